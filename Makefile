@@ -1,0 +1,37 @@
+# Each target sets up what it needs in .venv.
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+
+.PHONY: demo test lint install
+
+demo: install
+	$(BIN)/assay solve - --tests examples/test_initials.py --seed 1 -v < examples/initials.txt
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/.local
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Assay needs Python 3.11 or newer: make PYTHON=/path/to/it" >&2; exit 2; }
+	$(PYTHON) -m venv .venv
+
+# Left to itself pip takes the newest torch, on Linux a CUDA build of several GB. If it can find a
+# CPU build on disk, that goes in first.
+.venv/.local: pyproject.toml | $(BIN)/pip
+	@cpu=$$($(BIN)/pip install --no-index --no-deps --dry-run 'torch>=2.13' 2>/dev/null \
+		| sed -n 's/^Would install torch-\(.*+cpu\)$$/torch==\1/p'); \
+	echo "Installing Assay $${cpu:+with $$cpu }into .venv; this takes a few minutes."; \
+	$(BIN)/pip install -qq -e '.[local]' $$cpu
+	@touch $@
+
+.venv/.dev: .venv/.local
+	$(BIN)/pip install -qq -e '.[local,postgres,dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Wires the layers together: settings, models, the store, and the functions that users call."""

@@ -1,0 +1,54 @@
+"""Run a recipe and print its outcome, for `assay solve` and `assay runs resume` alike."""
+
+import time
+from typing import Any
+
+from assay.app.bridge import run_sync
+from assay.app.launch import new_run_id
+from assay.app.settings import Settings
+from assay.cli.progress import ProgressDisplay
+from assay.cli.recipe import Recipe
+from assay.cli.terminal import describe_usage, printable, show, show_json, tell
+from assay.core.usage import Limits
+from assay.store.runs import RunHeader
+
+_WHY = {"budget": " (out of budget)", "provider_error": " (the provider failed)"}
+
+
+def answer(
+    recipe: Recipe,
+    limits: Limits,
+    settings: Settings,
+    *,
+    resume: str | None = None,
+    as_json: bool,
+    verbose: bool,
+) -> int:
+    """Returns the exit code."""
+    started = time.monotonic()
+    problem = recipe.problem()
+    stored: dict[str, Any] = recipe.model_dump(mode="json")
+    header = RunHeader(id=resume or new_run_id(), meta=problem.meta, limits=limits, recipe=stored)
+    # The recipe has decided the models, so a setting changed since then must not.
+    settings = settings.model_copy(update={"model": None, "prices": recipe.prices})
+    progress = ProgressDisplay(verbose)
+    try:
+        with progress:
+            outcome = run_sync(
+                lambda: problem.run(header, settings, resume=bool(resume), listener=progress)
+            )
+    except KeyboardInterrupt:
+        if progress.run_id:
+            tell(f"Interrupted. To go on: assay runs resume {progress.run_id}")
+        raise
+
+    if as_json:
+        show_json(outcome.to_dict())
+    else:
+        show(outcome.answer)
+        if printable(outcome.answer) != outcome.answer.replace("\r\n", "\n"):
+            tell("warning: control characters were dropped from the answer; --json has it exactly.")
+    status = outcome.status + _WHY.get(outcome.stop_reason, "")
+    seconds = time.monotonic() - started
+    tell(f"{status}: {describe_usage(outcome.usage)}, {seconds:.1f} s, run {outcome.run_id}")
+    return 0 if outcome.status in ("verified", "answered") else 1

@@ -1,0 +1,25 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="Show each reply and verdict in full.")
+
+
+def budget(command: F) -> F:
+    """Adds the parameters `calls`, `tokens` and `usd`."""
+    for unit, kind, metavar, counted in (
+        ("usd", float, "X", "US dollars"),
+        ("tokens", int, "N", "tokens, input plus output"),
+        ("calls", int, "N", "model calls"),
+    ):
+        text = f"Spend at most {metavar} {counted}."
+        command = click.option(f"--budget-{unit}", unit, type=kind, metavar=metavar, help=text)(
+            command
+        )
+    return command

@@ -1,0 +1,76 @@
+"""Live progress on stderr: a spinner while a step runs, and a line when it ends."""
+
+import textwrap
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from assay.cli.terminal import describe_output, one_line, tell
+from assay.kernel.events import Event, RunStarted, StepFinished, StepStarted
+
+_ACTIONS = {"answer": "answering", "revise": "revising", "restart": "starting afresh"}
+
+
+class ProgressDisplay:
+    def __init__(self, verbose: bool) -> None:
+        self.run_id: str | None = None
+        self._verbose = verbose
+        self._console = Console(stderr=True)
+        self._spinner: Progress | None = None
+        self._attempts = 0
+        self._since = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def __call__(self, event: Event) -> None:
+        # The spinner runs only during a step, which leaves the line free for a download's bar.
+        self._stop()
+        match event:
+            case RunStarted():
+                self.run_id = event.run_id
+                tell(f"{'Resuming run' if event.resumed else 'Run'} {event.run_id}")
+            case StepStarted():
+                self._since = time.monotonic()
+                self._spin(self._title(event))
+            case StepFinished():
+                self._finished(event)
+
+    def _title(self, event: StepStarted | StepFinished) -> str:
+        label = event.tags.get("label", event.kind)
+        if event.kind != "model":
+            return f"    {label}"
+        return f"[{self._attempts + 1}] {event.tags['model']}, {_ACTIONS.get(label, label)}"
+
+    def _finished(self, event: StepFinished) -> None:
+        outcome, text = describe_output(event.kind, event.output)
+        took = "from the journal" if event.replayed else f"{time.monotonic() - self._since:.1f} s"
+        line = f"{self._title(event)}: {outcome} ({took})"
+        self._attempts += event.kind == "model"
+        if self._verbose and text.strip():
+            line += "\n" + textwrap.indent(text.strip(), "    | ", lambda _: True)
+        elif outcome in ("failed", "error"):
+            lines = text.splitlines()
+            line += " " + one_line(
+                next((each[1:] for each in lines if each[:2] == "E "), text), 100
+            )
+        tell(line.rstrip())
+
+    def _spin(self, title: str) -> None:
+        if self._console.is_terminal:
+            columns = TextColumn("{task.description}", markup=False), SpinnerColumn()
+            self._spinner = Progress(
+                *columns, TimeElapsedColumn(), console=self._console, transient=True
+            )
+            self._spinner.add_task(title, total=None)
+            self._spinner.start()
+
+    def _stop(self) -> None:
+        if self._spinner:
+            self._spinner.stop()
+            self._spinner = None

@@ -1,0 +1,183 @@
+"""`assay runs`: list, show, resume and delete what the store holds."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assay.cli import options
+from assay.cli.terminal import (
+    cost,
+    describe_output,
+    describe_usage,
+    one_line,
+    show,
+    show_json,
+    tell,
+)
+
+if TYPE_CHECKING:
+    from assay.store.database import Database
+    from assay.store.runs import RunRecord
+    from assay.store.steps import Step
+
+
+@click.group()
+def runs() -> None:
+    """List, show, resume and delete runs. The start of an id is enough to name one."""
+
+
+@runs.command("list")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="How many.")
+@options.as_json
+def list_(limit: int, as_json: bool) -> None:
+    """List the newest runs."""
+    from assay.store.runs import list_runs
+
+    with _store() as database:
+        records = list_runs(database, limit)
+    if as_json:
+        show_json([_summary(record) for record in records])
+    elif not records:
+        tell(f"There are no runs in {database.name}.")
+    else:
+        row = "{:16}  {:16}  {:11}  {:>5}  {:>9}  {:>12}  {}".format
+        show(row("run", "started", "status", "calls", "tokens", "cost", "what"))
+        for record in records:
+            usage = record.usage
+            spent = usage.calls, f"{usage.input_tokens + usage.output_tokens:,}", cost(usage)
+            show(
+                row(record.id, _when(record), _status(record), *spent, one_line(_what(record), 40))
+            )
+
+
+@runs.command("show")
+@click.argument("run")
+@options.as_json
+@options.verbose
+def show_(run: str, as_json: bool, verbose: bool) -> None:
+    """Show a run's steps, cost and result."""
+    from assay.store.runs import find_run, run_steps
+
+    with _store() as database:
+        record = find_run(database, run)
+        steps = run_steps(database, record.id)
+    if as_json:
+        show_json({**_summary(record), "result": record.result, "steps": list(map(_data, steps))})
+        return
+    show(f"Run {record.id}, {_status(record)}, started {_when(record)}\n{one_line(_what(record))}")
+    show(f"Used:   {describe_usage(record.usage)}")
+    if record.limits:
+        show("Budget: " + ", ".join(f"{total:,} {unit}" for unit, total in record.limits.items()))
+    if record.error:
+        show(f"Error:  {one_line(record.error)}")
+    show("")
+    for step in steps:
+        show(_describe(step, verbose))
+    if record.result is not None:
+        result = record.result["answer"] if _outcome_status(record) else record.result
+        show("\nResult:")
+        (show if isinstance(result, str) else show_json)(result)
+
+
+@runs.command()
+@click.argument("run")
+@options.budget
+@options.as_json
+@options.verbose
+def resume(run: str, as_json: bool, verbose: bool, **budget: float | None) -> int:
+    """Go on with a run of `assay solve`. It keeps its budget, unless you give a new total."""
+    from assay.cli.answering import answer
+    from assay.cli.config import load_config
+    from assay.cli.recipe import Recipe, openai_host
+    from assay.core.usage import limits_of
+    from assay.store.runs import find_run
+
+    with _store() as database:
+        record = find_run(database, run)
+    if record.recipe is None:
+        raise click.UsageError(
+            f"Run {record.id} was started from Python. Resume it there, with "
+            f'resume_run_id="{record.id}".'
+        )
+    config, recipe = load_config(), Recipe.model_validate(record.recipe)
+    if recipe.openai_host and not openai_host(recipe.models):
+        raise click.UsageError(
+            f"Run {record.id} used the server at {recipe.openai_host}. Set OPENAI_BASE_URL again."
+        )
+    recipe.prices |= config.prices
+    limits = record.limits | limits_of(**budget)
+    return answer(recipe, limits, config, resume=record.id, as_json=as_json, verbose=verbose)
+
+
+@runs.command()
+@click.argument("run", nargs=-1, required=True)
+def delete(run: tuple[str, ...]) -> None:
+    """Delete runs, with their prompts and replies."""
+    from assay.store.runs import delete_run, find_run
+
+    with _store() as database:
+        for run_id in dict.fromkeys([find_run(database, prefix).id for prefix in run]):
+            delete_run(database, run_id)
+            tell(f"Deleted run {run_id}.")
+
+
+@contextmanager
+def _store() -> Iterator["Database"]:
+    from assay.cli.config import load_config
+    from assay.store.database import open_database
+
+    with open_database(load_config().store) as database:
+        yield database
+
+
+def _outcome_status(record: "RunRecord") -> str | None:
+    result = record.result
+    solved = record.meta["name"] == "solve" and isinstance(result, dict) and "answer" in result
+    return result.get("status") if solved and record.status == "finished" else None
+
+
+def _status(record: "RunRecord") -> str:
+    return _outcome_status(record) or record.status
+
+
+def _what(record: "RunRecord") -> str:
+    return ": ".join(filter(None, (record.meta["name"], record.meta.get("description"))))
+
+
+def _when(record: "RunRecord") -> str:
+    return f"{datetime.fromtimestamp(record.created_at):%Y-%m-%d %H:%M}"
+
+
+def _summary(record: "RunRecord") -> dict[str, Any]:
+    return {
+        "run_id": record.id,
+        "name": record.meta["name"],
+        "description": record.meta.get("description", ""),
+        "status": _status(record),
+        "started": datetime.fromtimestamp(record.created_at).astimezone().isoformat(),
+        "budget": record.limits,
+        "usage": asdict(record.usage),
+        "error": record.error,
+    }
+
+
+def _data(step: "Step") -> dict[str, Any]:
+    fields = {name: getattr(step, name) for name in ("kind", "path", "status", "input", "output")}
+    return {**fields, **step.tags, "usage": asdict(step.charge.usage)}
+
+
+def _describe(step: "Step", verbose: bool) -> str:
+    outcome, text = describe_output(step.kind, step.output)
+    words = [step.path, step.kind, step.tags.get("label"), step.tags.get("model"), outcome]
+    line = f"{step.seq + 1:>4}  " + one_line(" ".join(filter(None, words)))
+    if not verbose:
+        return f"{line}: {one_line(text, 70)}" if text.strip() else line
+    messages = step.input["messages"] if step.kind == "model" and step.input else []
+    quoted = [(message["content"], ">") for message in messages] + [(text, "|")]
+    blocks = (textwrap.indent(body, f"      {mark} ", lambda _: True) for body, mark in quoted)
+    return "\n".join(filter(None, [line, *blocks]))

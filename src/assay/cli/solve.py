@@ -1,0 +1,81 @@
+"""`assay solve`."""
+
+import io
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from assay.cli import options
+from assay.core.task import KINDS
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("question")
+@click.option("--strategy", metavar="S", help="auto, single or repair[:max_attempts=N].")
+@click.option(
+    "--model", "models", multiple=True, metavar="M", help="provider:model. Repeat for a roster."
+)
+@click.option("--type", "kind", type=click.Choice(KINDS), default="general", help="Its kind.")
+@click.option("--tests", type=_FILE, metavar="FILE", help="pytest tests that import `solution`.")
+@click.option("--check", metavar="CMD", help="Gets the answer on standard input; exit 0 passes.")
+@click.option("--schema", "schema_file", type=_FILE, metavar="FILE", help="A JSON Schema to match.")
+@click.option("--check-timeout", type=float, metavar="S", help="Seconds that a check may take.")
+@click.option("--max-tokens", type=int, metavar="N", help="The longest reply, in tokens.")
+@options.budget
+@click.option("--seed", type=int, metavar="N", help="Make sampling repeatable.")
+@options.as_json
+@options.verbose
+def solve(
+    question: str,
+    strategy: str | None,
+    models: tuple[str, ...],
+    check_timeout: float | None,
+    calls: int | None,
+    tokens: int | None,
+    usd: float | None,
+    as_json: bool,
+    verbose: bool,
+    **asked: Any,
+) -> int:
+    """Answer QUESTION, repairing the answer until it passes your check.
+
+    With - as QUESTION, read it from standard input. The answer goes to stdout, and progress and
+    cost to stderr. Exit status: 0 verified or answered, 1 failed, 2 wrong usage, 3 no answer.
+    """
+    from assay.cli.answering import answer
+    from assay.cli.config import load_config
+    from assay.cli.recipe import Recipe, openai_host
+    from assay.core.arguments import require_text
+    from assay.core.usage import limits_of
+
+    config = load_config()
+    question = _read_standard_input() if question == "-" else question
+    require_text("The question", question)
+    roster = list(models or filter(None, [config.model]))
+    timeout = config.sandbox.timeout if check_timeout is None else check_timeout
+    recipe = Recipe(
+        question=question.strip(),
+        strategy=config.strategy if strategy is None else strategy,
+        models=roster,
+        folder=Path.cwd(),
+        sandbox=replace(config.sandbox, timeout=timeout),
+        prices=dict(config.prices),
+        openai_host=openai_host(roster),
+        **asked,
+    )
+    limits = limits_of(**dict(config.budget)) | limits_of(calls=calls, tokens=tokens, usd=usd)
+    return answer(recipe, limits, config, as_json=as_json, verbose=verbose)
+
+
+def _read_standard_input() -> str:
+    from assay.core.arguments import MAX_TEXT_CHARS
+
+    try:
+        return io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig").read(MAX_TEXT_CHARS + 1)
+    except UnicodeDecodeError:
+        raise click.UsageError("Standard input is not UTF-8 text.") from None

@@ -1,0 +1,71 @@
+"""Write to the terminal. A model's text is untrusted, so its control characters are dropped."""
+
+import json
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from assay.core.usage import Usage
+
+# C0 and C1 controls but tab and newline, the overrides of text direction, and lone surrogates.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    line = " ".join(printable(text).split())
+    return line if width is None or len(line) <= width else line[: width - 3] + "..."
+
+
+def tell(text: str) -> None:
+    """Progress and errors go to stderr."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    """Results go to stdout, as UTF-8 whatever the locale."""
+    sys.stdout.buffer.write(printable(text).encode() + b"\n")
+    sys.stdout.flush()
+
+
+def show_json(data: Any) -> None:
+    text = json.dumps(data, indent=2, ensure_ascii=False)
+    show(_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cost(usage: "Usage") -> str:
+    if usage.cost_usd is None:
+        return "cost unknown"
+    return f"${usage.cost_usd:,.{6 if 0 < usage.cost_usd < 0.01 else 2}f}"
+
+
+def describe_usage(usage: "Usage") -> str:
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    parts = [count(usage.calls, "call"), tokens, cost(usage)]
+    if usage.unmetered_calls:
+        parts.append(f"{count(usage.unmetered_calls, 'call')} with no token count")
+    if usage.lost_calls:
+        parts.append(count(usage.lost_calls, "lost request"))
+    return ", ".join(parts)
+
+
+def describe_output(kind: str, output: Any) -> tuple[str, str]:
+    """A step's outcome in a word or two, and its text."""
+    if output is None:
+        return "no reply", ""
+    if kind == "check":
+        return "passed" if output["passed"] else "failed", output["feedback"]
+    if kind != "model":
+        return "", str(output)
+    if "error" in output:
+        return "error", output["message"]
+    endings = {"length": "cut off", "refused": "refused"}
+    return endings.get(output["finish"], "replied"), output["text"]

@@ -1,0 +1,83 @@
+"""Every error that Assay raises on purpose. A message says what happened and what to do next."""
+
+
+class AssayError(Exception):
+    """The base of every error that Assay raises on purpose.
+
+    `run_id` names the run that it ended, if it ended one.
+    """
+
+    run_id: str | None = None
+
+
+class UsageError(AssayError, ValueError):
+    """An argument, setting or input file is wrong. Trying again unchanged cannot help."""
+
+
+class StoreError(AssayError):
+    """The store cannot be opened or written, or another process took the run over."""
+
+
+class BudgetExhausted(AssayError):
+    """The next request does not fit the budget. Resume with a larger one to go on."""
+
+
+class ModelError(AssayError):
+    """A model gave no usable reply."""
+
+
+class ProviderError(ModelError):
+    """No request to this model can succeed: a bad key, no credit, an unknown name, no server."""
+
+
+class RequestError(ModelError):
+    """One request failed; others may succeed. `text` is whatever the model did write."""
+
+    def __init__(self, message: str, text: str = "") -> None:
+        super().__init__(message)
+        self.text = text
+
+
+class CutOff(RequestError):
+    """The reply reached its output cap before it was complete."""
+
+
+class EmptyReply(RequestError):
+    """The reply holds no text."""
+
+
+class Refused(RequestError):
+    """The model or the provider's filter declined to answer."""
+
+
+class InvalidOutput(RequestError):
+    """No reply matched the schema within the attempts allowed."""
+
+
+class PromptTooLong(RequestError):
+    """The prompt does not fit the model's context."""
+
+
+class RequestTimeout(RequestError):
+    """No reply came before the deadline."""
+
+
+class TransientError(RequestError):
+    """A fault that a later try may not meet. Models raise it, and the kernel retries.
+
+    `lost` means that the server may have done, and billed, the work. `unreachable` means that
+    no connection was made. `retry_after` is the least wait, in seconds, that the server asked for.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        lost: bool = False,
+        unreachable: bool = False,
+        retry_after: float = 0.0,
+    ) -> None:
+        super().__init__(message)
+        self.lost = lost
+        self.unreachable = unreachable
+        self.retry_after = retry_after

@@ -1,0 +1,58 @@
+"""Read the final answer off the end of a plain-text reply."""
+
+import re
+import unicodedata
+
+from assay.core.task import Kind
+
+_TAIL_CHARS = 4000
+_MARKER = re.compile(
+    r"(?im)\banswer[*_ ]{0,3}(?:is[*_ ]{0,3})?:|答案[*_ ]{0,3}[是为]?[:：]|####(?=[^\n#]*\s*\Z)"
+    r"|(?P<box>\\boxed\s*\{)"
+)
+_NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?(?:/\d+)?|(?<!\w)\.\d+)")
+_GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+
+
+def short_answer(reply: str, kind: Kind) -> str | None:
+    r"""What follows the last `\boxed{}`, `Answer:`, `####` or `答案：`, normalised.
+
+    For `math`, a reply with no marker gives its last number, and so does a marked sentence that
+    holds just one.
+    """
+    if kind == "code":
+        return None
+    tail = reply[-_TAIL_CHARS:].replace("−", "-")
+    for marker in reversed(list(_MARKER.finditer(tail))):
+        rest = tail[marker.end() :]
+        found = _braced(rest) if marker["box"] else rest.lstrip("*_ \t\r\n").partition("\n")[0]
+        if answer := _normalise(found):
+            numbers = _NUMBER.findall(answer)
+            in_words = re.search(r"(?<![\\A-Za-z])[A-Za-z]{3}|[\u4e00-\u9fff]", answer)
+            if kind == "math" and len(numbers) == 1 and in_words and not marker["box"]:
+                return _normalise(numbers[0])
+            return answer
+    numbers = _NUMBER.findall(tail) if kind == "math" else []
+    return _normalise(numbers[-1]) if numbers else None
+
+
+def _braced(text: str) -> str:
+    """The text up to the brace that closes one already open."""
+    depth = 1
+    for index, character in enumerate(text):
+        depth += {"{": 1, "}": -1}.get(character, 0)
+        if depth == 0:
+            return text[:index]
+    return ""
+
+
+def _normalise(answer: str) -> str:
+    # Full-width forms become ASCII; NFKC on the rest would turn 2³ into 23.
+    answer = re.sub(r"[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), answer)
+    answer = re.sub(r"\\text\{([^{}]*)\}", r"\1", answer).replace("\\$", "$")
+    answer = " ".join(answer.split()).lstrip("*_`$ ").rstrip("*_`$.。 ")
+    if _GROUPED.fullmatch(answer):
+        answer = answer.replace(",", "")
+    if re.fullmatch(r"-?\d+\.\d+", answer):
+        answer = answer.rstrip("0").rstrip(".")
+    return answer

@@ -1,0 +1,95 @@
+"""What a strategy is given and what it returns."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Protocol, get_args
+
+from assay.core.model import Model
+from assay.core.usage import Usage
+
+Kind = Literal["general", "math", "logic", "knowledge", "code"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+Status = Literal["verified", "answered", "failed", "abstained"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An assessment of one answer; true only if it passed.
+
+    `passed` is None if the assessor could not tell. `score`, from 0 to 1, ranks failing answers.
+    """
+
+    passed: bool | None
+    feedback: str = ""
+    score: float | None = None
+    source: Literal["verifier", "human", "judge", "self"] = "verifier"
+
+    def __bool__(self) -> bool:
+        return self.passed is True
+
+
+class Check(Protocol):
+    """A verifier as a strategy sees it."""
+
+    @property
+    def hint(self) -> str:
+        """Tells the model what shape of answer is checked."""
+
+    @property
+    def output_schema(self) -> dict[str, Any] | None:
+        """A JSON Schema that every passing answer matches, if there is one."""
+
+    def extract(self, reply: str) -> str:
+        """The part of a reply that is checked."""
+
+    async def verify(self, answer: str) -> Verdict:
+        """Check an answer exactly as given. Inside a run this is a journaled step."""
+
+    async def __call__(self, reply: str) -> Verdict:
+        """Extract the answer from a reply, and verify it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A question and the means to answer it. It never holds the gold answer."""
+
+    question: str
+    models: tuple[Model, ...]
+    kind: Kind = "general"
+    verifier: Check | None = None
+    solution_format: str = ""
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """One try at the answer. With `error` set, the model gave none and `text` may be a fragment."""
+
+    model: str
+    text: str
+    verdict: Verdict | None = None
+    action: str = "answer"
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """The best answer found, how far to trust it, and what it cost."""
+
+    answer: str
+    short_answer: str | None = None
+    status: Status = "answered"
+    confidence: float | None = None
+    calibrated: bool = False
+    stop_reason: str = "answered"
+    history: list[Attempt] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    run_id: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The outcome as plain data, as `assay solve --json` prints it."""
+        return asdict(self)
+
+
+Strategy = Callable[[Task], Awaitable[Outcome | str]]

@@ -1,0 +1,1 @@
+"""Runs workflows: scopes, the journal, the budget. It knows models only as `core.model.Model`."""

@@ -1,0 +1,158 @@
+"""The budget: reserve the worst case before a request, and settle at the real cost after it.
+
+Spent plus reserved never exceeds a limit. A request that does not fit waits for those in flight,
+because they usually cost less than they reserved. Only a request that is alone has its output cap
+lowered, or is refused.
+"""
+
+import asyncio
+import math
+from dataclasses import dataclass
+
+from assay.core.errors import BudgetExhausted, UsageError
+from assay.core.model import Model
+from assay.core.usage import Charge, Limits, Pricing, Tokens, Unit, Usage
+
+# A crash forfeits the reservations in flight, so together they may hold only this share of the
+# tokens or dollars that are left.
+SHARE_AT_RISK = 0.5
+# The cap of a request that has none is its part of that share, within these bounds.
+SMALLEST_DEFAULT_CAP = 1024
+LARGEST_DEFAULT_CAP = 4096
+SMALLEST_USEFUL_CAP = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    """`worst` is what the request is charged if its real usage never becomes known."""
+
+    max_tokens: int | None
+    worst: Charge
+    pricing: Pricing | None
+
+    def charge(self, tokens: Tokens | None) -> Charge:
+        """The charge for a reply."""
+        if tokens is None:
+            unmetered = Usage(calls=1, unmetered_calls=1, cost_usd=None)
+            return Charge(unmetered, self.worst.tokens, self.worst.usd)
+        cost = self.pricing.cost(tokens) if self.pricing else None
+        usage = Usage(1, tokens.input, tokens.output, tokens.cached, cost)
+        return Charge(usage, tokens.input + tokens.output, cost)
+
+
+class Ledger:
+    def __init__(self, limits: Limits, spent: Charge) -> None:
+        self.limits = limits
+        self.spent = spent
+        self._held: dict[Unit, float] = dict.fromkeys(limits, 0)
+        self._in_flight = 0
+        self._asking = 0
+        self._turn = asyncio.Lock()
+        self._settled = asyncio.Event()
+
+    @property
+    def caps_output(self) -> bool:
+        return "tokens" in self.limits or "usd" in self.limits
+
+    def check_priced(self, model: Model) -> None:
+        if "usd" not in self.limits:
+            return
+        if model.pricing is None:
+            raise UsageError(
+                f"A budget in dollars needs a price for {model.name}, and none is known. Give one "
+                "with prices= or under [prices] in assay.toml, or set the budget in tokens."
+            )
+        if self.spent.usd is None:
+            raise UsageError(
+                "This run has used a model with no known price, so its cost so far is unknown. "
+                "Set its budget in tokens or calls."
+            )
+
+    async def reserve(
+        self, model: Model, input_bound: int, wanted: int | None, cut_at: int = 0, usual: int = 0
+    ) -> Reservation:
+        """Room for one request with an output cap of `wanted`, or as near to it as fits.
+
+        A request that wants no cap is given one of at least `usual`. `cut_at` is a cap that has
+        already proved too small.
+        """
+        self._asking += 1
+        try:
+            if self.caps_output and wanted is None:
+                await asyncio.sleep(0)  # let the rest of a fan-out ask, so that shares are even
+            async with self._turn:
+                while (cap := self._grant(model, input_bound, wanted, cut_at, usual)) is None:
+                    self._settled.clear()
+                    await self._settled.wait()
+        finally:
+            self._asking -= 1
+        usd = model.pricing.ceiling(input_bound, cap) if model.pricing else None
+        worst = Charge(Usage(lost_calls=1), input_bound + cap, usd)
+        self._hold(worst, 1)
+        return Reservation(cap or None, worst, model.pricing)
+
+    def settle(self, reservation: Reservation, charge: Charge) -> None:
+        self._hold(reservation.worst, -1)
+        self.spent += charge
+        self._settled.set()
+
+    def _hold(self, worst: Charge, sign: int) -> None:
+        self._in_flight += sign
+        for unit, held in self._held.items():
+            self._held[unit] = held + sign * worst.amount(unit)
+
+    def _grant(
+        self, model: Model, input_bound: int, wanted: int | None, cut_at: int, usual: int
+    ) -> int | None:
+        """The output cap to send (0 for none), or None if the request has to wait."""
+        left = {unit: total - self.spent.amount(unit) for unit, total in self.limits.items()}
+
+        def room(unit: Unit, amount: float) -> float:
+            return _output_room(unit, amount, input_bound, model.pricing)
+
+        cap = wanted or 0
+        if wanted is None and self.caps_output:
+            part = SHARE_AT_RISK / (self._in_flight + self._asking)
+            even = min(room(unit, left[unit] * part) for unit in left if unit != "calls")
+            cap = int(max(min(even, LARGEST_DEFAULT_CAP), SMALLEST_DEFAULT_CAP, usual, 4 * cut_at))
+        if self._in_flight:
+            fits = all(
+                room(unit, amount * (1 if unit == "calls" else SHARE_AT_RISK) - self._held[unit])
+                >= cap
+                for unit, amount in left.items()
+            )
+            return cap if fits else None
+        least = min(cap, max(SMALLEST_USEFUL_CAP, cut_at + 1))
+        for unit, amount in left.items():
+            if room(unit, amount) < least:
+                raise self._exhausted(unit, input_bound, cut_at)
+            cap = int(min(cap, room(unit, amount)))
+        return cap
+
+    def _exhausted(self, unit: Unit, input_bound: int, cut_at: int) -> BudgetExhausted:
+        total, spent = self.limits[unit], self.spent.amount(unit)
+        if unit == "usd":
+            message = f"The budget of ${total:g} has run out: ${spent:.4g} is spent"
+        else:
+            message = f"The budget of {total:,.0f} {unit} has run out: {spent:,.0f} spent"
+        if lost := self.spent.usage.lost_calls:
+            message += f", with {lost} lost requests counted at their worst"
+        if unit != "calls" and cut_at:
+            message += f", and a reply was cut short at the {cut_at:,} tokens that it allowed"
+        elif unit != "calls":
+            message += f", and the next prompt may be as long as {input_bound:,} tokens"
+        return BudgetExhausted(f"{message}. Resume with a larger budget to go on.")
+
+
+def _output_room(unit: Unit, amount: float, input_bound: int, pricing: Pricing | None) -> float:
+    """How many output tokens `amount` pays for, beside the input. Negative if not even that."""
+    if unit == "calls":
+        return math.inf if amount >= 1 else -1
+    if unit == "tokens":
+        return amount - input_bound
+    assert pricing is not None  # `check_priced`
+    fixed = pricing.ceiling(input_bound, 0)
+    per_token = (pricing.ceiling(input_bound, 10**6) - fixed) / 10**6
+    if per_token <= 0:
+        return math.inf if amount >= fixed else -1
+    return (amount - fixed) / per_token - 1e-6  # so that rounding cannot tip a sum over the limit

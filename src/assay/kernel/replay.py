@@ -1,0 +1,112 @@
+"""Decide which recorded step, if any, answers a request. No I/O happens here.
+
+A step's key is its lane, the digest of its request, and how often that lane has made that request
+before. A lane is a path of branch numbers, such as `/2/0`. The steps of one lane never overlap,
+so keys do not depend on timing. Successive forks of one lane reuse the same child lanes, so adding
+a fork to a script moves nothing.
+
+An edit can still move a request to another lane, for instance by adding an item to the front of a
+list. So once the script is seen to differ from the record, a request with no record of its own
+adopts an unclaimed one with the same digest. Before that it must not, because the record may
+belong to a twin request in a branch that has yet to ask.
+"""
+
+import hashlib
+import json
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from assay.core.usage import Charge
+from assay.store.steps import Step
+
+NOTES = ("log", "phase")
+
+
+def digest_of(*parts: Any) -> str:
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+@dataclass(slots=True)
+class Slot:
+    """A step's place in the run, and its tries in earlier executions."""
+
+    key: str
+    digest: str
+    path: str
+    kind: str
+    tries: list[Step] = field(default_factory=list)
+
+    @property
+    def result(self) -> Step | None:
+        return next((step for step in self.tries if step.status == "done"), None)
+
+    @property
+    def charge(self) -> Charge:
+        return sum((step.charge for step in self.tries), Charge())
+
+
+class Replay:
+    def __init__(self, past: Iterable[Step]) -> None:
+        self.claims = 0
+        self._edited = False
+        self._asked: Counter[tuple[str, str]] = Counter()
+        self._tries: dict[str, list[Step]] = {}
+        self._keys_by_digest: dict[str, deque[str]] = {}
+        self._unclaimed_in: Counter[str] = Counter()
+        self._unclaimed_under: Counter[str] = Counter()
+        for step in past:
+            self._tries.setdefault(step.key, []).append(step)
+            if step.status == "done" and step.kind not in NOTES:
+                self._keys_by_digest.setdefault(step.digest, deque()).append(step.key)
+                self._count(step, 1)
+
+    def claim(self, path: str, kind: str, request: Any) -> Slot:
+        """The slot of this lane's next such request."""
+        digest = digest_of(kind, request)
+        self._asked[path, digest] += 1
+        key = digest_of(path, digest, self._asked[path, digest])
+        slot = Slot(key, digest, path, kind)
+        self._take(slot, key)
+        if kind in NOTES:  # a message may hold the time of day, so it says nothing about edits
+            return slot
+        if slot.result:
+            self.claims += 1
+        elif not self._edited and not slot.tries:
+            # An unedited script replays everything before or after this point in its own line.
+            self._edited = bool(self._unclaimed_under[path]) or any(
+                self._unclaimed_in[lane] for lane in _line(path)
+            )
+        return slot
+
+    def has_twin(self, slot: Slot) -> bool:
+        """Whether a new request has an unclaimed record in some other place."""
+        keys = self._keys_by_digest.get(slot.digest)
+        while keys and keys[0] not in self._tries:
+            keys.popleft()
+        return bool(keys) and not slot.tries
+
+    def adopt(self, slot: Slot) -> None:
+        """Give the slot its twin's record, if the script was edited."""
+        if self._edited and self.has_twin(slot):
+            self._take(slot, self._keys_by_digest[slot.digest].popleft())
+
+    def _take(self, slot: Slot, key: str) -> None:
+        slot.tries = self._tries.pop(key, [])
+        if (step := slot.result) and step.kind not in NOTES:
+            self._count(step, -1)
+
+    def _count(self, step: Step, change: int) -> None:
+        self._unclaimed_in[step.path] += change
+        for lane in _line(step.path):
+            self._unclaimed_under[lane] += change
+
+
+def _line(path: str) -> Iterator[str]:
+    """A lane and the ancestors that wait while it runs. A task's parent does not wait."""
+    yield path
+    while (parts := path.rpartition("/"))[2].isdigit():
+        path = parts[0]
+        yield path

@@ -1,0 +1,166 @@
+"""One execution of a run: open its journal, run the script, and record how it ended."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pydantic_core
+
+from assay.core.errors import AssayError, RequestError, StoreError
+from assay.core.model import Model
+from assay.core.usage import Charge, Unit, Usage
+from assay.kernel.events import Event, Listener, RunStarted
+from assay.kernel.journal import Journal
+from assay.kernel.ledger import Ledger
+from assay.kernel.replay import Replay
+from assay.kernel.scope import Scope, entered
+from assay.kernel.tasks import tasks_in_lanes
+from assay.store.database import Database
+from assay.store.runs import RunHeader, open_run
+
+T = TypeVar("T")
+logger = logging.getLogger("assay")
+
+MAX_AGENTS = 1000
+MAX_ITEMS = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """`resolve_model` turns a name into a model, and None into the default one."""
+
+    resolve_model: Callable[[str | Model | None], Model]
+    concurrency: int
+    retries: int
+    budget_unit: Unit = "calls"
+    max_agents: int = MAX_AGENTS
+    max_items: int = MAX_ITEMS
+    listener: Listener | None = None
+
+
+class Run:
+    """The state that all the scopes of one execution share."""
+
+    journal: Journal
+    replay: Replay
+
+    def __init__(self, header: RunHeader, options: RunOptions) -> None:
+        self.header = header
+        self.options = options
+        self.ledger = Ledger(header.limits, Charge())
+        self.slots = asyncio.Semaphore(options.concurrency)
+        self.opened = False
+        self.ended = False
+        self.agents_started = 0
+        self.tasks_started: Counter[str] = Counter()
+        # Until a resume reaches new work, the script is shown the spending it saw the first time,
+        # so that a loop on `budget().remaining()` takes the same turns.
+        self.replayed: Charge | None = None
+        # By model name: tokens its server adds to a prompt, and an output cap that it has needed.
+        self.hidden_input: Counter[str] = Counter()
+        self.usual_cap: Counter[str] = Counter()
+        self._busy: set[asyncio.Task[Any]] = set()
+
+    @property
+    def usage(self) -> Usage:
+        return self.ledger.spent.usage
+
+    def emit(self, event: Event) -> None:
+        if self.options.listener:
+            self.options.listener(event)
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Mark the current task as inside a step, so that the end of the run stops it."""
+        task = asyncio.current_task()
+        assert task is not None
+        outermost = task not in self._busy
+        self._busy.add(task)
+        try:
+            yield
+        finally:
+            if outermost:
+                self._busy.discard(task)
+
+    async def execute(
+        self,
+        database: Database,
+        script: Callable[[], Awaitable[T]],
+        *,
+        resume: bool,
+        args: Any = None,
+    ) -> T:
+        await self._open(database, resume)
+        root = Scope(self, args=args)
+        try:
+            self.emit(RunStarted(self.header.id, resume))
+            with tasks_in_lanes(), entered(root):
+                result = await script()
+        except BaseException as error:
+            interrupted = not isinstance(error, Exception)
+            if isinstance(error, AssayError):
+                error.run_id = self.header.id
+            if isinstance(error, RequestError):
+                self._release_failures(root)
+            with suppress(StoreError):  # the script's own error is the one to show
+                await self._close(
+                    status="interrupted" if interrupted else "stopped",
+                    error=None if interrupted else _describe(error),
+                    result=None,
+                )
+            raise
+        self._release_failures(root)
+        await self._close(status="finished", result=_as_json(result))
+        return result
+
+    async def _open(self, database: Database, resume: bool) -> None:
+        opening = database.worker.submit(open_run, database, self.header, resume=resume)
+        lease, past = await asyncio.wrap_future(opening)
+        self.opened = True
+        self.journal = Journal(lease, past[-1].seq + 1 if past else 0)
+        self.replay = Replay(past)
+        self.ledger.spent = sum((step.charge for step in past), Charge())
+        self.replayed = Charge() if past else None
+
+    def _release_failures(self, root: Scope) -> None:
+        """Let a resume try afresh whatever failed with nothing built on it."""
+        root.join_tasks()
+        for step in root.take_failures():
+            self.journal.mark(step, "failed")
+
+    async def _close(self, **columns: Any) -> None:
+        self.ended = True
+        try:
+            if stragglers := set(self._busy):
+                for task in stragglers:
+                    task.cancel()
+                await asyncio.wait(stragglers, timeout=5)
+        finally:
+            await self.journal.close(**columns)
+
+
+def _describe(error: BaseException) -> str:
+    # Another library's message may quote a key, so only its type is stored.
+    return str(error) if isinstance(error, AssayError) else type(error).__name__
+
+
+def _as_json(result: Any) -> Any:
+    """The result as data for `assay runs show`, or None. A resume computes it again anyway."""
+
+    def plain(value: Any) -> Any:
+        # Serialising an iterator would use it up before the caller gets it.
+        if isinstance(value, dict):
+            return {str(key): plain(part) for key, part in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(part) for part in value]
+        if isinstance(value, Iterator):
+            return None
+        return pydantic_core.to_jsonable_python(value, fallback=lambda v: type(v).__name__)
+
+    with suppress(ValueError, RecursionError):
+        return plain(result)
+    return None

@@ -1,0 +1,118 @@
+"""A scope is a place in a run's tree. Each branch has its own, held in a context variable.
+
+A scope sees the labels from before its fork, and its own. A join merges children in index order,
+so timing never decides what a prompt contains.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from assay.core.errors import UsageError
+from assay.core.usage import Usage
+from assay.store.steps import Step
+
+if TYPE_CHECKING:
+    from assay.kernel.run import Run
+
+
+@dataclass(slots=True)
+class Meter:
+    """The usage of the steps under one scope, replayed ones included."""
+
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(slots=True, eq=False)
+class Scope:
+    """What `child` passes down is listed first; the rest starts empty in every scope."""
+
+    run: "Run"
+    path: str = ""
+    args: Any = None
+    seed: int | None = None
+    phase: str | None = None
+    in_child_workflow: bool = False
+    meters: tuple[Meter, ...] = ()
+    parent: "Scope | None" = None
+    forked_at: int = 0  # how many outputs the parent had published
+
+    # Failed steps that nothing has been built on yet.
+    failures: list[Step] = field(default_factory=list, init=False)
+    # The scopes of tasks that have finished and were awaited, with their order of creation.
+    awaited: list[tuple[int, "Scope"]] = field(default_factory=list, init=False)
+    _outputs: dict[str, list[tuple[int, str]]] = field(default_factory=dict, init=False)
+    _published: int = field(default=0, init=False)
+
+    def child(self, branch: int | str | None = None, **changes: Any) -> "Scope":
+        """A scope below this one: in the lane of `branch`, or else in this lane."""
+        self.join_tasks()
+        path = self.path if branch is None else f"{self.path}/{branch}"
+        return replace(self, path=path, parent=self, forked_at=self._published, **changes)
+
+    def join(self, child: "Scope") -> None:
+        child.join_tasks()
+        self.failures += child.failures
+        for label, outputs in child._outputs.items():
+            for _, text in outputs:
+                self.publish(label, text)
+
+    def join_tasks(self) -> None:
+        if self.awaited:
+            awaited, self.awaited = self.awaited, []
+            for _, child in sorted(awaited, key=lambda pair: pair[0]):
+                self.join(child)
+
+    @contextmanager
+    def nested(self, **changes: Any) -> Iterator["Scope"]:
+        """Run a block in a child that shares this lane, and join it afterwards."""
+        child = self.child(**changes)
+        try:
+            with entered(child):
+                yield child
+        finally:
+            self.join(child)
+
+    def publish(self, label: str, text: str) -> None:
+        self._outputs.setdefault(label, []).append((self._published, text))
+        self._published += 1
+
+    def outputs(self, label: str, before: int | None = None) -> list[str]:
+        """The visible outputs with this label, oldest first."""
+        inherited = self.parent.outputs(label, self.forked_at) if self.parent else []
+        own = self._outputs.get(label, [])
+        return inherited + [text for index, text in own if before is None or index < before]
+
+    def take_failures(self) -> list[Step]:
+        """Remove and return the failures that precede this point."""
+        taken, self.failures = self.failures, []
+        return taken + self.parent.take_failures() if self.parent else taken
+
+
+CURRENT: ContextVar[Scope | None] = ContextVar("assay_scope", default=None)
+
+
+@contextmanager
+def entered(scope: Scope | None) -> Iterator[None]:
+    token = CURRENT.set(scope)
+    try:
+        yield
+    finally:
+        CURRENT.reset(token)
+
+
+def active_scope() -> Scope | None:
+    scope = CURRENT.get()
+    return scope if scope and not scope.run.ended else None
+
+
+def current_scope(caller: str) -> Scope:
+    if scope := active_scope():
+        scope.join_tasks()
+        return scope
+    raise UsageError(
+        f"{caller}() works only inside a running workflow. "
+        "Put the call in an async function and run Workflow(that_function).run_sync()."
+    )

@@ -1,0 +1,1 @@
+"""Models by name: `provider:model`."""

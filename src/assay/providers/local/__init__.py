@@ -1,0 +1,1 @@
+"""`local:` runs a chat model in this process, with transformers and torch."""

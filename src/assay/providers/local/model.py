@@ -1,0 +1,92 @@
+"""The embedded model's async front. Importing, loading and decoding happen on its own thread."""
+
+import asyncio
+import atexit
+import queue
+import threading
+from concurrent.futures import Future
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from assay.core.errors import ProviderError, UsageError
+from assay.core.model import Model, Reply, Request
+from assay.core.usage import Price, Pricing
+from assay.providers.local.job import Job
+
+if TYPE_CHECKING:
+    from assay.providers.local.weights import Weights
+
+DEFAULT_MAX_TOKENS = 1024
+
+
+class LocalModel(Model):
+    default_max_tokens = DEFAULT_MAX_TOKENS
+
+    def __init__(self, source: str, pricing: Pricing | None = None) -> None:
+        if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
+            raise UsageError(
+                f"local:{source} needs the local extra. In Assay's folder, run: "
+                "pip install '.[local]'. To use a server instead, set DEFAULT_MODEL_CONFIG."
+            )
+        self.name = f"local:{source}"
+        self.pricing = pricing or Price(0, 0)
+        self._source = source
+
+    async def input_bound(self, request: Request) -> int:
+        """The exact count. Loading here keeps a download out of timeouts and reservations."""
+        return len(await self._prompt(request))
+
+    async def complete(self, request: Request) -> Reply:
+        job = Job(request, await self._prompt(request))
+        _worker(self._source).jobs.put(job)
+        return await asyncio.wrap_future(job.reply)
+
+    async def _prompt(self, request: Request) -> list[int]:
+        weights = await asyncio.wrap_future(_worker(self._source).loaded)
+        return await asyncio.to_thread(weights.encode, request)
+
+
+class _Worker:
+    """Holds one model for the life of the process, so all runs share its weights and its batch."""
+
+    def __init__(self, source: str) -> None:
+        self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self.loaded: Future[Weights] = Future()
+        self.loaded.set_running_or_notify_cancel()  # one caller's cancellation must not end it
+        self._source = source
+        self._thread = threading.Thread(target=self._work, name="assay-local", daemon=True)
+        self._thread.start()
+
+    def _work(self) -> None:
+        try:
+            from assay.providers.local.batch import serve
+            from assay.providers.local.weights import Weights
+
+            weights = Weights(self._source)
+        except Exception as error:  # the hub, the disk and the libraries each have their own
+            with _lock:
+                del _workers[self._source]  # so that a later run can try again
+            cause = " ".join(str(error).split())[:400] or type(error).__name__
+            failure = ProviderError(f"local:{self._source} cannot be loaded: {cause}")
+            failure.__cause__ = error
+            self.loaded.set_exception(failure)
+            return
+        atexit.register(self._stop)
+        self.loaded.set_result(weights)
+        serve(weights, self.jobs)
+
+    def _stop(self) -> None:
+        # A thread that is still inside torch when the interpreter goes down aborts the process.
+        self.jobs.put(None)
+        self._thread.join()
+
+
+_workers: dict[str, _Worker] = {}
+_lock = threading.Lock()
+
+
+def _worker(source: str) -> _Worker:
+    with _lock:
+        if source not in _workers:
+            _workers[source] = _Worker(source)
+        return _workers[source]

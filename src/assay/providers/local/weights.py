@@ -1,0 +1,76 @@
+"""Load a chat model onto the best device at hand, and turn messages into its tokens."""
+
+import sys
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import llguidance
+import llguidance.hf
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from assay.core.errors import PromptTooLong, RequestError
+from assay.core.model import Request
+
+_loading = threading.Lock()  # loading sets torch's default dtype, which is global
+
+
+class Weights:
+    def __init__(self, source: str) -> None:
+        self.name = f"local:{source}"
+        if source.startswith((".", "/", "~")):
+            source = str(Path(source).expanduser())
+            if not Path(source).is_dir():
+                raise FileNotFoundError(f"there is no folder {source}")
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        self.device = accelerator or torch.device("cpu")
+        with _loading:
+            # transformers draws its progress bars on stderr. A repository's own code never runs.
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            if not self.tokenizer.chat_template:
+                raise ValueError("it has no chat template. Choose a chat or instruct model")
+            model: Any = AutoModelForCausalLM.from_pretrained(
+                source, dtype=_dtype(self.device), trust_remote_code=False
+            )
+        self.model = model.to(self.device).eval()
+        self.defaults = model.generation_config
+        config = model.config.get_text_config()
+        self.context: int = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        self._vocabulary: int = config.vocab_size
+        ends = self.defaults.eos_token_id
+        ends = [self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        self.end_tokens: list[int] = [token for token in dict.fromkeys(ends) if token is not None]
+
+    def encode(self, request: Request) -> list[int]:
+        messages = [{"role": each.role, "content": each.content} for each in request.messages]
+        try:
+            text = self.tokenizer.apply_chat_template(
+                messages, add_generation_prompt=True, tokenize=False
+            )
+        except jinja2.TemplateError as error:
+            raise RequestError(f"The chat template of {self.name} refused: {error}") from None
+        tokens: list[int] = self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        if len(tokens) >= self.context:
+            raise PromptTooLong(
+                f"The prompt has {len(tokens):,} tokens, and {self.name} reads {self.context:,}."
+            )
+        return tokens
+
+    @cached_property
+    def grammar_tokenizer(self) -> llguidance.LLTokenizer:
+        size = max(self._vocabulary, len(self.tokenizer))
+        return llguidance.hf.from_tokenizer(self.tokenizer, size, self.end_tokens)
+
+
+def _dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it. Emulated, it is far slower than the alternative."""
+    if device.type == "cpu":
+        features = torch.cpu.get_capabilities()
+        native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+        return torch.bfloat16 if native else torch.float32
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.bfloat16
+    return torch.float16

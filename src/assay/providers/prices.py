@@ -1,0 +1,45 @@
+"""Published prices, from the catalogue that ships with `genai-prices`. Nothing is downloaded."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import genai_prices
+from genai_prices.types import ModelPrice
+
+from assay.core.usage import Tokens
+
+
+class CataloguePrice:
+    """One model's rates, fixed when they are looked up so that a reservation stays good."""
+
+    def __init__(self, rates: ModelPrice) -> None:
+        self._rates = rates
+
+    def cost(self, tokens: Tokens) -> float:
+        usage = genai_prices.Usage(
+            input_tokens=tokens.input,
+            output_tokens=tokens.output,
+            cache_read_tokens=tokens.cached,
+            cache_write_tokens=tokens.cache_written,
+        )
+        return float(self._rates.calc_price(usage)["total_price"])
+
+    def ceiling(self, input_tokens: int, output_tokens: int) -> float:
+        plain = self.cost(Tokens(input_tokens, output_tokens))
+        if self._rates.cache_write_mtok is None:
+            return plain
+        return max(plain, self.cost(Tokens(input_tokens, output_tokens, 0, input_tokens)))
+
+
+def catalogue_price(model: str, url: str, provider: str) -> CataloguePrice | None:
+    """The price at the provider that owns `url`. A proxy is taken to charge as `provider` does."""
+    snapshot = genai_prices.data_snapshot.get_snapshot()
+    with suppress(LookupError):
+        provider = snapshot.find_provider(None, None, url).id
+    try:
+        _, listed = snapshot.find_provider_model(model, None, provider, None)
+    except LookupError:
+        return None
+    rates = listed.get_prices(datetime.now(UTC))
+    # An entry with no rate for text is not free; its price is unknown.
+    return None if rates.input_mtok is None or rates.output_mtok is None else CataloguePrice(rates)

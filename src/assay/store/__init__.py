@@ -1,0 +1,1 @@
+"""Tables, migrations and queries, written once for SQLite and PostgreSQL."""

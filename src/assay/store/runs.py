@@ -1,0 +1,153 @@
+"""Runs: who may write to one, and what is known about each.
+
+A run has one writer. Opening it raises its epoch, and a write under an older epoch is refused, so
+two processes can never spend the same budget.
+"""
+
+import os
+import re
+import socket
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from assay.core.errors import StoreError, UsageError
+from assay.core.usage import Limits, Usage
+from assay.store.database import Database
+from assay.store.steps import Changes, Step, read_steps, total_usage
+from assay.store.tables import runs, steps
+
+RunStatus = Literal["running", "finished", "interrupted", "stopped"]
+
+_TOUCH = runs.update().where(
+    runs.c.id == sa.bindparam("of_run"), runs.c.epoch == sa.bindparam("of_epoch")
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunHeader:
+    """What a run is started with. `recipe` is what it takes to start it again without code."""
+
+    id: str
+    meta: dict[str, Any]
+    limits: Limits
+    recipe: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord(RunHeader):
+    status: RunStatus
+    created_at: float
+    usage: Usage
+    result: Any
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to write to one run, until someone else opens it."""
+
+    database: Database
+    run_id: str
+    epoch: int
+
+    def write(self, changes: Changes, **columns: Any) -> None:
+        """Commit changes to the steps, and to the run's own columns."""
+        fence = {"of_run": self.run_id, "of_epoch": self.epoch, "updated_at": time.time()}
+        with self.database.transaction(write=True) as connection:
+            if not connection.execute(_TOUCH, fence | columns).rowcount:
+                raise StoreError(
+                    f"Run {self.run_id} was resumed or deleted elsewhere, so this copy stops."
+                )
+            changes.apply(connection, self.run_id)
+
+
+def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Lease, list[Step]]:
+    """Create a run, or take an existing one over and read its steps."""
+    now = time.time()
+    values = {
+        "status": "running",
+        "host": socket.gethostname(),
+        "pid": os.getpid(),
+        "updated_at": now,
+        "meta": header.meta,
+        "limits": header.limits,
+        "recipe": header.recipe,
+        "error": None,
+    }
+    with database.transaction(write=True) as connection:
+        if not resume:
+            connection.execute(
+                runs.insert().values(id=header.id, epoch=1, created_at=now, **values)
+            )
+            return Lease(database, header.id, 1), []
+        take = runs.update().where(runs.c.id == header.id).values(epoch=runs.c.epoch + 1, **values)
+        epoch = connection.scalar(take.returning(runs.c.epoch))
+        if epoch is None:
+            raise _unknown(database, header.id)
+    with database.transaction() as connection:
+        past = list(read_steps(connection, header.id, inputs=False))
+    return Lease(database, header.id, epoch), past
+
+
+def list_runs(database: Database, limit: int) -> list[RunRecord]:
+    """The newest runs first."""
+    with database.transaction() as connection:
+        rows = connection.execute(runs.select().order_by(runs.c.created_at.desc()).limit(limit))
+        return [_record(connection, row) for row in rows.all()]
+
+
+def find_run(database: Database, prefix: str) -> RunRecord:
+    """The one run whose id starts with `prefix`."""
+    if not re.fullmatch(r"[\w-]+", prefix):
+        raise _unknown(database, prefix)
+    with database.transaction() as connection:
+        query = runs.select().where(runs.c.id.startswith(prefix, autoescape=True)).limit(2)
+        rows = connection.execute(query).all()
+        if not rows:
+            raise _unknown(database, prefix)
+        if len(rows) > 1:
+            raise UsageError(f"Several runs start with {prefix!r}. Give more of the id.")
+        return _record(connection, rows[0])
+
+
+def run_steps(database: Database, run_id: str) -> list[Step]:
+    with database.transaction() as connection:
+        return list(read_steps(connection, run_id, inputs=True))
+
+
+def delete_run(database: Database, run_id: str) -> None:
+    with database.transaction(write=True) as connection:
+        connection.execute(runs.update().where(runs.c.id == run_id).values(epoch=0))  # the fence
+        connection.execute(steps.delete().where(steps.c.run_id == run_id))
+        connection.execute(runs.delete().where(runs.c.id == run_id))
+
+
+def _record(connection: sa.Connection, row: Any) -> RunRecord:
+    died = row.status == "running" and row.host == socket.gethostname() and not _alive(row.pid)
+    return RunRecord(
+        id=row.id,
+        meta=row.meta,
+        limits=row.limits,
+        recipe=row.recipe,
+        status="interrupted" if died else row.status,
+        created_at=row.created_at,
+        usage=total_usage(connection, row.id),
+        result=row.result,
+        error=row.error,
+    )
+
+
+def _alive(pid: int) -> bool:
+    try:
+        if os.name == "posix":  # elsewhere, signal 0 is no harmless probe
+            os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def _unknown(database: Database, run_id: str) -> UsageError:
+    return UsageError(f"There is no run {run_id!r} in {database.name}. See `assay runs list`.")

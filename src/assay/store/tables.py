@@ -1,0 +1,70 @@
+"""The current schema. A change here needs a migration, and a new `VERSION`."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+VERSION = "0001"
+VERSION_TABLE = "assay_version"
+
+
+class JsonText(sa.TypeDecorator[Any]):
+    """JSON kept as ASCII text: PostgreSQL refuses NUL in text and NaN in its JSON types."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+metadata = sa.MetaData()
+
+runs = sa.Table(
+    "assay_runs",
+    metadata,
+    sa.Column("id", sa.String(64), primary_key=True),
+    sa.Column("status", sa.String(16), nullable=False),
+    # Raised by each resume. Only the holder of the current value may write to the run.
+    sa.Column("epoch", sa.Integer, nullable=False),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("pid", sa.Integer, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False, index=True),
+    sa.Column("updated_at", sa.Double, nullable=False),
+    sa.Column("meta", JsonText, nullable=False),
+    sa.Column("limits", JsonText, nullable=False),
+    sa.Column("recipe", JsonText),
+    sa.Column("result", JsonText),
+    sa.Column("error", JsonText),
+)
+
+# One row for each try of each step.
+steps = sa.Table(
+    "assay_steps",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey(runs.c.id, name="assay_steps_run"), primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("key", sa.String(32), nullable=False),
+    sa.Column("digest", sa.String(32), nullable=False),
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("kind", sa.String(16), nullable=False),
+    sa.Column("status", sa.String(16), nullable=False),
+    sa.Column("tags", JsonText, nullable=False),
+    sa.Column("input", JsonText),
+    sa.Column("output", JsonText),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("calls", sa.Integer, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cached_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost_usd", sa.Double),
+    sa.Column("unmetered_calls", sa.Integer, nullable=False),
+    sa.Column("lost_calls", sa.Integer, nullable=False),
+    sa.Column("charged_tokens", sa.BigInteger, nullable=False),
+    sa.Column("charged_usd", sa.Double),
+)

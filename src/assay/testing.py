@@ -1,0 +1,72 @@
+"""A scripted model, for testing workflows and strategies without a real one.
+
+model = ScriptedModel(["41", "42"])
+outcome = solve_sync("6 x 7?", verifier=lambda answer: answer == "42", models=[model])
+assert "41" in model.requests[1].prompt
+"""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+
+from assay.core.errors import UsageError
+from assay.core.model import Model, Reply, Request
+from assay.core.usage import Price, Tokens
+
+__all__ = ["ScriptedModel"]
+
+Scripted = str | Reply | BaseException
+_BYTES_PER_TOKEN = 4
+
+
+class ScriptedModel(Model):
+    """Replies from a script: one text for ever, a sequence in order, or a function of the request.
+
+    Text is counted at four bytes a token and cut at the request's output cap. A `Reply` is
+    returned as it is, and an exception is raised. `requests` lists what the model was sent.
+    """
+
+    def __init__(
+        self,
+        script: str | Iterable[Scripted] | Callable[[Request], Scripted | Awaitable[Scripted]],
+        *,
+        name: str = "scripted",
+        latency: float = 0.0,
+        price: Price | None = None,
+    ) -> None:
+        self.name = name
+        self.pricing = price
+        self.requests: list[Request] = []
+        self._latency = latency
+        self._script = script if isinstance(script, str) or callable(script) else iter(script)
+
+    async def complete(self, request: Request) -> Reply:
+        self.requests.append(request)
+        scripted = await self._next(request)
+        await asyncio.sleep(self._latency)
+        if isinstance(scripted, BaseException):
+            raise scripted
+        if isinstance(scripted, Reply):
+            return scripted
+        read = sum(_count(message.content) for message in request.messages)
+        if request.max_tokens and _count(scripted) > request.max_tokens:
+            kept = scripted.encode()[: request.max_tokens * _BYTES_PER_TOKEN]
+            return Reply(kept.decode(errors="ignore"), Tokens(read, request.max_tokens), "length")
+        return Reply(scripted, Tokens(read, _count(scripted)))
+
+    async def _next(self, request: Request) -> Scripted:
+        if isinstance(self._script, str):
+            return self._script
+        if callable(self._script):
+            scripted = self._script(request)
+            return await scripted if inspect.isawaitable(scripted) else scripted
+        try:
+            return next(self._script)
+        except StopIteration:
+            raise UsageError(
+                f"The script of {self.name} has no reply for request {len(self.requests)}."
+            ) from None
+
+
+def _count(text: str) -> int:
+    return -(-len(text.encode()) // _BYTES_PER_TOKEN)

@@ -1,0 +1,57 @@
+"""What all verifiers share: taking the answer out of a reply, and journaling the verdict."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict, replace
+from typing import Any
+
+from assay.core.condense import condense
+from assay.core.fences import extract_code
+from assay.core.task import Kind, Verdict
+from assay.kernel.replay import digest_of
+from assay.kernel.scope import active_scope
+from assay.kernel.step import journaled
+
+FEEDBACK_CHARS = 3000
+
+
+class Verifier(ABC):
+    """An async callable from a model's reply to a `Verdict`.
+
+    `identity` is JSON data that changes whenever verdicts might: a resume reuses a verdict only if
+    it is the same. `hint` tells the model what shape of answer is checked.
+    """
+
+    name: str
+    identity: Any
+    hint: str = ""
+    kind: Kind | None = None
+    output_schema: dict[str, Any] | None = None
+    unfences: bool = True
+
+    @abstractmethod
+    async def check(self, answer: str) -> Verdict:
+        """Judge an answer."""
+
+    async def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
+        """Raise `UsageError` if the check itself is broken. `solve` calls this before any model."""
+
+    def extract(self, reply: str) -> str:
+        """The part of a reply that is checked."""
+        return extract_code(reply) if self.unfences else reply.strip()
+
+    async def verify(self, answer: str) -> Verdict:
+        """Check an answer exactly as given. Inside a run this is a journaled step."""
+
+        async def judge() -> dict[str, Any]:
+            verdict = await self.check(answer)
+            feedback = condense(verdict.feedback, FEEDBACK_CHARS).encode(errors="replace").decode()
+            return asdict(replace(verdict, feedback=feedback))
+
+        scope = active_scope()
+        if scope is None:
+            return Verdict(**await judge())
+        request = {"verifier": digest_of(self.identity), "answer": answer}
+        return Verdict(**await journaled(scope, "check", request, judge, self.name))
+
+    async def __call__(self, reply: str) -> Verdict:
+        return await self.verify(self.extract(reply))

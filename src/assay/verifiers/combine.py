@@ -1,0 +1,66 @@
+"""Several verifiers as one. All of them see the same extracted answer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from assay.core.errors import UsageError
+from assay.core.task import Verdict
+from assay.verifiers.base import Verifier
+from assay.verifiers.function import function
+
+
+def all_of(*verifiers: Callable[[str], Any]) -> Verifier:
+    """Pass if every verifier does. They run in order and stop at the first failure."""
+    return _AllOf("all_of", verifiers)
+
+
+def any_of(*verifiers: Callable[[str], Any]) -> Verifier:
+    """Pass if one verifier does. They run in order and stop at the first pass."""
+    return _AnyOf("any_of", verifiers)
+
+
+class _Combined(Verifier):
+    def __init__(self, name: str, verifiers: tuple[Callable[[str], Any], ...]) -> None:
+        if not verifiers:
+            raise UsageError(f"{name}() needs at least one verifier.")
+        self._parts = [function(verifier) for verifier in verifiers]
+        self.name = f"{name}({', '.join(part.name for part in self._parts)})"
+        self.identity = [name, [part.identity for part in self._parts]]
+        self.unfences = any(part.unfences for part in self._parts)
+        self.kind = next((part.kind for part in self._parts if part.kind), None)
+
+    async def prepare(self) -> None:
+        for part in self._parts:
+            await part.prepare()
+
+
+class _AllOf(_Combined):
+    def __init__(self, name: str, verifiers: tuple[Callable[[str], Any], ...]) -> None:
+        super().__init__(name, verifiers)
+        self._json = next((part for part in self._parts if part.output_schema is not None), None)
+        self.output_schema = self._json.output_schema if self._json else None
+
+    async def prepare(self) -> None:
+        await super().prepare()
+        self.hint = "\n".join(dict.fromkeys(part.hint for part in self._parts if part.hint))
+
+    def extract(self, reply: str) -> str:
+        return self._json.extract(reply) if self._json else super().extract(reply)
+
+    async def check(self, answer: str) -> Verdict:
+        for index, part in enumerate(self._parts):
+            if not (verdict := await part.check(answer)):
+                score = (index + (verdict.score or 0)) / len(self._parts)
+                return Verdict(verdict.passed, verdict.feedback, score)
+        return Verdict(True, score=1.0)
+
+
+class _AnyOf(_Combined):
+    async def check(self, answer: str) -> Verdict:
+        failures = []
+        for part in self._parts:
+            if verdict := await part.check(answer):
+                return verdict
+            failures.append(verdict)
+        feedback = "\n\nOr:\n".join(failure.feedback for failure in failures if failure.feedback)
+        return Verdict(False, feedback, max(failure.score or 0.0 for failure in failures))

@@ -1,0 +1,188 @@
+"""Run untrusted code in a throwaway folder. docs/verifiers.md says exactly what is confined."""
+
+import asyncio
+import functools
+import logging
+import math
+import os
+import selectors
+import shutil
+import signal
+import site
+import stat
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from assay.core.arguments import require_integer, require_number
+from assay.core.errors import UsageError
+from assay.verifiers.files import MAX_COPY_BYTES, Files
+
+MAX_OUTPUT_BYTES = 8 * 2**20
+MAX_FILE_BYTES = 64 * 2**20
+
+# /run is hidden because a read-only mount does not stop a connection to a socket in it.
+_BUBBLEWRAP = (
+    "--unshare-all --die-with-parent --cap-drop ALL --ro-bind / / --dev /dev --proc /proc "
+    "--tmpfs /run --ro-bind-try /run/current-system /run/current-system"
+)
+_INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH")
+logger = logging.getLogger("assay")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`stopped` says which limit ended the program, if one did. `files` are those asked for."""
+
+    code: int
+    output: str
+    stopped: str | None
+    files: dict[str, bytes | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sandbox:
+    """Limits on a check: seconds in all, megabytes a process, and whether to use bubblewrap."""
+
+    timeout: float = 60.0
+    memory_mb: int = 2048
+    bubblewrap: bool = True
+
+    def __post_init__(self) -> None:
+        require_number("A check's timeout", self.timeout, zero=False, most=86_400)
+        require_integer("A check's memory_mb", self.memory_mb, least=64)
+
+
+async def run_confined(
+    sandbox: Sandbox,
+    argv: Sequence[str],
+    files: Files,
+    *,
+    stdin: bytes = b"",
+    read_back: Sequence[str] = (),
+) -> Finished:
+    if os.name != "posix":
+        raise UsageError("Checks that run code need Linux or macOS. On Windows, use WSL.")
+    cancelled = threading.Event()
+
+    def run() -> Finished:
+        with tempfile.TemporaryDirectory(prefix="assay-", ignore_cleanup_errors=True) as name:
+            folder = Path(name).resolve()
+            files.lay_out(folder)
+            code, output, stopped = _supervise(sandbox, argv, folder, stdin, cancelled)
+            found = {name: _read_plain_file(folder / name) for name in read_back}
+            text = output.decode(errors="replace").replace(f"{folder}/", "")
+            return Finished(code, text.replace(str(folder), "."), stopped, found)
+
+    try:
+        return await asyncio.wrap_future(_pool().submit(run))
+    finally:
+        cancelled.set()
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    """One check a core, so that a fan-out does not starve good answers into their timeouts."""
+    return ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "assay-check")
+
+
+def _supervise(
+    sandbox: Sandbox, argv: Sequence[str], folder: Path, stdin: bytes, cancelled: threading.Event
+) -> tuple[int, bytes, str | None]:
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        process = subprocess.Popen(
+            [*_isolation(sandbox, folder), *_limited(sandbox), *argv],
+            cwd=folder,
+            env=_environment(folder),
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    assert process.stdout is not None
+    output, stopped = bytearray(), None
+    deadline = time.monotonic() + sandbox.timeout
+    with process, selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        try:
+            while not stopped:
+                exited = process.poll() is not None
+                # The end is the program's exit, not the pipe's: a child may hold that open.
+                if selector.select(0 if exited else 0.01):
+                    if chunk := os.read(process.stdout.fileno(), 2**16):
+                        output += chunk
+                    else:
+                        selector.unregister(process.stdout)
+                elif exited:
+                    break
+                if len(output) > MAX_OUTPUT_BYTES:
+                    stopped = f"printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
+                elif time.monotonic() > deadline or cancelled.is_set():
+                    stopped = f"timed out after {sandbox.timeout:g} s"
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+    return process.returncode, bytes(output), stopped
+
+
+def _limited(sandbox: Sandbox) -> list[str]:
+    """A shell sets the limits, since `preexec_fn` is unsafe in a program with threads."""
+    limits = {
+        "c": 0,
+        "d": sandbox.memory_mb * 1024,  # not address space, which Node, Go and Java reserve freely
+        "f": MAX_FILE_BYTES // 512,
+        # Ends a busy loop even if Assay is killed and cannot.
+        "t": math.ceil(sandbox.timeout * (os.cpu_count() or 1)) + 1,
+    }
+    script = "".join(f"ulimit -{name} {value} 2>/dev/null; " for name, value in limits.items())
+    return ["/bin/sh", "-c", script + 'exec "$@"', "sh"]
+
+
+def _isolation(sandbox: Sandbox, folder: Path) -> list[str]:
+    program = shutil.which("bwrap") if sandbox.bubblewrap else None
+    if program is None or not _bubblewrap_works(program):
+        return []
+    return [program, *_BUBBLEWRAP.split(), "--bind", str(folder), str(folder), "--"]
+
+
+@functools.cache
+def _bubblewrap_works(program: str) -> bool:
+    trial = subprocess.run([program, *_BUBBLEWRAP.split(), "true"], capture_output=True, text=True)
+    if trial.returncode:
+        logger.warning("Checks run without bubblewrap, which fails here: %s", trial.stderr.strip())
+    return not trial.returncode
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    """Built from a list of harmless names, because a secret can have any name."""
+    imports = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    return {
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        "PATH": os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)]),
+        "HOME": str(folder),
+        "TMPDIR": str(folder),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, imports)),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+        "NO_COLOR": "1",
+    }
+
+
+def _read_plain_file(path: Path) -> bytes | None:
+    """The code may have put a link, a pipe or something huge in the file's place."""
+    with suppress(OSError):
+        status = path.lstat()
+        if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_COPY_BYTES:
+            return path.read_bytes()
+    return None

@@ -1,0 +1,168 @@
+"""A pytest file as a verifier. An answer passes only on evidence that the tests ran and passed.
+
+A dry run against a stand-in solution comes first. It finds a broken test file before any model is
+paid, and records which tests exist and which of them the file itself makes optional.
+"""
+
+import json
+import re
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from assay.core.condense import condense
+from assay.core.errors import UsageError
+from assay.core.task import Verdict
+from assay.verifiers.base import Verifier
+from assay.verifiers.files import mentioned_files, read_limited
+from assay.verifiers.sandbox import Finished, Sandbox, run_confined
+
+HINT = "Reply with the complete Python code in one code block, with no tests or examples."
+
+_TESTS, _REPORT, _PROBE = "test_solution.py", "assay-report.jsonl", "assay_probe.py"
+_FAILURES_SHOWN = 4
+_NOISE = re.compile(
+    r"(?m)^(?:\.\./|/|<frozen ).*:\d+: in .*\n(?:    .*\n)*"  # frames in pytest and the library
+    r"|^(?:ImportError while importing|Hint: make sure|Traceback:).*\n"
+    r"|^E? +(?:[~^]+|Use -v to get more diff)? *(?:\n|\Z)"
+)
+_OWN_FAULT = re.compile(
+    r"(?m)^E +((?:\w*(?:Syntax|Indentation|Tab|Import|NotFound|Name)Error: |fixture ').*)"
+)
+
+
+def pytest_file(path: str | Path, *, sandbox: Sandbox | None = None) -> Verifier:
+    """Pass if the tests in `path`, which import the answer from `solution`, all run and pass."""
+    return PytestFile(Path(path).expanduser(), Path.cwd(), sandbox or Sandbox())
+
+
+@dataclass(frozen=True)
+class _Report:
+    """`events[kind]` maps each test, in order, to the text that came with that event."""
+
+    process: Finished
+    events: defaultdict[str, dict[str, str]]
+
+
+class PytestFile(Verifier):
+    name = "tests"
+    kind = "code"
+    hint = HINT
+
+    def __init__(self, path: Path, project: Path, sandbox: Sandbox) -> None:
+        source = read_limited(path, "the test file")
+        self._path, self._sandbox = path, sandbox
+        self._import_paths = [str(path.absolute().parent), str(project)]
+        beside = mentioned_files(
+            path.absolute().parent,
+            "conftest.py " + source.decode(errors="replace"),
+            ignore=("solution", "solution.py", path.name),
+        )
+        self.identity = [self.name, beside.plus({_TESTS: source}).digest(), asdict(sandbox)]
+        probe = Path(__file__).with_name("pytest_probe.py").read_bytes()
+        self._files = beside.plus({_TESTS: source, _PROBE: probe})
+        self._dry: _Report | None = None
+
+    async def prepare(self) -> None:
+        if self._dry:
+            return
+        dry = await self._run("--dry", "")
+        if problem := self._problem(dry):
+            problem = problem.replace(_TESTS, self._path.name)
+            raise UsageError(f"The test file {self._path} {problem}")
+        if names := dry.events["needs"]:
+            self.hint = f"{HINT} It must define {', '.join(names)}."
+        self._dry = dry
+
+    async def check(self, answer: str) -> Verdict:
+        await self.prepare()
+        assert self._dry is not None
+        real = await self._run("--real", answer + "\n")
+        if any(real.process.files[name] != self._files.copies[name] for name in self._guarded()):
+            return Verdict(False, "The code changed the test files. It must leave them alone.", 0.0)
+        return _verdict(self._dry, real)
+
+    def _guarded(self) -> list[str]:
+        return [name for name in self._files.copies if name.endswith(".py")]
+
+    async def _run(self, mode: str, solution: str) -> _Report:
+        process = await run_confined(
+            self._sandbox,
+            [sys.executable, _PROBE, mode, *self._import_paths],
+            self._files.plus({"solution.py": solution.encode()}),
+            read_back=[_REPORT, *self._guarded()],
+        )
+        events: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for line in (process.files[_REPORT] or b"").splitlines():
+            with suppress(ValueError, TypeError, RecursionError):  # the code can write here too
+                event, name, text = map(str, json.loads(line))
+                events[event].setdefault(name, _NOISE.sub("", text).strip())
+        return _Report(process, events)
+
+    def _problem(self, dry: _Report) -> str | None:
+        """What is wrong with the test file, whatever the solution."""
+        events = dry.events
+        sources = b"\n".join(self._files.copies[name] for name in self._guarded() if name != _PROBE)
+        starred = re.search(rb"solution\s+import\s+\*", sources)
+        for name, text in (events["unloadable"] | events["failed"]).items():
+            fault = _OWN_FAULT.search(text)
+            if fault and starred and fault[1].startswith("NameError"):
+                if not name:
+                    return None
+            elif name and name in events["optional"]:
+                continue
+            elif fault or not (name or events["needs"]):
+                return f"is broken{_line_of(text)}: {fault[1] if fault else _last_line(text)}"
+            elif not name:
+                return None  # it uses the solution while loading, which a stand-in cannot serve
+        if not events["loaded"]:
+            return f"cannot be loaded: {dry.process.stopped or _last_line(dry.process.output)}"
+        if not events["collected"].keys() - events["optional"].keys():
+            return "has no test that must pass. A test is a function whose name starts with test_."
+        if not events["imported"] and not (events["failed"] and b"solution" in sources):
+            return "never imports `solution`, which is where the answer is put."
+        return None
+
+
+def _verdict(dry: _Report, real: _Report) -> Verdict:
+    events, process = real.events, real.process
+    if events["unloadable"]:
+        return Verdict(False, f"The code cannot be imported:\n{events['unloadable']['']}", 0.0)
+
+    failed = events["failed"]
+    passed = events["passed"].keys() - failed.keys()
+    excused = dry.events["optional"].keys() & events["skipped"].keys()
+    # Parameters may be random or come from the solution, so only test functions are compared.
+    present = {name.partition("[")[0] for name in events["collected"]}
+    required = [name for name in events["collected"] if name not in excused] + [
+        name for name in dry.events["collected"] if name.partition("[")[0] not in present
+    ]
+    unrun = [name for name in required if name not in passed and name not in failed]
+
+    problems = [
+        f"{name} failed:\n{condense(text, 1200)}"
+        for name, text in list(failed.items())[:_FAILURES_SHOWN]
+    ]
+    if len(failed) > _FAILURES_SHOWN:
+        problems.append(f"{len(failed) - _FAILURES_SHOWN} more tests failed.")
+    if process.stopped or not events["finished"]:
+        where = next((f"in {name}" for name in reversed(events["started"])), "on import")
+        problems.append(f"The code {process.stopped or 'ended the process'} {where}.")
+    elif unrun:
+        problems.append(f"The code skipped or ended tests that must run: {', '.join(unrun[:5])}.")
+    elif not problems and (process.code or not passed):
+        problems.append(f"The tests did not pass:\n{process.output.strip()}")
+    if problems:
+        return Verdict(False, "\n\n".join(problems), len(passed) / max(len(required), 1))
+    return Verdict(True, f"{len(passed)} of {len(required)} tests passed.", 1.0)
+
+
+def _line_of(traceback: str) -> str:
+    found = re.findall(rf'{re.escape(_TESTS)}(?::|"?, line )(\d+)', traceback)
+    return f" at line {found[-1]}" if found else ""
+
+
+def _last_line(text: str) -> str:
+    return re.sub(r"^E +", "", text.strip().rpartition("\n")[2])
