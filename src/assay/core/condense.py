@@ -1,6 +1,7 @@
 """Shorten a program's output for a prompt, keeping the lines that say what went wrong."""
 
 import re
+from collections import Counter
 from itertools import groupby
 
 _TELLING = re.compile(r"(?i)^E |error|exception|assert|fail|expected|panic|traceback")
@@ -49,11 +50,13 @@ def condense(text: str, limit: int) -> str:
 
 
 def _shorten(line: str, limit: int) -> str:
-    """Cut a long line to its ends and the surroundings of its first error word."""
+    """Cut a long line to its ends and the surroundings of its rarest error word."""
     if len(line) <= limit:
         return line
     edge = limit // 3
     middle = line[edge:-edge]
-    found = _TELLING.search(middle)
-    start = max(found.start() - edge // 3, 0) if found else len(middle)
+    words = Counter(_TELLING.findall(middle))
+    start = (
+        max(middle.find(min(words, key=words.__getitem__)) - edge // 3, 0) if words else len(middle)
+    )
     return " [...] ".join(filter(None, [line[:edge], middle[start : start + edge], line[-edge:]]))

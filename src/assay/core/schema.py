@@ -1,6 +1,7 @@
 """One interface over Pydantic types and JSON Schema: describe the shape, and read a reply as it."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -77,14 +78,21 @@ class Schema:
         expected = str(self.json_schema.get("type"))
         brackets = {"object": ["{}"], "array": ["[]"]}.get(expected, ["{}", "[]"])
         for text in (*blocks[:3], reply):
-            spans = [(text.find(opener), text.rfind(closer)) for opener, closer in map(tuple, brackets)]
-            # Without its closing bracket the value was cut short, and mending would hide that.
+            spans = [
+                (text.find(opener), text.rfind(closer)) for opener, closer in map(tuple, brackets)
+            ]
             for start, end in sorted(span for span in spans if 0 <= span[0] < span[1]):
                 span = text[start : end + 1]
                 yield span
-                if len(span) <= MAX_REPAIR_CHARS and span.count(span[0]) <= span.count(span[-1]):
+                if len(span) <= MAX_REPAIR_CHARS and _is_closed(span):
                     with suppress(ValueError, RecursionError):
                         yield json_repair.repair_json(span, ensure_ascii=False)
+
+
+def _is_closed(span: str) -> bool:
+    """A value with a bracket left open was cut short, and mending would hide that."""
+    bare = re.sub(r'"(?:[^"\\]|\\.)*+"', "", span)
+    return bare.count("{") <= bare.count("}") and bare.count("[") <= bare.count("]")
 
 
 def _validator_for(schema: dict[str, Any]) -> Any:

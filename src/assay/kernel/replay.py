@@ -49,9 +49,9 @@ class Slot:
 
 
 class Replay:
-    def __init__(self, past: Iterable[Step]) -> None:
+    def __init__(self, past: Iterable[Step], *, finished: bool) -> None:
         self.claims = 0
-        self._edited = False
+        self._edited = finished  # a script that ran to its end has nothing new to ask, unedited
         self._asked: Counter[tuple[str, str]] = Counter()
         self._tries: dict[str, list[Step]] = {}
         self._keys_by_digest: dict[str, deque[str]] = {}

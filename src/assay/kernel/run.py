@@ -119,10 +119,10 @@ class Run:
 
     async def _open(self, database: Database, resume: bool) -> None:
         opening = database.worker.submit(open_run, database, self.header, resume=resume)
-        lease, past = await asyncio.wrap_future(opening)
+        lease, past, finished = await asyncio.wrap_future(opening)
         self.opened = True
         self.journal = Journal(lease, past[-1].seq + 1 if past else 0)
-        self.replay = Replay(past)
+        self.replay = Replay(past, finished=finished)
         self.ledger.spent = sum((step.charge for step in past), Charge())
         self.replayed = Charge() if past else None
 

@@ -44,6 +44,11 @@ class Fault(Exception):
             return errors.ProviderError(f"The account for {model} has no credit left {said}")
         if self.status in (401, 403):
             return errors.ProviderError(f"{model} denied access {said} Check OPENAI_API_KEY.")
+        if 300 <= self.status < 400:
+            return errors.ProviderError(
+                f"The server of {model} redirects elsewhere (HTTP {self.status}), and prompts go "
+                "only where you send them. Set the base URL to the final address."
+            )
         if self.status in (404, 405) or "model_not_found" in self.codes:
             return errors.ProviderError(
                 f"{model} was not found {said} Check its name, and the base URL, which "

@@ -64,8 +64,10 @@ class Lease:
             changes.apply(connection, self.run_id)
 
 
-def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Lease, list[Step]]:
-    """Create a run, or take an existing one over and read its steps."""
+def open_run(
+    database: Database, header: RunHeader, *, resume: bool
+) -> tuple[Lease, list[Step], bool]:
+    """Create a run, or take one over. Also returns its steps, and whether it had finished."""
     now = time.time()
     values = {
         "status": "running",
@@ -82,14 +84,15 @@ def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Le
             connection.execute(
                 runs.insert().values(id=header.id, epoch=1, created_at=now, **values)
             )
-            return Lease(database, header.id, 1), []
+            return Lease(database, header.id, 1), [], False
+        status = connection.scalar(sa.select(runs.c.status).where(runs.c.id == header.id))
         take = runs.update().where(runs.c.id == header.id).values(epoch=runs.c.epoch + 1, **values)
         epoch = connection.scalar(take.returning(runs.c.epoch))
         if epoch is None:
             raise _unknown(database, header.id)
     with database.transaction() as connection:
         past = list(read_steps(connection, header.id, inputs=False))
-    return Lease(database, header.id, epoch), past
+    return Lease(database, header.id, epoch), past, status == "finished"
 
 
 def list_runs(database: Database, limit: int) -> list[RunRecord]:

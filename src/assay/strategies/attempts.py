@@ -18,12 +18,12 @@ FORMATS: dict[Kind, str] = {
 }
 
 
-def question_prompt(task: Task) -> str:
-    """The question, and the shape that its answer should have."""
+def with_format(task: Task, prompt: str) -> str:
+    """The prompt, then the shape that the answer should have. Small models heed the end most."""
     check = task.verifier
     shaped = task.solution_format or (check and check.output_schema is not None)
     fallback = "" if shaped else FORMATS[task.kind]
-    parts = [task.question, (check and check.hint) or fallback, task.solution_format]
+    parts = [prompt, (check and check.hint) or fallback, task.solution_format]
     return "\n\n".join(filter(None, parts))
 
 
@@ -35,7 +35,7 @@ async def attempt(
     schema = check.output_schema if check else None
     try:
         value = await agent(
-            prompt,
+            with_format(task, prompt),
             model=model,
             label=action,
             schema=schema,

@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 
 from assay.core.errors import BudgetExhausted, ProviderError, RequestError, UsageError
 from assay.core.task import Attempt, Outcome, Task
-from assay.strategies.attempts import attempt, conclude, question_prompt
+from assay.strategies.attempts import attempt, conclude
 
 FAILURE = """Attempt {number}:
 ```
@@ -25,7 +25,7 @@ REVISE = """{question}
 
 {failures}
 
-Find the cause of the failure, then give a complete, corrected answer."""
+Give a corrected answer that passes the check."""
 
 # Some servers decode greedily at any temperature, so each fresh start also has its own wording.
 AFRESH = (
@@ -40,7 +40,6 @@ AFRESH_TEMPERATURE = 0.8
 async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
     if task.verifier is None:
         raise UsageError("repair needs a check: --tests, --check or --schema, or verifier=.")
-    question = question_prompt(task)
     history: list[Attempt] = []
     shown: list[Attempt] = []  # the failures since the last fresh start
     restarts = 0
@@ -48,11 +47,11 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
     for number in range(max_attempts):
         model = task.models[number % len(task.models)]
         if not history:
-            action, prompt, temperature = "answer", question, None
+            action, prompt, temperature = "answer", task.question, None
         elif shown:
-            action, prompt, temperature = "revise", _revision(question, shown), None
+            action, prompt, temperature = "revise", _revision(task.question, shown), None
         else:
-            action, prompt = "restart", f"{question}\n\n{AFRESH[restarts % len(AFRESH)]}"
+            action, prompt = "restart", f"{task.question}\n\n{AFRESH[restarts % len(AFRESH)]}"
             temperature = AFRESH_TEMPERATURE
             restarts += 1
 

@@ -1,8 +1,8 @@
 """`single`: one call to the first model. It adds nothing, which makes it the baseline."""
 
 from assay.core.task import Outcome, Task
-from assay.strategies.attempts import attempt, conclude, question_prompt
+from assay.strategies.attempts import attempt, conclude
 
 
 async def single(task: Task) -> Outcome:
-    return conclude(task, [await attempt(task, task.models[0], question_prompt(task))])
+    return conclude(task, [await attempt(task, task.models[0], task.question)])
