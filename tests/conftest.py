@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from loopback import Server
+
+SETTINGS = ("ASSAY_", "OPENAI_", "DEFAULT_MODEL_CONFIG", "GENERATOR_MODEL_CONFIG")
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    """Every test has its own folder and store, and none of the developer's settings."""
+    for name in [name for name in os.environ if name.startswith(SETTINGS)]:
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ASSAY_STORE", str(tmp_path / "store.db"))
+    return tmp_path / "store.db"
+
+
+@pytest.fixture
+def server(store, monkeypatch):
+    """A loopback server, which is also the default model."""
+    with Server() as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
+        monkeypatch.setenv("DEFAULT_MODEL_CONFIG", "openai:test")
+        yield running
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments, stdin=b""):
+        command = [sys.executable, "-m", "assay", *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, timeout=600)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        return done
+
+    return run

@@ -1,0 +1,84 @@
+import pytest
+
+from assay.core.condense import condense
+from assay.core.fences import extract_code
+from assay.core.short_answer import short_answer
+
+CODE = "def f():\n    return 1"
+FENCED = f"```python\n{CODE}\n```"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        CODE,
+        FENCED,
+        f"Here it is:\n\n{FENCED}\n\nIt returns one.",
+        f"Here it is: {FENCED}",
+        f"<answer>\n{FENCED}\n</answer>",
+        f"~~~py\n{CODE}\n~~~",
+        f"```\n{CODE}",
+        f"```Python\n{CODE}```",
+        FENCED.replace("\n", "\r\n"),
+        "1. Write it:\n\n    ```python\n    def f():\n        return 1\n    ```",
+        f"```sh\npip install a-package-with-a-long-name\n```\n{FENCED}",
+        f"{FENCED}\nUse it:\n```python\nvalue = f()\nprint('it is', value)\n```\n```\n1\n```",
+        f"Wrong:\n```python\ndef f():\n    return 'a longer, wrong version'\n```\nRight:\n{FENCED}",
+        f"{FENCED}\n```python\nfrom solution import f\ndef check(): f()\n```",
+        f"{FENCED}\n```python\ndef test_f():\n    assert f() == 1\n```",
+    ],
+)
+def test_the_code_is_taken_out(reply):
+    assert extract_code(reply) == CODE
+
+
+def test_code_in_parts_is_joined():
+    reply = f"```python\nimport re\n```\n{FENCED}\n```python\ndef g(): return f()\n```"
+    assert extract_code(reply) == f"import re\n\n\n{CODE}\n\n\ndef g(): return f()"
+
+
+def test_a_fence_inside_the_code_survives():
+    code = 'def f():\n    """\n```\nexample\n```\n"""'
+    assert extract_code(code) == extract_code(f"````python\n{code}\n````") == code
+
+
+def test_other_languages_give_their_longest_block():
+    reply = "```sql\nSELECT 1;\n```\nIt prints\n```output\na very long table of results\n```"
+    assert extract_code(reply) == "SELECT 1;"
+    assert extract_code("```42```") == "42"
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "expected"),
+    [
+        (r"So $\boxed{\frac{1}{2}}$ in 3 steps.", "math", r"\frac{1}{2}"),
+        ("Answer: 3\nNo, wait.\n**Final Answer:** 1,200.", "math", "1200"),
+        ("Answer: He has $18.50 left.", "math", "18.5"),
+        ("Answer: 2x", "math", "2x"),
+        (r"Answer: \boxed{\text{blue}}", "logic", "blue"),
+        ("2 + 2 = 4\n#### 4", "math", "4"),
+        ("#### Step 1\nIt is 7 - 2 = 5.", "math", "5"),
+        ("所以答案：４２。", "math", "42"),  # noqa: RUF001
+        ("It falls from 3 to -4.", "math", "-4"),
+        ("Answer:\nParis", "knowledge", "Paris"),
+        ("Answer: 100", "math", "100"),
+        ("It has 3 parts.", "general", None),
+        ("answer: int = 3", "code", None),
+    ],
+)
+def test_short_answers(reply, kind, expected):
+    assert short_answer(reply, kind) == expected
+
+
+@pytest.mark.parametrize("noise", ["compiling unit {}", "warning: possible error in unit {}"])
+@pytest.mark.parametrize("separator", ["\n", " "])
+def test_condensing_keeps_the_start_the_end_and_the_error(noise, separator):
+    filler = [noise.format(number) for number in range(3000)]
+    text = separator.join(["START", *filler, "AssertionError: 41 != 42", *filler, "END"])
+    short = condense(text, 2000)
+    assert len(short) < 2200
+    assert all(part in short for part in ("START", "AssertionError: 41 != 42", "END"))
+
+
+def test_short_output_is_untouched():
+    assert condense("a\n\na\na", 100) == "a\n\na\na"

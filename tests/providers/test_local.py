@@ -1,0 +1,128 @@
+"""The embedded model, with the real SmolLM2-135M."""
+
+import asyncio
+import json
+from typing import Literal
+
+import pytest
+import torch
+import transformers
+from pydantic import BaseModel, Field
+
+import assay
+from assay import Workflow, agent, parallel
+
+pytestmark = pytest.mark.embedded
+SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = f"local:{SOURCE}"
+
+
+async def text_of(prompt, **options):
+    try:
+        return await agent(prompt, **options)
+    except assay.RequestError as error:
+        return error.text
+
+
+def test_the_command_verifies_code_that_a_real_model_wrote(cli, tmp_path):
+    (tmp_path / "test_add.py").write_text(
+        "from solution import add\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+    )
+    task = "Write a Python function add(a, b) that returns the sum of a and b."
+    done = cli("solve", task, "--tests", "test_add.py", "--model", MODEL, "--seed", "1", "--json")
+    assert done.returncode == 0, done.stderr
+    outcome = json.loads(done.stdout)
+    assert outcome["status"] == "verified"
+    assert outcome["answer"].count("def add(") == 1
+    assert outcome["usage"]["output_tokens"] > 5
+    assert outcome["usage"]["cost_usd"] == 0
+
+
+async def test_decoding_keeps_to_the_schema():
+    class Pet(BaseModel):
+        species: Literal["zebu", "quokka"]
+        legs: int = Field(ge=11, le=13)
+
+    run = Workflow(lambda: agent("Write a poem.", schema=Pet, max_attempts=1), model=MODEL)
+    assert (await run.run()).legs in (11, 12, 13)
+
+
+async def test_a_seed_repeats_a_sample_and_samples_differ():
+    def sample(seed):
+        script = lambda: text_of("Invent a name.", temperature=1.5, max_tokens=12, seed=seed)  # noqa: E731
+        return Workflow(script, model=MODEL).run()
+
+    assert await sample(1) == await sample(1) != await sample(2)
+
+
+async def test_a_token_budget_is_used_to_the_last_token():
+    run = Workflow(
+        lambda: agent("Write a long story."), model=MODEL, budget_total=60, budget_unit="tokens"
+    )
+    with pytest.raises(assay.BudgetExhausted):
+        await run.run()
+    assert run.usage.input_tokens + run.usage.output_tokens == 60
+
+
+async def test_a_prompt_past_the_context_names_both_sizes():
+    with pytest.raises(assay.PromptTooLong, match=r"has 9,0\d\d tokens.*8,192"):
+        await Workflow(lambda: agent("word " * 9000), model=MODEL).run()
+
+
+async def test_a_missing_folder_is_named():
+    with pytest.raises(assay.ProviderError, match="no folder"):
+        await Workflow(lambda: agent("q"), model="local:./nothing").run()
+
+
+SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
+HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2}
+ARCHITECTURES = {
+    "full attention": (transformers.LlamaConfig, {}, True),
+    "sliding window": (transformers.MistralConfig, {"sliding_window": 8}, True),
+    "recurrent": (transformers.Lfm2Config, {"layer_types": ["conv", "full_attention"]}, False),
+}
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+async def test_rows_that_join_and_leave_a_batch_write_what_generate_writes(
+    architecture, tmp_path, monkeypatch
+):
+    """A tiny random model, so that any slip in masks or positions changes its output."""
+    # A plain processor gets float32, where rounding does not depend on the batch enough to show.
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
+    config, options, shares = ARCHITECTURES[architecture]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SOURCE)
+    torch.manual_seed(0)
+    settings = config(vocab_size=len(tokenizer), initializer_range=0.5, **SMALL, **HEADS, **options)
+    reference = transformers.AutoModelForCausalLM.from_config(settings).eval()
+    reference.save_pretrained(tmp_path / "tiny")
+    tokenizer.save_pretrained(tmp_path / "tiny")
+    requests = [("one " * 30, 12), ("two", 40), ("three " * 9, 5), ("four " * 50, 25)]
+
+    def generate(prompt, cap):
+        messages = [{"role": "user", "content": prompt}]
+        inputs = tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, return_tensors="pt"
+        )
+        output = reference.generate(**inputs, max_new_tokens=cap, do_sample=False)
+        return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+
+    expected = [generate(*request) for request in requests]
+    widths = []
+
+    def count_rows(module, inputs):
+        if isinstance(module, torch.nn.Embedding):
+            widths.append(len(inputs[0]))
+
+    async def ask(index, prompt, cap):
+        while len(widths) < 3 * index:  # join a batch that is under way
+            await asyncio.sleep(0.001)
+        return await text_of(prompt, max_tokens=cap)
+
+    def script():
+        return parallel(lambda i=i, r=r: ask(i, *r) for i, r in enumerate(requests))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(count_rows):
+        assert await Workflow(script, model=f"local:{tmp_path / 'tiny'}").run() == expected
+    assert (max(widths) > 1) == shares
