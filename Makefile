@@ -6,7 +6,8 @@ BIN := .venv/bin
 .PHONY: demo test lint install
 
 demo: install
-	$(BIN)/assay solve - --tests examples/test_initials.py --seed 1 -v < examples/initials.txt
+	$(BIN)/assay solve --tests examples/test_unique.py --seed 1 -v \
+		"Write a Python function unique(items) that returns a list of the items without duplicates."
 
 test: .venv/.dev
 	$(BIN)/pytest

@@ -153,3 +153,14 @@ async def test_concurrent_runs_keep_apart():
     results = await asyncio.gather(*(run(script, args=str(n)) for n in range(50)))
     assert results == [[str(n)] * 2 for n in range(50)]
     assert not assay.in_workflow()
+
+
+def test_a_worker_thread_can_log(cli):
+    async def script():
+        asyncio.get_running_loop().set_debug(True)  # which refuses calls from the wrong thread
+        await asyncio.to_thread(assay.log, "from a thread")
+
+    logging = Workflow(script)
+    logging.run_sync()
+    logging.run_sync()
+    assert cli("runs", "show", logging.run_id).stdout.count("from a thread") == 1

@@ -1,5 +1,6 @@
 """What requests used, what that costs, and the limits that a budget sets on it."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Protocol, get_args
 
@@ -21,7 +22,7 @@ class Tokens:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Mapping[str, Any]):
     """What servers reported, summed. Fields also read as keys: `usage["calls"]`.
 
     `calls` counts replies. Of those, `unmetered_calls` came without token counts, which makes
@@ -49,6 +50,12 @@ class Usage:
 
     def __getitem__(self, name: str) -> Any:
         return asdict(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(asdict(self))
+
+    def __len__(self) -> int:
+        return len(asdict(self))
 
 
 @dataclass(frozen=True, slots=True)

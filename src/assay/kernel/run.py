@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -53,6 +54,7 @@ class Run:
         self.options = options
         self.ledger = Ledger(header.limits, Charge())
         self.slots = asyncio.Semaphore(options.concurrency)
+        self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
         self.opened = False
         self.ended = False
         self.agents_started = 0

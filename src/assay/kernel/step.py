@@ -1,6 +1,7 @@
 """What every kind of step does: find its record, and account for its outcome."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -84,6 +85,9 @@ async def journaled(
 
 def note(scope: Scope, kind: str, text: str) -> None:
     """Record a message once, however often the run is resumed."""
+    if threading.current_thread() is not scope.run.thread:  # from a sync verifier, for one
+        scope.run.loop.call_soon_threadsafe(note, scope, kind, text)
+        return
     slot = scope.run.replay.claim(scope.path, kind, text)
     step = slot.result or scope.run.journal.add(slot, "done", tags_of(scope), output=text)
     announce(scope, step, replayed=slot.result is not None)

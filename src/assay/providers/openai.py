@@ -161,7 +161,9 @@ class OpenAIModel(Model):
     def _redacted(self, fault: Fault) -> Fault:
         message = fault.message
         for secret in self._secrets:
-            message = message.replace(secret, "[key]")
+            # A placeholder such as "x" must not garble every word that contains it.
+            edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
+            message = re.sub(edge + re.escape(secret) + edge, "[key]", message)
         return replace(fault, message=message[:500].encode(errors="replace").decode())
 
 

@@ -81,10 +81,15 @@ async def run_confined(
             text = output.decode(errors="replace").replace(f"{folder}/", "")
             return Finished(code, text.replace(str(folder), "."), stopped, found)
 
+    job = _pool().submit(run)
+    result = asyncio.wrap_future(job)
     try:
-        return await asyncio.wrap_future(_pool().submit(run))
-    finally:
+        return await asyncio.shield(result)
+    except asyncio.CancelledError:
         cancelled.set()
+        job.cancel()
+        await asyncio.wait([result])  # the program is dead and its folder gone before Assay exits
+        raise
 
 
 @functools.cache

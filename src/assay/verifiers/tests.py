@@ -4,6 +4,7 @@ A dry run against a stand-in solution comes first. It finds a broken test file b
 paid, and records which tests exist and which of them the file itself makes optional.
 """
 
+import asyncio
 import json
 import re
 import sys
@@ -11,6 +12,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from assay.core.condense import condense
 from assay.core.errors import UsageError
@@ -64,17 +66,20 @@ class PytestFile(Verifier):
         probe = Path(__file__).with_name("pytest_probe.py").read_bytes()
         self._files = beside.plus({_TESTS: source, _PROBE: probe})
         self._dry: _Report | None = None
+        self._preparing: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
 
     async def prepare(self) -> None:
-        if self._dry:
-            return
+        async with self._preparing.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+            self._dry = self._dry or await self._dry_run()
+
+    async def _dry_run(self) -> _Report:
         dry = await self._run("--dry", "")
         if problem := self._problem(dry):
             problem = problem.replace(_TESTS, self._path.name)
             raise UsageError(f"The test file {self._path} {problem}")
         if names := dry.events["needs"]:
             self.hint = f"{HINT} It must define {', '.join(names)}."
-        self._dry = dry
+        return dry
 
     async def check(self, answer: str) -> Verdict:
         await self.prepare()
