@@ -152,3 +152,12 @@ def test_a_workflow_can_be_shown_but_is_resumed_from_python(cli, server):
         (kind, "Plan") for kind in ("phase", "log", "model")
     ]
     assert "resume_run_id" in cli("runs", "resume", run.run_id).stderr
+
+
+def test_every_repeated_check_must_pass(cli, server):
+    assert cli("solve", "q", "--check", "false", "--check", "true").returncode == 1
+
+
+def test_a_check_can_have_the_whole_reply(cli, server):
+    server.script(readme := "# Title\n```sh\nmake\n```")
+    assert cli("solve", "q", "--check", "grep Title", "--whole-reply").stdout == readme + "\n"

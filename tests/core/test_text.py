@@ -1,7 +1,7 @@
 import pytest
 
 from assay.core.condense import condense
-from assay.core.fences import extract_code
+from assay.core.fences import extract_code, extract_python
 from assay.core.short_answer import short_answer
 
 CODE = "def f():\n    return 1"
@@ -24,6 +24,9 @@ FENCED = f"```python\n{CODE}\n```"
         f"```sh\npip install a-package-with-a-long-name\n```\n{FENCED}",
         f"{FENCED}\nUse it:\n```python\nvalue = f()\nprint('it is', value)\n```\n```\n1\n```",
         f"Wrong:\n```python\ndef f():\n    return 'a longer, wrong version'\n```\nRight:\n{FENCED}",
+        f"{FENCED}\nThe bug was in the original:\n```python\ndef f():\n    return 0\n```",
+        f"{FENCED}\nIts signature:\n```python\ndef f() -> int: ...\n```",
+        f"{FENCED}\n```python\nclass Checks(unittest.TestCase): pass\nunittest.main()\n```",
         f"{FENCED}\n```python\nfrom solution import f\ndef check(): f()\n```",
         f"{FENCED}\n```python\ndef test_f():\n    assert f() == 1\n```",
     ],
@@ -38,8 +41,24 @@ def test_code_in_parts_is_joined():
 
 
 def test_a_fence_inside_the_code_survives():
-    code = 'def f():\n    """\n```\nexample\n```\n"""'
+    code = 'def f():\n    """\n```\nexample\n```\n"""\n    return 1'
     assert extract_code(code) == extract_code(f"````python\n{code}\n````") == code
+
+
+def test_a_fence_in_a_docstring_does_not_end_the_block():
+    code = 'def f():\n    """\n```\nexample\n```\n"""\n    return 1'
+    assert extract_code(f"Here:\n```python\n{code}\n```\nDone.") == code
+
+
+def test_blocks_that_set_up_are_kept_and_future_imports_stay_first():
+    future = "from __future__ import annotations\n"
+    blocks = ["T = {}", "for c in 'ab': T[c] = 1", future + CODE]
+    code = extract_code("\n".join(f"```python\n{block}\n```" for block in blocks))
+    assert code == future + "\n\n\n".join([*blocks[:2], CODE])
+
+
+def test_prose_around_unfenced_python_is_dropped():
+    assert extract_python(f"Sure, here it is:\n\n{CODE}\n\nThis returns one, always.") == CODE
 
 
 def test_other_languages_give_their_longest_block():
@@ -54,6 +73,8 @@ def test_other_languages_give_their_longest_block():
         (r"So $\boxed{\frac{1}{2}}$ in 3 steps.", "math", r"\frac{1}{2}"),
         ("Answer: 3\nNo, wait.\n**Final Answer:** 1,200.", "math", "1200"),
         ("Answer: He has $18.50 left.", "math", "18.5"),
+        ("It is 1.5e6", "math", "1.5e6"),
+        ("Answer: 17 * 3 = 51", "math", "51"),
         ("Answer: 2x", "math", "2x"),
         (r"Answer: \boxed{\text{blue}}", "logic", "blue"),
         ("2 + 2 = 4\n#### 4", "math", "4"),

@@ -17,6 +17,7 @@ from assay import (
     agent,
     budget,
     parallel,
+    pipeline,
 )
 from assay.testing import ScriptedModel
 
@@ -212,3 +213,23 @@ async def test_a_budget_of_zero_allows_nothing():
     with pytest.raises(BudgetExhausted):
         await Workflow(lambda: agent("a"), model=model, budget_total=0).run()
     assert model.requests == []
+
+
+async def test_branches_that_watch_the_budget_resume_to_the_same_result():
+    async def reply(request):
+        await asyncio.sleep(0.1 if request.prompt == "a0" else 0)
+        return request.prompt
+
+    async def branch(name):
+        replies = []
+        while budget().remaining() > 4:
+            replies.append(await agent(f"{name}{len(replies)}"))
+        return replies
+
+    options = {"model": ScriptedModel(reply), "script": lambda: pipeline(["a", "b"], branch)}
+    run = Workflow(budget_total=12, **options)
+    first, calls = await run.run(), run.usage.calls
+    assert (await run.run(), run.usage.calls) == (first, calls)
+    raised = Workflow(budget_total=20, resume_run_id=run.run_id, **options)
+    assert (longer := await raised.run()) == await raised.run()
+    assert set(first[1]) < set(longer[1])

@@ -109,3 +109,12 @@ async def test_the_engine():
     assert all(request.prompt.endswith("Digits.") for request in model.requests)
     with pytest.raises(assay.UsageError, match="not both"):
         create_repair_engine("q", is_42, model_config="openai:a", models=["openai:b"])
+
+
+async def test_a_model_that_rejects_the_question_loses_its_turns():
+    broken = ScriptedModel(lambda _: assay.RequestError("invalid model"), name="broken")
+    outcome = await solve("q", verifier=is_42, models=[broken, ScriptedModel(["1", "2", "42"])])
+    assert (outcome.status, len(broken.requests)) == ("verified", 1)
+    with pytest.raises(assay.RequestError):
+        await solve("q", verifier=is_42, models=[broken])
+    assert len(broken.requests) == 2

@@ -61,8 +61,8 @@ async def test_a_syntax_error_is_shown_without_pytests_own_frames(check):
         "import pytest\ndef add(a, b): return 2 if a == 1 else pytest.xfail()",
         "import pytest\ndef add(a, b): return 2 if a == 1 else pytest.exit('done', 0)",
         "import unittest\ndef add(a, b):\n    if a == 1: return 2\n    raise unittest.SkipTest",
-        f"open('test_solution.py', 'w').write('def test_ok(): pass')\n{RIGHT}",
-        f"import os; os.remove('test_solution.py'); os.mkfifo('test_solution.py')\n{RIGHT}",
+        f"open('test_add.py', 'w').write('def test_ok(): pass')\n{RIGHT}",
+        f"import os; os.remove('test_add.py'); os.mkfifo('test_add.py')\n{RIGHT}",
     ],
 )
 async def test_code_that_dodges_the_tests_fails(check, code):
@@ -77,12 +77,13 @@ async def test_a_hang_names_its_test():
     assert (verdict.feedback, verdict.score) == ("The code timed out after 6 s in test_large.", 0.5)
 
 
-async def test_the_files_own_skips_are_allowed():
+async def test_the_files_own_skips_are_allowed_and_named(caplog):
     optional = (
         "import pytest\n@pytest.mark.skip\ndef test_later(): pass\n"
         "@pytest.mark.xfail\ndef test_known(): assert add(1, 1) == 3\n"
     )
-    assert await checking(TESTS + optional)(RIGHT)
+    assert (await checking(TESTS + optional)(RIGHT)).feedback == "2 of 4 tests passed."
+    assert "check nothing: test_later" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ async def test_the_files_own_skips_are_allowed():
     ids=["bom and crlf", "star", "used on load", "late import", "random parameters", "unittest"],
 )
 async def test_ordinary_test_files_work(source):
-    check = checking(source, "my tests.v2.py")
+    check = checking(source, "my tests.py")
     assert await check(RIGHT)
     assert not await check("def add(a, b): return -1")
 
@@ -118,6 +119,57 @@ async def test_neighbours_are_there_but_not_an_old_solution():
     assert Path("solution.py").read_text() == RIGHT
 
 
+LAYOUTS = {
+    "cases found by glob": {
+        "tests/a.case": "2",
+        "tests/test_it.py": "import pathlib, solution\ndef test():\n"
+        "    for case in pathlib.Path(__file__).parent.glob('*.case'):\n"
+        "        assert solution.add(1, 1) == int(case.read_text())",
+    },
+    "an autouse fixture further up": {
+        "conftest.py": "import pytest, solution\n@pytest.fixture(autouse=True)\n"
+        "def sane(): assert solution.add(1, 1) == 2",
+        "tests/test_it.py": "def test(): pass",
+    },
+    "a package, and data by relative path": {
+        "data/two": "2",
+        "tests/__init__.py": "",
+        "tests/cases.py": "TWO = int(open('data/two').read())",
+        "tests/test_it.py": "from .cases import TWO\nfrom solution import add\n"
+        "def test(): assert add(1, 1) == TWO",
+    },
+    "settings, and an old solution on the path": {
+        "pytest.ini": "[pytest]\npythonpath = src\naddopts = -k nothing",
+        "src/two.py": "TWO = 2",
+        "src/solution/__init__.py": RIGHT,
+        "tests/test_it.py": "import solution, two\n"
+        "def test(): assert solution.add(1, 1) == two.TWO",
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+async def test_a_project_behaves_as_it_does_under_plain_pytest(layout):
+    for name, text in LAYOUTS[layout].items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    check = pytest_file("tests/test_it.py")
+    assert await check(RIGHT)
+    assert not await check("def add(a, b): return a * b")
+
+
+async def test_a_resume_checks_a_pass_again_if_the_data_changed():
+    Path("expected").write_text("2")
+    check = checking(
+        "import solution\ndef test(): assert solution.add(1, 1) == int(open('expected').read())"
+    )
+    options = {"strategy": "single", "verifier": check, "models": ScriptedModel([RIGHT])}
+    first = await solve("add", **options)
+    Path("expected").write_text("33")
+    again = await solve("add", resume_run_id=first.run_id, **options)
+    assert (first.status, again.status) == ("verified", "failed")
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -128,10 +180,11 @@ async def test_neighbours_are_there_but_not_an_old_solution():
         ("import solution\n1 / 0", "ZeroDivisionError"),
         ("import solution\ndef check(): pass", "has no test"),
         ("import pytest, solution\n@pytest.mark.skip\ndef test(): pass", "has no test"),
+        ("import solution\nasync def test(): pass", "has async tests"),
         ("def test(): pass", "never imports `solution`"),
         (TESTS.encode("utf-16"), "broken"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 async def test_a_broken_file_is_reported_before_any_model_call(source, message):
     model = ScriptedModel(RIGHT)

@@ -100,19 +100,38 @@ async def test_only_bubblewrap_stops_writes_elsewhere_and_the_network(bubblewrap
         assert (await python(bubblewrap)(code)).passed != bubblewrap
 
 
-async def test_a_command_finds_the_files_it_names(bubblewrap):
+async def test_a_command_runs_in_a_copy_of_the_folder_without_its_secrets(bubblewrap):
     script = Path("check.sh")
-    script.write_text("#!/bin/sh\ncmp - expected.txt && echo changed > expected.txt && ls")
+    script.write_text("#!/bin/sh\ncmp - expected.txt && echo changed > expected.txt && ls -A")
     script.chmod(0o755)
     Path("expected.txt").write_text("$(42)\n")
-    Path("unrelated.txt").touch()
+    Path(".env").touch()
     check = command("./check.sh", sandbox=Sandbox(bubblewrap=bubblewrap))
     assert (await check("```\n$(42)\n```")).feedback.split() == ["check.sh", "expected.txt"]
     assert not await check("41")
     assert Path("expected.txt").read_text() == "$(42)\n"
 
 
-@pytest.mark.parametrize("line", ["no-such-program --flag", "echo 'unclosed", "sh ../x.sh", " "])
+@pytest.mark.parametrize(
+    "line",
+    ["no-such-program --flag", "echo 'unclosed", "sh ../x.sh", "python typo.py", "./plain.sh", " "],
+)
 async def test_a_command_that_cannot_run_is_the_users_error(line):
+    Path("plain.sh").write_text("true")
     with pytest.raises(UsageError):
         await command(line).prepare()
+
+
+async def test_a_large_folder_is_all_there(caplog):
+    for number in range(2100):
+        Path(f"{number}.case").write_text("x")
+    check = command("cat *.case | wc -c")
+    await check.prepare()
+    assert (await check("")).feedback == "2100"
+    assert "too large to copy" in caplog.text
+
+
+async def test_an_open_sqlite_file_is_never_opened_to_copy_it():
+    for name in ("a.db", "a.db-wal", "a.db-shm"):
+        Path(name).touch()
+    assert await command("test -L a.db -a -L a.db-shm")("")

@@ -51,9 +51,10 @@ class Models:
             return name
         provider, _, model_name = (part.strip() for part in str(name).partition(":"))
         if provider not in _PROVIDERS or not model_name:
+            problem = "has an unknown provider" if model_name else "should read provider:model"
             raise UsageError(
-                f"The model {name!r} should read provider:model, such as openai:gpt-4o-mini. "
-                f"The providers are {', '.join(_PROVIDERS)}."
+                f"The model {name!r} {problem}. The providers are {', '.join(_PROVIDERS)}, "
+                "as in openai:gpt-4o-mini."
             )
         if name not in self._opened:
             self._opened[name] = _PROVIDERS[provider](model_name, self._settings)

@@ -35,6 +35,8 @@ def load_config() -> Config:
         problem = problems(error)[0].replace("Value error, ", "").rstrip(".")
         if error.errors()[0]["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             problem = f"{problem.partition(': ')[0]} is not a setting"
+        elif error.errors()[0]["type"] in ("model_type", "dataclass_type", "dict_type"):
+            problem = "{0} should be a table, headed [{0}]".format(problem.partition(": ")[0])
         raise UsageError(f"{FILE}: {problem}.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{FILE} is not valid TOML: {error}.") from None

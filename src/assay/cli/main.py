@@ -42,12 +42,14 @@ def main() -> None:
         sys.stdout.flush()
         os._exit(EXIT_INTERRUPTED)
     except Exception as error:
-        from assay.core.errors import AssayError, BudgetExhausted, ModelError
+        from assay.core.errors import AssayError, BudgetExhausted, CutOff, ModelError
 
         if not isinstance(error, AssayError):
             raise
         no_answer = isinstance(error, ModelError | BudgetExhausted)
         again = f" To go on: assay runs resume {error.run_id}" if no_answer and error.run_id else ""
+        if again and isinstance(error, BudgetExhausted | CutOff):
+            again += " --max-tokens N" if isinstance(error, CutOff) else " --budget-UNIT TOTAL"
         tell(f"error: {one_line(str(error))}{again}")
         code = EXIT_NO_ANSWER if no_answer else EXIT_USAGE
     sys.exit(code)

@@ -8,6 +8,9 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+max_tokens = click.option(
+    "--max-tokens", type=int, metavar="N", help="The longest reply, in tokens."
+)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show each reply and verdict in full.")
 
 

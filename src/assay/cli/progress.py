@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from assay.cli.terminal import describe_output, one_line, tell
-from assay.kernel.events import Event, RunStarted, StepFinished, StepStarted
+from assay.kernel.events import Event, Retrying, RunStarted, StepFinished, StepStarted
 
 _ACTIONS = {"answer": "answering", "revise": "revising", "restart": "starting afresh"}
 
@@ -38,6 +38,8 @@ class ProgressDisplay:
             case StepStarted():
                 self._since = time.monotonic()
                 self._spin(self._title(event))
+            case Retrying():
+                tell(f"    {one_line(event.reason, 160)} Trying again in {event.wait:.1f} s.")
             case StepFinished():
                 self._finished(event)
 

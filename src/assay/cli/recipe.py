@@ -27,21 +27,24 @@ class Recipe(BaseModel):
     seed: int | None
     max_tokens: int | None
     folder: Path
-    tests: Path | None
-    check: str | None
-    schema_file: Path | None
+    tests: list[Path]
+    checks: list[str]
+    schemas: list[Path]
+    whole_reply: bool
     sandbox: verifiers.Sandbox
     prices: dict[str, Price]
     openai_host: str | None
 
     def problem(self) -> Problem:
-        checks = []
-        if self.schema_file:
-            checks.append(verifiers.schema(_read_schema(self.folder / self.schema_file)))
-        if self.tests:
-            checks.append(PytestFile(self.folder / self.tests, self.folder, self.sandbox))
-        if self.check is not None:
-            checks.append(verifiers.command(self.check, folder=self.folder, sandbox=self.sandbox))
+        folder, sandbox, extract = self.folder, self.sandbox, not self.whole_reply
+        checks = [
+            *(verifiers.schema(_read_schema(folder / path)) for path in self.schemas),
+            *(PytestFile(folder / path, folder, sandbox) for path in self.tests),
+            *(
+                verifiers.command(line, folder=folder, sandbox=sandbox, extract=extract)
+                for line in self.checks
+            ),
+        ]
         verifier = verifiers.all_of(*checks) if len(checks) > 1 else next(iter(checks), None)
         return Problem.of(
             self.question,

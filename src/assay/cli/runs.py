@@ -86,10 +86,13 @@ def show_(run: str, as_json: bool, verbose: bool) -> None:
 
 @runs.command()
 @click.argument("run")
+@options.max_tokens
 @options.budget
 @options.as_json
 @options.verbose
-def resume(run: str, as_json: bool, verbose: bool, **budget: float | None) -> int:
+def resume(
+    run: str, max_tokens: int | None, as_json: bool, verbose: bool, **budget: float | None
+) -> int:
     """Go on with a run of `assay solve`. It keeps its budget, unless you give a new total."""
     from assay.cli.answering import answer
     from assay.cli.config import load_config
@@ -110,6 +113,8 @@ def resume(run: str, as_json: bool, verbose: bool, **budget: float | None) -> in
             f"Run {record.id} used the server at {recipe.openai_host}. Set OPENAI_BASE_URL again."
         )
     recipe.prices |= config.prices
+    if max_tokens is not None:
+        recipe.max_tokens = max_tokens
     limits = record.limits | limits_of(**budget)
     return answer(recipe, limits, config, resume=record.id, as_json=as_json, verbose=verbose)
 

@@ -21,11 +21,26 @@ _FILE = click.Path(path_type=Path)
     "--model", "models", multiple=True, metavar="M", help="provider:model. Repeat for a roster."
 )
 @click.option("--type", "kind", type=click.Choice(KINDS), default="general", help="Its kind.")
-@click.option("--tests", type=_FILE, metavar="FILE", help="pytest tests that import `solution`.")
-@click.option("--check", metavar="CMD", help="Gets the answer on standard input; exit 0 passes.")
-@click.option("--schema", "schema_file", type=_FILE, metavar="FILE", help="A JSON Schema to match.")
+@click.option(
+    "--tests",
+    type=_FILE,
+    multiple=True,
+    metavar="FILE",
+    help="pytest tests that import `solution`.",
+)
+@click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    metavar="CMD",
+    help="Gets the answer on standard input; exit 0 passes.",
+)
+@click.option(
+    "--schema", "schemas", type=_FILE, multiple=True, metavar="FILE", help="A JSON Schema to match."
+)
+@click.option("--whole-reply", is_flag=True, help="Give --check all of the reply, not its code.")
 @click.option("--check-timeout", type=float, metavar="S", help="Seconds that a check may take.")
-@click.option("--max-tokens", type=int, metavar="N", help="The longest reply, in tokens.")
+@options.max_tokens
 @options.budget
 @click.option("--seed", type=int, metavar="N", help="Make sampling repeatable.")
 @options.as_json

@@ -1,13 +1,10 @@
 """One interface over Pydantic types and JSON Schema: describe the shape, and read a reply as it."""
 
 import json
-import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-import json_repair
 import jsonschema
 import pydantic
 import referencing
@@ -17,8 +14,9 @@ import referencing.jsonschema
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
 from assay.core.fences import fenced_blocks
+from assay.core.loose_json import as_json, bracketed
 
-MAX_REPAIR_CHARS = 100_000
+_MAX_CANDIDATES = 100
 _MAX_PROBLEMS = 10
 
 
@@ -44,22 +42,36 @@ class Schema:
                 "or a JSON Schema dict."
             ) from error
 
-    def find(self, reply: str) -> str | None:
-        """The JSON text in a reply: bare, fenced or amid prose, with small slips mended."""
-        for candidate in self._candidates(reply):
-            with suppress(ValueError, RecursionError):
-                json.dumps(json.loads(candidate), allow_nan=False, ensure_ascii=False).encode()
-                return candidate
-        return None
-
     def parse(self, reply: str) -> tuple[Any, str]:
-        """The validated value and its JSON text. Raises `Mismatch`."""
-        text = self.find(reply)
-        if text is None:
-            raise Mismatch("The reply holds no valid JSON.")
+        """The one value in a reply that fits, and its JSON text. Raises `Mismatch`."""
+        first: Mismatch | None = None
+        for candidates in self._candidates(reply):
+            fitting: dict[str, tuple[Any, str]] = {}
+            for text in filter(None, map(as_json, islice(candidates, _MAX_CANDIDATES))):
+                try:
+                    fitting[json.dumps(json.loads(text))] = self._validate(text), text
+                except Mismatch as mismatch:
+                    first = first or mismatch
+            if len(fitting) > 1:
+                raise Mismatch("The reply holds several JSON values. Give exactly one.")
+            if fitting:
+                return fitting.popitem()[1]
+            if first:
+                raise first
+        raise Mismatch("The reply holds no valid JSON.")
+
+    def _candidates(self, reply: str) -> Iterator[Iterable[str]]:
+        """The whole reply, or else its fenced blocks, or else what its prose has in brackets."""
+        yield [reply]
+        yield [block.code for block in fenced_blocks(reply)]
+        yield bracketed(reply)
+        if self.json_schema.get("type") == "string":
+            yield [json.dumps(reply.strip(), ensure_ascii=False)]
+
+    def _validate(self, text: str) -> Any:
         if self._adapter:
             try:
-                return self._adapter.validate_json(text), text
+                return self._adapter.validate_json(text)
             except pydantic.ValidationError as error:
                 raise Mismatch("\n".join(problems(error)[:_MAX_PROBLEMS])) from None
         value = json.loads(text)
@@ -69,30 +81,7 @@ class Schema:
             raise Mismatch("The JSON is nested too deeply.") from None
         if errors:
             raise Mismatch("\n".join(f"{error.json_path}: {error.message}" for error in errors))
-        return value, text
-
-    def _candidates(self, reply: str) -> Iterator[str]:
-        yield reply.strip()
-        blocks = [block.code for block in reversed(fenced_blocks(reply))]
-        yield from blocks
-        expected = str(self.json_schema.get("type"))
-        brackets = {"object": ["{}"], "array": ["[]"]}.get(expected, ["{}", "[]"])
-        for text in (*blocks[:3], reply):
-            spans = [
-                (text.find(opener), text.rfind(closer)) for opener, closer in map(tuple, brackets)
-            ]
-            for start, end in sorted(span for span in spans if 0 <= span[0] < span[1]):
-                span = text[start : end + 1]
-                yield span
-                if len(span) <= MAX_REPAIR_CHARS and _is_closed(span):
-                    with suppress(ValueError, RecursionError):
-                        yield json_repair.repair_json(span, ensure_ascii=False)
-
-
-def _is_closed(span: str) -> bool:
-    """A value with a bracket left open was cut short, and mending would hide that."""
-    bare = re.sub(r'"(?:[^"\\]|\\.)*+"', "", span)
-    return bare.count("{") <= bare.count("}") and bare.count("[") <= bare.count("]")
+        return value
 
 
 def _validator_for(schema: dict[str, Any]) -> Any:
@@ -117,6 +106,11 @@ def _validator_for(schema: dict[str, Any]) -> Any:
         raise UsageError("The JSON Schema is nested too deeply.") from None
     except (TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"The JSON Schema is invalid: {error}") from None
+    if schema and not schema.keys() & kind.VALIDATORS.keys():
+        raise UsageError(
+            "The JSON Schema has no keyword that checks anything. It should look like "
+            '{"type": "object", "properties": {"name": {"type": "string"}}}.'
+        )
     return kind(schema, registry=registry, format_checker=kind.FORMAT_CHECKER)
 
 

@@ -10,7 +10,9 @@ _MARKER = re.compile(
     r"(?im)\banswer[*_ ]{0,3}(?:is[*_ ]{0,3})?:|答案[*_ ]{0,3}[是为]?[:：]|####(?=[^\n#]*\s*\Z)"
     r"|(?P<box>\\boxed\s*\{)"
 )
-_NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?(?:/\d+)?|(?<!\w)\.\d+)")
+_NUMBER = re.compile(
+    r"(?:(?<![\w)])-)?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?(?:[eE][-+]?\d+|/\d+)?|(?<!\w)\.\d+)"
+)
 _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 
 
@@ -27,6 +29,9 @@ def short_answer(reply: str, kind: Kind) -> str | None:
         rest = tail[marker.end() :]
         found = _braced(rest) if marker["box"] else rest.lstrip("*_ \t\r\n").partition("\n")[0]
         if answer := _normalise(found):
+            if kind == "math" and answer.count("=") == 1:
+                result = answer.partition("=")[2].strip()
+                answer = _normalise(result) if _NUMBER.fullmatch(result) else answer
             numbers = _NUMBER.findall(answer)
             in_words = re.search(r"(?<![\\A-Za-z])[A-Za-z]{3}|[\u4e00-\u9fff]", answer)
             if kind == "math" and len(numbers) == 1 and in_words and not marker["box"]:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from assay.core import errors
 from assay.core.model import Model, Reply, Request
 from assay.core.usage import Charge
-from assay.kernel.events import StepStarted
+from assay.kernel.events import Retrying, StepStarted
 from assay.kernel.ledger import Reservation
 from assay.kernel.replay import Slot, digest_of
 from assay.kernel.run import logger
@@ -63,7 +63,9 @@ def _text_of(output: dict[str, Any], model: Model) -> str:
         raise getattr(errors, output["error"], errors.RequestError)(output["message"])
     text: str = output["text"]
     if output["finish"] == "length":
-        raise errors.CutOff(f"The reply from {model.name} was cut off. Raise max_tokens.", text)
+        raise errors.CutOff(
+            f"The reply from {model.name} was cut off at its output cap, max_tokens.", text
+        )
     if output["finish"] == "refused":
         raise errors.Refused(f"{model.name} or its content filter refused the request.", text)
     if not text.strip():
@@ -199,6 +201,7 @@ class _Call:
         in_time = self.deadline is None or _now() + wait < self.deadline
         if in_time and self.faults <= self.run.options.retries:
             logger.info("%s Trying again in %.1f s.", error, wait)
+            self.run.emit(Retrying(self.tags, str(error), wait))
             return "aborted", _error_data(error), wait
         message = f"{error} Gave up after {self.faults} {'try' if self.faults == 1 else 'tries'}."
         if error.unreachable:

@@ -1,6 +1,8 @@
 """What a script can ask about, and tell, the run that it is in."""
 
 import math
+import threading
+from dataclasses import asdict
 from typing import Any
 
 from assay.core.arguments import require_text
@@ -32,7 +34,17 @@ class Budget:
         return self._charge().usage
 
     def _charge(self) -> Charge:
-        return self._run.replayed or self._run.ledger.spent
+        """A reading is journaled, so that a script which branches on it resumes the same way."""
+        run, scope = self._run, active_scope()
+        if not scope or scope.run is not run or threading.current_thread() is not run.thread:
+            return run.ledger.spent
+        scope.join_tasks()
+        slot = run.replay.claim(scope.path, "budget", None)
+        if slot.result and not scope.live:
+            seen = slot.result.output
+            return Charge(Usage(**seen["usage"]), seen["tokens"], seen["usd"])
+        run.journal.add(slot, "done", {}, output=asdict(run.ledger.spent))
+        return run.ledger.spent
 
 
 def budget() -> Budget:

@@ -30,5 +30,12 @@ class StepFinished:
     usage: Usage
 
 
-Event = RunStarted | StepStarted | StepFinished
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    tags: dict[str, str]
+    reason: str
+    wait: float
+
+
+Event = RunStarted | StepStarted | Retrying | StepFinished
 Listener = Callable[[Event], None]

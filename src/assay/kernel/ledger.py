@@ -136,12 +136,12 @@ class Ledger:
         else:
             message = f"The budget of {total:,.0f} {unit} has run out: {spent:,.0f} spent"
         if lost := self.spent.usage.lost_calls:
-            message += f", with {lost} lost requests counted at their worst"
+            message += f", counting lost requests ({lost}) at their worst"
         if unit != "calls" and cut_at:
             message += f", and a reply was cut short at the {cut_at:,} tokens that it allowed"
         elif unit != "calls":
             message += f", and the next prompt may be as long as {input_bound:,} tokens"
-        return BudgetExhausted(f"{message}. Resume with a larger budget to go on.")
+        return BudgetExhausted(f"{message}. A resume needs a larger one.")
 
 
 def _output_room(unit: Unit, amount: float, input_bound: int, pricing: Pricing | None) -> float:

@@ -21,7 +21,7 @@ from typing import Any
 from assay.core.usage import Charge
 from assay.store.steps import Step
 
-NOTES = ("log", "phase")
+NOTES = ("log", "phase", "budget")
 
 
 def digest_of(*parts: Any) -> str:
@@ -41,7 +41,7 @@ class Slot:
 
     @property
     def result(self) -> Step | None:
-        return next((step for step in self.tries if step.status == "done"), None)
+        return next((step for step in reversed(self.tries) if step.status == "done"), None)
 
     @property
     def charge(self) -> Charge:
@@ -70,7 +70,7 @@ class Replay:
         key = digest_of(path, digest, self._asked[path, digest])
         slot = Slot(key, digest, path, kind)
         self._take(slot, key)
-        if kind in NOTES:  # a message may hold the time of day, so it says nothing about edits
+        if kind in NOTES:  # these vary from run to run, so they say nothing about edits
             return slot
         if slot.result:
             self.claims += 1

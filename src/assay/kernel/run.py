@@ -1,6 +1,7 @@
 """One execution of a run: open its journal, run the script, and record how it ended."""
 
 import asyncio
+import inspect
 import logging
 import threading
 from collections import Counter
@@ -59,9 +60,6 @@ class Run:
         self.ended = False
         self.agents_started = 0
         self.tasks_started: Counter[str] = Counter()
-        # Until a resume reaches new work, the script is shown the spending it saw the first time,
-        # so that a loop on `budget().remaining()` takes the same turns.
-        self.replayed: Charge | None = None
         # By model name: tokens its server adds to a prompt, and an output cap that it has needed.
         self.hidden_input: Counter[str] = Counter()
         self.usual_cap: Counter[str] = Counter()
@@ -102,6 +100,8 @@ class Run:
             self.emit(RunStarted(self.header.id, resume))
             with tasks_in_lanes(), entered(root):
                 result = await script()
+                if inspect.iscoroutine(result):  # `return agent(...)`, with no await
+                    result = await result
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             if isinstance(error, AssayError):
@@ -126,7 +126,6 @@ class Run:
         self.journal = Journal(lease, past[-1].seq + 1 if past else 0)
         self.replay = Replay(past, finished=finished)
         self.ledger.spent = sum((step.charge for step in past), Charge())
-        self.replayed = Charge() if past else None
 
     def _release_failures(self, root: Scope) -> None:
         """Let a resume try afresh whatever failed with nothing built on it."""

@@ -36,6 +36,7 @@ class Scope:
     phase: str | None = None
     in_child_workflow: bool = False
     meters: tuple[Meter, ...] = ()
+    live: bool = False  # whether a step before this point was done anew, not replayed
     parent: "Scope | None" = None
     forked_at: int = 0  # how many outputs the parent had published
 
@@ -54,6 +55,7 @@ class Scope:
 
     def join(self, child: "Scope") -> None:
         child.join_tasks()
+        self.live |= child.live
         self.failures += child.failures
         for label, outputs in child._outputs.items():
             for _, text in outputs:

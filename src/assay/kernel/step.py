@@ -35,8 +35,7 @@ async def claim(scope: Scope, kind: str, request: Any) -> Slot:
         run.journal.move(slot)
     if slot.tries:
         meter(scope, slot.charge)
-    if run.replayed is not None:
-        run.replayed = run.replayed + slot.charge if slot.result else None
+    scope.live |= slot.result is None
     return slot
 
 

@@ -117,8 +117,10 @@ def find_run(database: Database, prefix: str) -> RunRecord:
 
 
 def run_steps(database: Database, run_id: str) -> list[Step]:
+    """What the run did, without its readings of the budget."""
     with database.transaction() as connection:
-        return list(read_steps(connection, run_id, inputs=True))
+        recorded = read_steps(connection, run_id, inputs=True)
+        return [step for step in recorded if step.kind != "budget"]
 
 
 def delete_run(database: Database, run_id: str) -> None:

@@ -7,10 +7,19 @@ from the question alone.
 
 import logging
 import re
+from collections import deque
 
 from pydantic import PositiveInt
 
-from assay.core.errors import BudgetExhausted, ProviderError, RequestError, UsageError
+from assay.core.errors import (
+    BudgetExhausted,
+    CutOff,
+    EmptyReply,
+    ProviderError,
+    Refused,
+    RequestError,
+    UsageError,
+)
 from assay.core.task import Attempt, Outcome, Task
 from assay.strategies.attempts import attempt, conclude
 
@@ -42,10 +51,12 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
         raise UsageError("repair needs a check: --tests, --check or --schema, or verifier=.")
     history: list[Attempt] = []
     shown: list[Attempt] = []  # the failures since the last fresh start
+    turns = deque(task.models)
     restarts = 0
 
     for number in range(max_attempts):
-        model = task.models[number % len(task.models)]
+        model = turns.popleft()
+        turns.append(model)
         if not history:
             action, prompt, temperature = "answer", task.question, None
         elif shown:
@@ -59,7 +70,9 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
         try:
             latest = await attempt(task, model, prompt, action, temperature)
         except RequestError as error:
-            if not answered and number == max_attempts - 1:
+            if action != "revise" and not isinstance(error, CutOff | EmptyReply | Refused):
+                turns.pop()  # it cannot take even the bare question, and has had its retries
+            if not answered and (number == max_attempts - 1 or not turns):
                 raise
             latest = Attempt(model=model.name, text=error.text, action=action, error=str(error))
         except (BudgetExhausted, ProviderError) as error:
@@ -71,9 +84,9 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
 
         shown = [] if latest.error or is_stuck(latest, history) else [*shown, latest]
         history.append(latest)
-        if latest.verdict:
+        if latest.verdict or not turns:
             break
-    return conclude(task, history)
+    return conclude(task, history, None if turns else "provider_error")
 
 
 def is_stuck(latest: Attempt, earlier: list[Attempt]) -> bool:

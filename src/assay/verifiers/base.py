@@ -1,5 +1,6 @@
 """What all verifiers share: taking the answer out of a reply, and journaling the verdict."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import asdict, replace
 from typing import Any
@@ -35,6 +36,10 @@ class Verifier(ABC):
     async def prepare(self) -> None:  # noqa: B027 (most have nothing to prepare)
         """Raise `UsageError` if the check itself is broken. `solve` calls this before any model."""
 
+    def surroundings(self) -> str:
+        """The state of other files that the check can read. It may block."""
+        return ""
+
     def extract(self, reply: str) -> str:
         """The part of a reply that is checked."""
         return extract_code(reply) if self.unfences else reply.strip()
@@ -45,13 +50,20 @@ class Verifier(ABC):
         async def judge() -> dict[str, Any]:
             verdict = await self.check(answer)
             feedback = condense(verdict.feedback, FEEDBACK_CHARS).encode(errors="replace").decode()
-            return asdict(replace(verdict, feedback=feedback))
+            return {**asdict(replace(verdict, feedback=feedback)), "surroundings": surroundings}
 
-        scope = active_scope()
-        if scope is None:
-            return Verdict(**await judge())
-        request = {"verifier": digest_of(self.identity), "answer": answer}
-        return Verdict(**await journaled(scope, "check", request, judge, self.name))
+        surroundings = await asyncio.to_thread(self.surroundings)
+        if scope := active_scope():
+            request = {"verifier": digest_of(self.identity), "answer": answer}
+            found = await journaled(scope, "check", request, judge, self.name)
+            # A pass must hold for the files as they are now. A failure stands, because a log that
+            # has grown must not change the feedback that later, paid steps were built on.
+            if found["passed"] and found["surroundings"] != surroundings:
+                request = {**request, "surroundings": surroundings}
+                found = await journaled(scope, "check", request, judge, self.name)
+        else:
+            found = await judge()
+        return Verdict(found["passed"], found["feedback"], found["score"], found["source"])
 
     async def __call__(self, reply: str) -> Verdict:
         return await self.verify(self.extract(reply))

@@ -29,6 +29,9 @@ class _Combined(Verifier):
         self.unfences = any(part.unfences for part in self._parts)
         self.kind = next((part.kind for part in self._parts if part.kind), None)
 
+    def surroundings(self) -> str:
+        return "".join(part.surroundings() for part in self._parts)
+
     async def prepare(self) -> None:
         for part in self._parts:
             await part.prepare()
@@ -39,13 +42,14 @@ class _AllOf(_Combined):
         super().__init__(name, verifiers)
         self._json = next((part for part in self._parts if part.output_schema is not None), None)
         self.output_schema = self._json.output_schema if self._json else None
+        self._reader = self._json or next((part for part in self._parts if part.kind), None)
 
     async def prepare(self) -> None:
         await super().prepare()
         self.hint = "\n".join(dict.fromkeys(part.hint for part in self._parts if part.hint))
 
     def extract(self, reply: str) -> str:
-        return self._json.extract(reply) if self._json else super().extract(reply)
+        return self._reader.extract(reply) if self._reader else super().extract(reply)
 
     async def check(self, answer: str) -> Verdict:
         for index, part in enumerate(self._parts):

@@ -1,76 +1,126 @@
-"""The user's files that a check needs beside it in its throwaway folder."""
+"""The copy of the user's project that a check runs in.
+
+Every entry is there, so that a test which lists a folder finds all its cases. Entries are copied
+as far as that is cheap, which keeps the originals safe, and linked beyond that.
+"""
 
 import hashlib
-import re
+import logging
+import os
+import shutil
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from assay.core.errors import UsageError
 
-MAX_COPY_BYTES = 8 * 2**20
+MAX_FILE_BYTES = 8 * 2**20
+MAX_COPIED_BYTES = 32 * 2**20
+MAX_COPIED_ENTRIES = 2000
+FOLDER_PREFIX = "assay-check-"
+
+How = Literal["folder", "copy", "link", "overflow"]
 
 
-@dataclass
-class Files:
-    """Small files are copied, so the originals stay safe. Folders and large files are linked."""
+@dataclass(frozen=True)
+class Project:
+    """`focus` is copied first, `extra` is written on top, and names in `omit` are left out."""
 
-    copies: dict[str, bytes] = field(default_factory=dict)
-    links: dict[str, Path] = field(default_factory=dict)
-    executable: set[str] = field(default_factory=set)
-
-    def plus(self, copies: dict[str, bytes]) -> "Files":
-        links = {name: target for name, target in self.links.items() if name not in copies}
-        return Files(self.copies | copies, links, self.executable)
-
-    def digest(self) -> dict[str, str]:
-        return {name: hashlib.sha256(data).hexdigest() for name, data in self.copies.items()}
+    root: Path
+    focus: Path = Path()
+    extra: dict[str, bytes] = field(default_factory=dict)
+    omit: tuple[str, ...] = ()
 
     def lay_out(self, folder: Path) -> None:
-        for name, data in self.copies.items():
+        (folder / self.focus).mkdir(parents=True)
+        for source, how in self._entries():
+            target = folder / source.relative_to(self.root)
+            if how == "folder":
+                target.mkdir()
+            elif how == "copy":
+                with suppress(FileNotFoundError):
+                    shutil.copy(source, target)
+            else:
+                target.symlink_to(source)
+        for name, data in self.extra.items():
+            (folder / name).unlink(missing_ok=True)  # never write through a link
             (folder / name).write_bytes(data)
-            if name in self.executable:
-                (folder / name).chmod(0o700)
-        for name, target in self.links.items():
-            (folder / name).symlink_to(target)
+
+    def state(self) -> str:
+        """Changes whenever a copied file does."""
+        digest = hashlib.sha256()
+        for source, how in self._entries():
+            with suppress(FileNotFoundError):
+                if how == "copy":
+                    status = source.stat()
+                    digest.update(ascii((source, status.st_size, status.st_mtime_ns)).encode())
+        return digest.hexdigest()
+
+    def warn_if_large(self) -> None:
+        if any(how == "overflow" for _, how in self._entries()):
+            logging.getLogger("assay").warning(
+                "%s is too large to copy for each check, so part of it is linked. "
+                "A smaller folder is quicker and safer.",
+                self.root,
+            )
+
+    def _entries(self) -> Iterator[tuple[Path, How]]:
+        way = [self.root / part for part in (self.focus, *self.focus.parents)]
+        entries = size = 0
+        for start in way:
+            waiting = deque([start])
+            while waiting:
+                for entry in self._listed(waiting.popleft()):
+                    if entry in way:
+                        continue
+                    how = _how(entry)
+                    entries += 1
+                    with suppress(OSError):
+                        size += entry.stat().st_size if how == "copy" else 0
+                    if how != "link" and (entries > MAX_COPIED_ENTRIES or size > MAX_COPIED_BYTES):
+                        how = "overflow"
+                    if how == "folder":
+                        waiting.append(entry)
+                    yield entry, how
+
+    def _listed(self, folder: Path) -> list[Path]:
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError as error:
+            raise UsageError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+        left_out = (".env", "__pycache__", *self.omit)
+        return [
+            folder / name
+            for name in names
+            if name not in left_out and not name.startswith((".env.", FOLDER_PREFIX))
+        ]
+
+
+def _how(entry: Path) -> How:
+    if os.path.islink(entry) or not os.access(entry, os.R_OK):
+        return "link"
+    if entry.is_dir():
+        tooling = entry.name.startswith(".") or entry.name == "node_modules"
+        apart = os.path.ismount(entry) or str(entry) == tempfile.gettempdir()
+        return "link" if tooling or apart or os.path.exists(entry / "pyvenv.cfg") else "folder"
+    # Closing any handle on an open SQLite file would drop this process's locks on the store.
+    in_use = entry.name.endswith(("-wal", "-shm")) or os.path.exists(f"{entry}-wal")
+    with suppress(OSError):
+        if entry.is_file() and not in_use and entry.stat().st_size <= MAX_FILE_BYTES:
+            return "copy"
+    return "link"
 
 
 def read_limited(path: Path, what: str) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_COPY_BYTES + 1)
+            data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {what} {path}: {error.strerror}.") from None
-    if len(data) > MAX_COPY_BYTES:
-        raise UsageError(f"Cannot read {what} {path}: it is over {MAX_COPY_BYTES // 2**20} MB.")
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"Cannot read {what} {path}: it is over {MAX_FILE_BYTES // 2**20} MB.")
     return data
-
-
-def mentioned_files(folder: Path, text: str, *, ignore: tuple[str, ...] = ()) -> Files:
-    """The entries of `folder` that `text` names, and those that they name in turn.
-
-    A Python module counts as named without its suffix.
-    """
-    files = Files()
-    try:
-        entries = {entry for entry in folder.iterdir() if entry.name not in ignore}
-    except OSError as error:
-        raise UsageError(f"Cannot read the folder {folder}: {error.strerror}.") from None
-    texts = [text]
-    while texts:
-        text = texts.pop()
-        for entry in [entry for entry in entries if _names(text, entry)]:
-            entries.remove(entry)
-            if entry.is_file() and entry.stat().st_size <= MAX_COPY_BYTES:
-                data = files.copies[entry.name] = read_limited(entry, "the file")
-                if entry.stat().st_mode & 0o100:
-                    files.executable.add(entry.name)
-                if entry.suffix in (".py", ".sh", ".js") or data.startswith(b"#!"):
-                    texts.append(data.decode(errors="replace"))
-            else:
-                files.links[entry.name] = entry
-    return files
-
-
-def _names(text: str, entry: Path) -> bool:
-    name = entry.stem if entry.suffix == ".py" else entry.name
-    return name in text and bool(re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", text))

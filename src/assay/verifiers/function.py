@@ -9,6 +9,7 @@ from typing import Any
 from assay.core.errors import AssayError, UsageError
 from assay.core.task import Verdict
 from assay.kernel.flow import resolved
+from assay.kernel.run import logger
 from assay.verifiers.base import Verifier
 from assay.verifiers.fingerprint import fingerprint
 
@@ -37,6 +38,7 @@ class _Function(Verifier):
         self.identity = fingerprint(check)
         self.unfences = extract
         self._check = check
+        self._warned = False
 
     async def check(self, answer: str) -> Verdict:
         try:
@@ -58,6 +60,9 @@ class _Function(Verifier):
                 f"The verifier {self.name} returned a {type(passed).__name__}. "
                 "Return True, False or (bool, feedback)."
             )
+        if result is None and not self._warned:
+            self._warned = True
+            logger.warning("The verifier %s returned None, which fails the answer.", self.name)
         return Verdict(bool(passed), "" if feedback is None else str(feedback))
 
     def _call_sync(self, answer: str) -> Any:

@@ -10,17 +10,18 @@ import sys
 import types
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
 from typing import Any
 
 import pytest
 
-TESTS = "test_solution.py"
-REPORT = "assay-report.jsonl"
+REPORT = "../report.jsonl"
 _MAX_TEXT_CHARS = 20_000
 
 
 class Probe(MetaPathFinder, Loader):
-    def __init__(self) -> None:
+    def __init__(self, dry: bool) -> None:
+        self._dry = dry
         self._folder = os.getcwd()
         self._report = os.open(REPORT, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._called = False
@@ -29,7 +30,7 @@ class Probe(MetaPathFinder, Loader):
         text = text.replace(self._folder + "/", "")
         if len(text) > _MAX_TEXT_CHARS:
             text = f"{text[: _MAX_TEXT_CHARS // 2]}\n[...]\n{text[-_MAX_TEXT_CHARS // 2 :]}"
-        name = name.removeprefix(TESTS + "::")
+        name = name.partition("::")[2] or name
         os.write(self._report, json.dumps([event, name, text]).encode() + b"\n")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -61,7 +62,12 @@ class Probe(MetaPathFinder, Loader):
         self.emit("finished")
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self, origin="solution.py") if name == "solution" else None
+        """`solution` is the answer, whatever the tests do to `sys.path`."""
+        if name != "solution":
+            return None
+        if self._dry:
+            return ModuleSpec(name, self, origin="solution.py")
+        return spec_from_file_location(name, os.path.join(self._folder, "solution.py"))
 
     def exec_module(self, module: types.ModuleType) -> None:
         def refuse(*args: Any, **kwargs: Any) -> None:
@@ -79,10 +85,10 @@ class Probe(MetaPathFinder, Loader):
 
 
 if __name__ == "__main__":
-    mode, *import_paths = sys.argv[1:]
-    sys.path += import_paths
-    probe = Probe()
-    if mode == "--dry":
-        sys.meta_path.insert(0, probe)
-    options = f"-q --tb=short -p no:cacheprovider -c {os.devnull} --rootdir=. --confcutdir=."
-    sys.exit(pytest.main([*options.split(), TESTS], plugins=[probe]))
+    mode, tests = sys.argv[1:]
+    sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
+    probe = Probe(dry=mode == "--dry")
+    sys.meta_path.insert(0, probe)
+    # The project's addopts could select, reorder or distribute the tests.
+    options = "-q --tb=short -p no:cacheprovider -o addopts= --rootdir=."
+    sys.exit(pytest.main([*options.split(), os.path.join(".", tests)], plugins=[probe]))

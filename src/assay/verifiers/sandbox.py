@@ -23,10 +23,10 @@ from pathlib import Path
 
 from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
-from assay.verifiers.files import MAX_COPY_BYTES, Files
+from assay.verifiers.files import FOLDER_PREFIX, MAX_FILE_BYTES, Project
 
 MAX_OUTPUT_BYTES = 8 * 2**20
-MAX_FILE_BYTES = 64 * 2**20
+MAX_WRITTEN_BYTES = 64 * 2**20
 
 # /run is hidden because a read-only mount does not stop a connection to a socket in it.
 _BUBBLEWRAP = (
@@ -63,7 +63,7 @@ class Sandbox:
 async def run_confined(
     sandbox: Sandbox,
     argv: Sequence[str],
-    files: Files,
+    project: Project,
     *,
     stdin: bytes = b"",
     read_back: Sequence[str] = (),
@@ -73,13 +73,14 @@ async def run_confined(
     cancelled = threading.Event()
 
     def run() -> Finished:
-        with tempfile.TemporaryDirectory(prefix="assay-", ignore_cleanup_errors=True) as name:
-            folder = Path(name).resolve()
-            files.lay_out(folder)
+        with tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, ignore_cleanup_errors=True) as name:
+            home = Path(name).resolve()
+            folder = home / "project"
+            project.lay_out(folder)
             code, output, stopped = _supervise(sandbox, argv, folder, stdin, cancelled)
             found = {name: _read_plain_file(folder / name) for name in read_back}
             text = output.decode(errors="replace").replace(f"{folder}/", "")
-            return Finished(code, text.replace(str(folder), "."), stopped, found)
+            return Finished(code, text.replace(str(home), ".."), stopped, found)
 
     job = _pool().submit(run)
     result = asyncio.wrap_future(job)
@@ -105,9 +106,9 @@ def _supervise(
         source.write(stdin)
         source.seek(0)
         process = subprocess.Popen(
-            [*_isolation(sandbox, folder), *_limited(sandbox), *argv],
+            [*_isolation(sandbox, folder.parent), *_limited(sandbox), *argv],
             cwd=folder,
-            env=_environment(folder),
+            env=_environment(folder.parent),
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -144,7 +145,7 @@ def _limited(sandbox: Sandbox) -> list[str]:
     limits = {
         "c": 0,
         "d": sandbox.memory_mb * 1024,  # not address space, which Node, Go and Java reserve freely
-        "f": MAX_FILE_BYTES // 512,
+        "f": MAX_WRITTEN_BYTES // 512,
         # Ends a busy loop even if Assay is killed and cannot.
         "t": math.ceil(sandbox.timeout * (os.cpu_count() or 1)) + 1,
     }
@@ -188,6 +189,6 @@ def _read_plain_file(path: Path) -> bytes | None:
     """The code may have put a link, a pipe or something huge in the file's place."""
     with suppress(OSError):
         status = path.lstat()
-        if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_COPY_BYTES:
+        if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
             return path.read_bytes()
     return None

@@ -32,7 +32,10 @@ class _Schema(Verifier):
         self.identity = [self.name, json.dumps(self.output_schema)]
 
     def extract(self, reply: str) -> str:
-        return self._schema.find(reply) or reply.strip()
+        try:
+            return self._schema.parse(reply)[1]
+        except Mismatch:
+            return reply.strip()
 
     async def check(self, answer: str) -> Verdict:
         try:

@@ -1,5 +1,6 @@
 """A shell command as a verifier: the answer is its input, and exit status 0 passes."""
 
+import asyncio
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -8,48 +9,62 @@ from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.task import Verdict
 from assay.verifiers.base import Verifier
-from assay.verifiers.files import mentioned_files
+from assay.verifiers.files import Project
 from assay.verifiers.sandbox import Sandbox, run_confined
 
 # Parses the command and looks up its first word, without running it.
-_PREFLIGHT = '/bin/sh -n -c "$1" || exit; [ -z "$2" ] || command -v -- "$2" >/dev/null'
+_PREFLIGHT = """/bin/sh -n -c "$1" || exit
+case $2 in "") ;; */*) test -x "$2" ;; *) command -v -- "$2" >/dev/null ;; esac"""
+_FIRST_WORD = re.compile(r"\s*([\w./+-]+)(\s+[^\s(]|\s*$)")
+_SCRIPT = re.compile(r"\s*\S*?(?:python[\d.]*|sh|node|ruby|perl)\s+([\w./-]+\.\w+)(\s|$)")
 
 
-def command(line: str, *, folder: str | Path = ".", sandbox: Sandbox | None = None) -> Verifier:
+def command(
+    line: str, *, folder: str | Path = ".", sandbox: Sandbox | None = None, extract: bool = True
+) -> Verifier:
     """Pass if `line` exits 0 with the answer on standard input. Its output is the feedback.
 
-    It runs in a throwaway folder, which is given the files of `folder` that it names.
+    It runs in a throwaway copy of `folder`. With `extract=False` it gets the whole reply.
     """
-    return _Command(line, Path(folder).absolute(), sandbox or Sandbox())
+    return _Command(line, Path(folder).absolute(), sandbox or Sandbox(), extract)
 
 
 class _Command(Verifier):
     name = "command"
 
-    def __init__(self, line: str, folder: Path, sandbox: Sandbox) -> None:
+    def __init__(self, line: str, folder: Path, sandbox: Sandbox, extract: bool) -> None:
         require_text("The check's command", line)
         if re.search(r"""(^|[\s'"=])\.\./""", line):
             raise UsageError(
-                "The check runs in a throwaway folder, where ../ leads nowhere. "
+                "The check runs in a copy of this folder, where ../ leads nowhere. "
                 "Use an absolute path."
             )
-        self._line, self._sandbox = line, sandbox
-        self._files = mentioned_files(folder, line)
-        self.identity = [self.name, line, self._files.digest(), asdict(sandbox)]
+        first, script = _FIRST_WORD.match(line), _SCRIPT.match(line)
+        self._line, self._sandbox, self._program = line, sandbox, first[1] if first else ""
+        self._project = Project(folder)
+        self.unfences = extract
+        self.identity = [self.name, line, asdict(sandbox)]
+        if script or self._program.startswith("./"):
+            source = folder / (script[1] if script else self._program)
+            if not source.exists():
+                raise UsageError(f"The check's command cannot run: there is no file {source}.")
+            self.identity.append(source.stat().st_mtime_ns)
+
+    def surroundings(self) -> str:
+        return self._project.state()
 
     async def prepare(self) -> None:
-        first = re.match(r"\s*([\w./+-]+)(\s+[^\s(]|\s*$)", self._line)
-        program = first[1] if first else ""
-        argv = ["/bin/sh", "-c", _PREFLIGHT, "sh", self._line, program]
-        trial = await run_confined(self._sandbox, argv, self._files)
+        await asyncio.to_thread(self._project.warn_if_large)
+        argv = ["/bin/sh", "-c", _PREFLIGHT, "sh", self._line, self._program]
+        trial = await run_confined(self._sandbox, argv, self._project)
         if trial.code:
-            cause = trial.output.strip() or f"{program} was not found, or is not executable."
+            cause = trial.output.strip() or f"{self._program} was not found, or is not executable."
             raise UsageError(f"The check's command cannot run: {cause}")
 
     async def check(self, answer: str) -> Verdict:
         stdin = (answer.removesuffix("\n") + "\n").encode()
         argv = ["/bin/sh", "-c", self._line]
-        done = await run_confined(self._sandbox, argv, self._files, stdin=stdin)
+        done = await run_confined(self._sandbox, argv, self._project, stdin=stdin)
         output = done.output.strip()
         if done.stopped:
             return Verdict(False, f"{output}\nThe check {done.stopped}.".lstrip())

@@ -5,25 +5,29 @@ paid, and records which tests exist and which of them the file itself makes opti
 """
 
 import asyncio
+import hashlib
 import json
 import re
 import sys
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from assay.core.condense import condense
 from assay.core.errors import UsageError
+from assay.core.fences import extract_python
 from assay.core.task import Verdict
+from assay.kernel.run import logger
 from assay.verifiers.base import Verifier
-from assay.verifiers.files import mentioned_files, read_limited
+from assay.verifiers.files import Project, read_limited
 from assay.verifiers.sandbox import Finished, Sandbox, run_confined
 
 HINT = "Reply with the complete Python code in one code block, with no tests or examples."
 
-_TESTS, _REPORT, _PROBE = "test_solution.py", "assay-report.jsonl", "assay_probe.py"
+_REPORT, _PROBE = "../report.jsonl", "../assay_probe.py"
+_PROJECT_MARKS = ("pyproject.toml", "pytest.ini", "setup.cfg", "setup.py", "tox.ini", ".git")
 _FAILURES_SHOWN = 4
 _NOISE = re.compile(
     r"(?m)^(?:\.\./|/|<frozen ).*:\d+: in .*\n(?:    .*\n)*"  # frames in pytest and the library
@@ -53,30 +57,42 @@ class PytestFile(Verifier):
     kind = "code"
     hint = HINT
 
-    def __init__(self, path: Path, project: Path, sandbox: Sandbox) -> None:
+    def __init__(self, path: Path, folder: Path, sandbox: Sandbox) -> None:
         source = read_limited(path, "the test file")
+        if path.suffix != ".py" or path.name == "solution.py":
+            raise UsageError(f"The test file {path} must be a .py file, and not solution.py.")
         self._path, self._sandbox = path, sandbox
-        self._import_paths = [str(path.absolute().parent), str(project)]
-        beside = mentioned_files(
-            path.absolute().parent,
-            "conftest.py " + source.decode(errors="replace"),
-            ignore=("solution", "solution.py", path.name),
-        )
-        self.identity = [self.name, beside.plus({_TESTS: source}).digest(), asdict(sandbox)]
-        probe = Path(__file__).with_name("pytest_probe.py").read_bytes()
-        self._files = beside.plus({_TESTS: source, _PROBE: probe})
+        located = path.absolute().parent.resolve() / path.name
+        root = _project_root(located, folder.resolve())
+        self._tests = located.relative_to(root)
+        self._guarded = {str(self._tests): source} | {
+            str(conftest): read_limited(root / conftest, "the fixtures")
+            for conftest in (parent / "conftest.py" for parent in self._tests.parents)
+            if (root / conftest).is_file()
+        }
+        self._project = Project(root, self._tests.parent, omit=("solution.py",))
+        sources = [hashlib.sha256(data).hexdigest() for data in self._guarded.values()]
+        self.identity = [self.name, sources, asdict(sandbox)]
         self._dry: _Report | None = None
         self._preparing: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
+
+    def surroundings(self) -> str:
+        return self._project.state()
+
+    def extract(self, reply: str) -> str:
+        return extract_python(reply)
 
     async def prepare(self) -> None:
         async with self._preparing.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             self._dry = self._dry or await self._dry_run()
 
     async def _dry_run(self) -> _Report:
+        await asyncio.to_thread(self._project.warn_if_large)
         dry = await self._run("--dry", "")
         if problem := self._problem(dry):
-            problem = problem.replace(_TESTS, self._path.name)
             raise UsageError(f"The test file {self._path} {problem}")
+        if skipped := [name for name in dry.events["skipped"] if name in dry.events["optional"]]:
+            logger.warning("These tests are skipped, and check nothing: %s", ", ".join(skipped[:9]))
         if names := dry.events["needs"]:
             self.hint = f"{HINT} It must define {', '.join(names)}."
         return dry
@@ -85,19 +101,23 @@ class PytestFile(Verifier):
         await self.prepare()
         assert self._dry is not None
         real = await self._run("--real", answer + "\n")
-        if any(real.process.files[name] != self._files.copies[name] for name in self._guarded()):
+        if any(real.process.files[name] != data for name, data in self._guarded.items()):
             return Verdict(False, "The code changed the test files. It must leave them alone.", 0.0)
         return _verdict(self._dry, real)
 
-    def _guarded(self) -> list[str]:
-        return [name for name in self._files.copies if name.endswith(".py")]
-
     async def _run(self, mode: str, solution: str) -> _Report:
+        places = ["solution.py", str(self._tests.with_name("solution.py"))]
+        extra = {
+            **self._guarded,
+            **dict.fromkeys(places, solution.encode()),
+            _PROBE: Path(__file__).with_name("pytest_probe.py").read_bytes(),
+            "../pytest.ini": b"",  # ends pytest's search for settings
+        }
         process = await run_confined(
             self._sandbox,
-            [sys.executable, _PROBE, mode, *self._import_paths],
-            self._files.plus({"solution.py": solution.encode()}),
-            read_back=[_REPORT, *self._guarded()],
+            [sys.executable, _PROBE, mode, str(self._tests)],
+            replace(self._project, extra=extra),
+            read_back=[_REPORT, *self._guarded],
         )
         events: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for line in (process.files[_REPORT] or b"").splitlines():
@@ -109,9 +129,11 @@ class PytestFile(Verifier):
     def _problem(self, dry: _Report) -> str | None:
         """What is wrong with the test file, whatever the solution."""
         events = dry.events
-        sources = b"\n".join(self._files.copies[name] for name in self._guarded() if name != _PROBE)
+        sources = b"\n".join(self._guarded.values())
         starred = re.search(rb"solution\s+import\s+\*", sources)
         for name, text in (events["unloadable"] | events["failed"]).items():
+            if text.startswith("async def functions are not natively supported"):
+                return "has async tests, which need a plugin such as pytest-asyncio, and its mark."
             fault = _OWN_FAULT.search(text)
             if fault and starred and fault[1].startswith("NameError"):
                 if not name:
@@ -119,13 +141,13 @@ class PytestFile(Verifier):
             elif name and name in events["optional"]:
                 continue
             elif fault or not (name or events["needs"]):
-                return f"is broken{_line_of(text)}: {fault[1] if fault else _last_line(text)}"
+                return f"is broken{_line_of(self._path, text)}: {fault[1] if fault else _last_line(text)}"
             elif not name:
                 return None  # it uses the solution while loading, which a stand-in cannot serve
         if not events["loaded"]:
             return f"cannot be loaded: {dry.process.stopped or _last_line(dry.process.output)}"
         if not events["collected"].keys() - events["optional"].keys():
-            return "has no test that must pass. A test is a function whose name starts with test_."
+            return "has no test that must pass. A test's name starts with test_."
         if not events["imported"] and not (events["failed"] and b"solution" in sources):
             return "never imports `solution`, which is where the answer is put."
         return None
@@ -161,11 +183,19 @@ def _verdict(dry: _Report, real: _Report) -> Verdict:
         problems.append(f"The tests did not pass:\n{process.output.strip()}")
     if problems:
         return Verdict(False, "\n\n".join(problems), len(passed) / max(len(required), 1))
-    return Verdict(True, f"{len(passed)} of {len(required)} tests passed.", 1.0)
+    return Verdict(True, f"{len(passed)} of {len(events['collected'])} tests passed.", 1.0)
 
 
-def _line_of(traceback: str) -> str:
-    found = re.findall(rf'{re.escape(_TESTS)}(?::|"?, line )(\d+)', traceback)
+def _project_root(tests: Path, folder: Path) -> Path:
+    """The working folder if the tests are in it, and else the project that they belong to."""
+    if tests.is_relative_to(folder):
+        return folder
+    marked = (p for p in tests.parents if any((p / mark).exists() for mark in _PROJECT_MARKS))
+    return next(marked, tests.parent)
+
+
+def _line_of(tests: Path, traceback: str) -> str:
+    found = re.findall(rf'{re.escape(tests.name)}(?::|"?, line )(\d+)', traceback)
     return f" at line {found[-1]}" if found else ""
 
 
