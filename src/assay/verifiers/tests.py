@@ -141,7 +141,8 @@ class PytestFile(Verifier):
             elif name and name in events["optional"]:
                 continue
             elif fault or not (name or events["needs"]):
-                return f"is broken{_line_of(self._path, text)}: {fault[1] if fault else _last_line(text)}"
+                cause = fault[1] if fault else _last_line(text)
+                return f"is broken{_line_of(self._path, text)}: {cause}"
             elif not name:
                 return None  # it uses the solution while loading, which a stand-in cannot serve
         if not events["loaded"]:
