@@ -1,7 +1,8 @@
 """Answers from language models that you can trust, at the lowest cost, with proof.
 
-Names load on first use, so `import assay` is quick. What `__all__` lists here, in
-`assay.verifiers` and in `assay.testing` is public; every other module may change.
+Names load on first use, so `import assay` is quick. What `__all__` lists here, and in
+`assay.events`, `assay.testing`, `assay.tools` and `assay.verifiers`, is public;
+every other module may change.
 """
 
 from importlib import import_module
@@ -10,13 +11,16 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from assay import events as events
     from assay import testing as testing
+    from assay import tools as tools
     from assay import verifiers as verifiers
     from assay.app.api import *  # noqa: F403
 else:
+    _MODULES = ("events", "testing", "tools", "verifiers")
 
     def __getattr__(name: str) -> object:
-        if name in ("testing", "verifiers"):
+        if name in _MODULES:
             return import_module(f"assay.{name}")
         if name == "__all__" or not name.startswith("_"):
             api = import_module("assay.app.api")
@@ -26,4 +30,4 @@ else:
         raise AttributeError(f"module 'assay' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted([*__getattr__("__all__"), "testing", "verifiers", "__version__"])
+        return sorted([*__getattr__("__all__"), *_MODULES, "__version__"])

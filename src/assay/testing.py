@@ -10,20 +10,21 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable
 
 from assay.core.errors import UsageError
-from assay.core.model import Model, Reply, Request
+from assay.core.model import Model, Reply, Request, ToolCall
 from assay.core.usage import Price, Tokens
 
 __all__ = ["ScriptedModel"]
 
-Scripted = str | Reply | BaseException
+Scripted = str | ToolCall | list[ToolCall] | Reply | BaseException
 _BYTES_PER_TOKEN = 4
 
 
 class ScriptedModel(Model):
     """Replies from a script: one text for ever, a sequence in order, or a function of the request.
 
-    Text is counted at four bytes a token and cut at the request's output cap. A `Reply` is
-    returned as it is, and an exception is raised. `requests` lists what the model was sent.
+    Text is counted at four bytes a token and cut at the request's output cap. A `ToolCall`, or a
+    list of them, asks for tools. A `Reply` is returned as it is, and an exception is raised.
+    `requests` lists what the model was sent.
     """
 
     def __init__(
@@ -49,6 +50,9 @@ class ScriptedModel(Model):
         if isinstance(scripted, Reply):
             return scripted
         read = sum(_count(message.content) for message in request.messages)
+        if not isinstance(scripted, str):
+            calls = tuple(scripted) if isinstance(scripted, list) else (scripted,)
+            return Reply("", Tokens(read, len(calls)), tool_calls=calls)
         if request.max_tokens and _count(scripted) > request.max_tokens:
             kept = scripted.encode()[: request.max_tokens * _BYTES_PER_TOKEN]
             return Reply(kept.decode(errors="ignore"), Tokens(read, request.max_tokens), "length")

@@ -1,6 +1,7 @@
 """The names that `assay` exports. Each is a promise: it keeps working in every later release."""
 
-from assay.app.engines import create_repair_engine
+from assay.app.agent_types import list_agent_types, register_agent_type
+from assay.app.engines import create_agentic_engine, create_repair_engine
 from assay.app.solve import solve, solve_sync
 from assay.app.workflow import Workflow
 from assay.core.errors import (
@@ -16,15 +17,20 @@ from assay.core.errors import (
     RequestError,
     RequestTimeout,
     StoreError,
+    ToolInDoubt,
     TransientError,
+    TurnLimit,
     UsageError,
 )
-from assay.core.model import Message, Model, Reply, Request
+from assay.core.model import Message, Model, Reply, Request, ToolCall, ToolSpec
 from assay.core.task import Attempt, Outcome, Task, Verdict
+from assay.core.tool import tool
 from assay.core.usage import Price, Tokens, Usage
 from assay.kernel.agent import agent
-from assay.kernel.context import args, budget, in_workflow, log, phase, run_id
+from assay.kernel.context import args, budget, in_workflow, log, phase, run_id, workspace, worktrees
 from assay.kernel.flow import list_workflows, parallel, pipeline, register_workflow, workflow
+from assay.kernel.worktree import Worktree
+from assay.providers.endpoint import Endpoint
 
 __all__ = [
     "AssayError",
@@ -32,6 +38,7 @@ __all__ = [
     "BudgetExhausted",
     "CutOff",
     "EmptyReply",
+    "Endpoint",
     "InvalidOutput",
     "Message",
     "Model",
@@ -48,24 +55,35 @@ __all__ = [
     "StoreError",
     "Task",
     "Tokens",
+    "ToolCall",
+    "ToolInDoubt",
+    "ToolSpec",
     "TransientError",
+    "TurnLimit",
     "Usage",
     "UsageError",
     "Verdict",
     "Workflow",
+    "Worktree",
     "agent",
     "args",
     "budget",
+    "create_agentic_engine",
     "create_repair_engine",
     "in_workflow",
+    "list_agent_types",
     "list_workflows",
     "log",
     "parallel",
     "phase",
     "pipeline",
+    "register_agent_type",
     "register_workflow",
     "run_id",
     "solve",
     "solve_sync",
+    "tool",
     "workflow",
+    "workspace",
+    "worktrees",
 ]

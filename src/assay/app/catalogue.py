@@ -9,19 +9,21 @@ from pydantic import TypeAdapter, ValidationError
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
 from assay.core.task import Outcome, Strategy, Task
+from assay.strategies.agentic import agentic
 from assay.strategies.repair import repair
 from assay.strategies.single import single
 
 
 async def auto(task: Task) -> Outcome:
-    """`repair` when there is a check, else `single`."""
-    return await (repair(task) if task.verifier else single(task))
+    """`repair` when there is a check, else `agentic` when there are tools, else `single`."""
+    return await (repair if task.verifier else agentic if task.tools else single)(task)
 
 
 CATALOGUE: dict[str, Callable[..., Awaitable[Outcome]]] = {
     "auto": auto,
     "single": single,
     "repair": repair,
+    "agentic": agentic,
 }
 
 

@@ -10,6 +10,7 @@ from assay.core.arguments import require_integer
 from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.task import Outcome
+from assay.core.tool import Tools, listed_tools
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,21 @@ def create_repair_engine(
         solution_format=solution_format,
     )
     return Engine(run, _describe_repair)
+
+
+def create_agentic_engine(
+    task: str, tools: Tools, model_config: str | Model | None = None, instructions: str = ""
+) -> Engine:
+    """The `agentic` strategy. Its result has `final_answer`."""
+    run = partial(
+        solve,
+        task,
+        strategy="agentic",
+        tools=listed_tools(tools),
+        models=model_config,
+        instructions=instructions,
+    )
+    return Engine(run, lambda outcome: {})
 
 
 def _describe_repair(outcome: Outcome) -> dict[str, Any]:

@@ -1,23 +1,49 @@
 """Assemble a run from settings: its models, its store and the kernel."""
 
+import inspect
+import os
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar, get_args
 
+from assay.app.agent_types import AGENT_TYPES
+from assay.app.connections import guard_keys
 from assay.app.models import Models
 from assay.app.settings import Settings
+from assay.app.telemetry import tracing
+from assay.core.arguments import require_folder
+from assay.core.errors import UsageError
 from assay.core.model import Model
-from assay.kernel.run import Run, RunOptions
+from assay.kernel.events import Listener
+from assay.kernel.run import Decision, InDoubt, Run, RunOptions
 from assay.store.database import open_database
 from assay.store.runs import RunHeader
 
 T = TypeVar("T")
 
+Folder = str | os.PathLike[str] | None
+
 
 def new_run_id() -> str:
     return secrets.token_hex(8)
+
+
+def run_options(workspace: Folder, in_doubt: InDoubt, on_event: Listener | None) -> dict[str, Any]:
+    """The arguments that `Workflow` and `solve` share, checked, as `RunOptions`' fields."""
+    if not callable(in_doubt) and in_doubt not in get_args(Decision):
+        raise UsageError(
+            f'in_doubt must be "stop", "skip", "rerun" or a function of the call, not {in_doubt!r}.'
+        )
+    if on_event is not None and (not callable(on_event) or inspect.iscoroutinefunction(on_event)):
+        raise UsageError(
+            "on_event must be a plain function of one event. For async code, pass the put_nowait "
+            "of an asyncio.Queue."
+        )
+    folder = require_folder("workspace", "." if workspace is None else workspace, Path.cwd())
+    return {"workspace": folder, "in_doubt": in_doubt, "listener": on_event}
 
 
 @dataclass(frozen=True)
@@ -39,9 +65,10 @@ async def launching(
     header: RunHeader, settings: Settings, model: str | Model | None = None, **options: Any
 ) -> AsyncIterator[Launch]:
     """`options` are `RunOptions`' fields, and beat the settings."""
-    models = Models(settings, model)
+    guard_keys(settings)
     options = {"concurrency": settings.concurrency, "retries": settings.retries, **options}
-    try:
-        yield Launch(Run(header, RunOptions(resolve_model=models.resolve, **options)), settings)
-    finally:
-        await models.close()
+    async with tracing() as tracer, aclosing(Models(settings, model)) as models:
+        chosen = RunOptions(
+            resolve_model=models.resolve, agent_types=AGENT_TYPES, tracer=tracer, **options
+        )
+        yield Launch(Run(header, chosen), settings)

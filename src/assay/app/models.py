@@ -2,35 +2,16 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from importlib.util import find_spec
 
-from assay.app.settings import Settings, openai_base_url, variable
-from assay.core.errors import UsageError
+from assay.app.connections import connect, vertex_project
+from assay.app.settings import Settings, variable
+from assay.core.errors import UsageError, missing_extra
 from assay.core.model import Model
+from assay.providers.endpoint import APIS, Connection
 
 EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-
-
-# Providers are imported when first used: their libraries are slow to load.
-def _openai(model: str, settings: Settings) -> Model:
-    from assay.providers.openai import OpenAIModel
-
-    return OpenAIModel(
-        model,
-        base_url=openai_base_url(),
-        api_key=variable("OPENAI_API_KEY"),
-        timeout=settings.request_timeout,
-        pricing=settings.prices.get(f"openai:{model}"),
-    )
-
-
-def _local(model: str, settings: Settings) -> Model:
-    from assay.providers.local.model import LocalModel
-
-    return LocalModel(model, settings.prices.get(f"local:{model}"))
-
-
-_PROVIDERS: dict[str, Callable[[str, Settings], Model]] = {"local": _local, "openai": _openai}
+DEFAULT_MODELS = {"google": "gemini-3.5-flash"}
 
 
 class Models:
@@ -39,7 +20,7 @@ class Models:
     def __init__(self, settings: Settings, default: str | Model | None) -> None:
         self._settings = settings
         self._default = default or settings.model
-        self._opened: dict[str, Model] = {}
+        self._opened: dict[tuple[str, str], Model] = {}
 
     def resolve(self, name: str | Model | None) -> Model:
         name = self._default if name is None else name
@@ -49,20 +30,57 @@ class Models:
             return model
         if isinstance(name, Model):
             return name
-        provider, _, model_name = (part.strip() for part in str(name).partition(":"))
-        if provider not in _PROVIDERS or not model_name:
-            problem = "has an unknown provider" if model_name else "should read provider:model"
-            raise UsageError(
-                f"The model {name!r} {problem}. The providers are {', '.join(_PROVIDERS)}, "
-                "as in openai:gpt-4o-mini."
-            )
-        if name not in self._opened:
-            self._opened[name] = _PROVIDERS[provider](model_name, self._settings)
-        return self._opened[name]
+        parts = split_name(name, self._settings)
+        if parts not in self._opened:
+            self._opened[parts] = _open(*parts, self._settings)
+        return self._opened[parts]
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for model in self._opened.values():
             await model.close()
+
+
+def split_name(name: str, settings: Settings) -> tuple[str, str]:
+    provider, _, model = (part.strip() for part in str(name).partition(":"))
+    model = model or DEFAULT_MODELS.get(provider, "")
+    known = dict.fromkeys(["local", *APIS, *settings.endpoints])
+    if provider not in known or not model:
+        problem = "has an unknown provider" if model else "should read provider:model"
+        raise UsageError(
+            f"The model {name!r} {problem}. The providers are {', '.join(known)}, "
+            "as in openai:gpt-4o-mini."
+        )
+    return provider, model
+
+
+# Providers are imported when first used: their libraries are slow to load.
+def _open(provider: str, model: str, settings: Settings) -> Model:
+    if provider == "local":
+        from assay.providers.local.model import LocalModel
+
+        price = settings.prices.get(f"local:{model}")
+        return LocalModel(model, price, thinking=not settings.disable_thinking)
+    connection = connect(provider, model, settings)
+    if connection.api == "anthropic":
+        _require(connection, "anthropic")
+        from assay.providers.anthropic import AnthropicModel
+
+        return AnthropicModel(connection)
+    if connection.api == "google":
+        _require(connection, "google", "google.genai")
+        from assay.providers.google import GoogleModel, Vertex
+
+        on_vertex, project = vertex_project(provider)
+        location = variable("GOOGLE_CLOUD_LOCATION") or "global"
+        return GoogleModel(connection, Vertex(project, location) if on_vertex else None)
+    from assay.providers.openai import OpenAIModel
+
+    return OpenAIModel(connection)
+
+
+def _require(connection: Connection, *modules: str) -> None:
+    if not all(map(find_spec, ("pydantic_ai", *modules))):
+        raise UsageError(missing_extra(connection.name, connection.api))
 
 
 @functools.cache

@@ -1,14 +1,16 @@
 """Settings, read from the environment each time a run starts."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
 from assay.core.errors import UsageError
 from assay.core.usage import Price
+from assay.providers.endpoint import APIS, Endpoint, require_prices
 
 # Where two variables set one field, the later one wins.
 _VARIABLES = {
@@ -18,6 +20,9 @@ _VARIABLES = {
     "ASSAY_CONCURRENCY": "concurrency",
     "ASSAY_REQUEST_TIMEOUT": "request_timeout",
     "ASSAY_RETRIES": "retries",
+    "ASSAY_DISABLE_THINKING": "disable_thinking",
+    "ASSAY_CONTEXT_CACHE": "context_cache",
+    "ASSAY_CONTEXT_CACHE_MIN_TOKENS": "context_cache_min_tokens",
 }
 
 
@@ -35,7 +40,21 @@ class Settings(BaseModel):
     concurrency: Annotated[int, Field(ge=1)] = 16
     request_timeout: Annotated[float, Field(gt=0)] = 600.0
     retries: Annotated[int, Field(ge=0)] = 7
+    disable_thinking: bool = False
+    context_cache: bool = False
+    context_cache_min_tokens: Annotated[int, Field(ge=0)] | None = None
     prices: Mapping[str, Price] = {}
+    endpoints: Mapping[str, Endpoint] = {}
+
+    @field_validator("endpoints")
+    @classmethod
+    def _named_well(cls, endpoints: Mapping[str, Endpoint]) -> Mapping[str, Endpoint]:
+        for name, endpoint in endpoints.items():
+            if name == "local" or not re.fullmatch(r"[\w.-]+", str(name)):
+                raise UsageError(f"An endpoint cannot be called {name!r}. Use a word such as lab.")
+            if name in APIS and endpoint.api not in (None, name):
+                raise UsageError(f"The endpoint {name} is built in, so its api cannot change.")
+        return endpoints
 
     def with_environment(self) -> Self:
         """These settings, overridden by the variables that are set."""
@@ -45,18 +64,21 @@ class Settings(BaseModel):
                 try:
                     changes[field] = getattr(Settings.model_validate({field: value}), field)
                 except ValidationError as error:
-                    problem = error.errors()[0]["msg"]
-                    raise UsageError(f"{name}={value!r} is not valid: {problem}.") from None
+                    raise _invalid(name, error) from None
         return self.model_copy(update=changes)
 
-    def with_prices(self, prices: Mapping[str, Price] | None) -> Self:
-        if prices is None:
-            return self
-        if not isinstance(prices, Mapping) or not all(
-            isinstance(p, Price) for p in prices.values()
+    def with_arguments(
+        self, prices: Mapping[str, Price] | None, endpoints: Mapping[str, Endpoint] | None
+    ) -> Self:
+        """These settings, with the prices and endpoints that were passed in Python."""
+        prices, endpoints = {} if prices is None else prices, endpoints or {}
+        require_prices(prices)
+        if not isinstance(endpoints, Mapping) or not all(
+            isinstance(each, Endpoint) for each in endpoints.values()
         ):
-            raise UsageError('prices should look like {"openai:my-model": Price(0.5, 1.5)}.')
-        return self.model_copy(update={"prices": {**self.prices, **prices}})
+            raise UsageError('endpoints should look like {"lab": Endpoint(url="http://...")}.')
+        endpoints = {**self.endpoints, **self._named_well(endpoints)}
+        return self.model_copy(update={"prices": {**self.prices, **prices}, "endpoints": endpoints})
 
 
 def variable(name: str) -> str | None:
@@ -64,8 +86,12 @@ def variable(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
 
 
-def openai_base_url() -> str | None:
-    urls = {url.rstrip("/") for url in map(variable, ("OPENAI_BASE_URL", "OPENAI_API_BASE")) if url}
-    if len(urls) > 1:
-        raise UsageError("OPENAI_BASE_URL and OPENAI_API_BASE differ. Unset one of them.")
-    return urls.pop() if urls else None
+def switch(name: str) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(variable(name) or False)
+    except ValidationError as error:
+        raise _invalid(name, error) from None
+
+
+def _invalid(name: str, error: ValidationError) -> UsageError:
+    return UsageError(f"{name}={variable(name)!r} is not valid: {error.errors()[0]['msg']}.")

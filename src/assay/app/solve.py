@@ -7,17 +7,21 @@ from typing import Any, ParamSpec, TypeVar
 
 from assay.app.bridge import run_sync
 from assay.app.catalogue import find_strategy
-from assay.app.launch import launching, new_run_id
+from assay.app.connections import guard_keys
+from assay.app.launch import Folder, launching, new_run_id, run_options
 from assay.app.settings import Settings
 from assay.core.arguments import require_integer, require_text
 from assay.core.errors import UsageError
+from assay.core.keys import masked
 from assay.core.model import Model
 from assay.core.task import KINDS, Attempt, Kind, Outcome, Strategy, Task
+from assay.core.tool import Tools, listed_tools
 from assay.core.usage import Price, limits_of
 from assay.kernel.events import Listener
 from assay.kernel.flow import resolved
-from assay.kernel.run import Run
+from assay.kernel.run import InDoubt, Run
 from assay.kernel.scope import Meter, active_scope, current_scope
+from assay.providers.endpoint import Endpoint
 from assay.store.runs import RunHeader
 from assay.strategies.attempts import conclude
 from assay.verifiers import Verifier, function
@@ -34,15 +38,21 @@ async def solve(
     strategy: str | Strategy = "auto",
     kind: Kind = "general",
     verifier: Callable[[str], Any] | None = None,
+    tools: Tools | None = None,
     models: Roster = None,
     seed: int | None = None,
+    instructions: str = "",
     solution_format: str = "",
     max_tokens: int | None = None,
     budget_calls: int | None = None,
     budget_tokens: int | None = None,
     budget_usd: float | None = None,
     prices: Mapping[str, Price] | None = None,
+    endpoints: Mapping[str, Endpoint] | None = None,
+    workspace: Folder = None,
     resume_run_id: str | None = None,
+    in_doubt: InDoubt = "stop",
+    on_event: Listener | None = None,
 ) -> Outcome:
     """Answer a question, and say how far the answer can be trusted and what it cost.
 
@@ -50,25 +60,37 @@ async def solve(
 
     `strategy` is a name such as `"repair:max_attempts=8"`, or your own async function of a `Task`.
     `verifier` comes from `assay.verifiers`, or is any callable from the answer to `bool` or
-    `(bool, feedback)`. `solution_format` tells the model what shape of answer to give.
+    `(bool, feedback)`. `solution_format` tells the model what shape of answer to give. `tools` are
+    functions that it may call, and `instructions` is its system message.
 
     Inside a workflow it joins that run, and takes its budget and prices from there. It raises
     `BudgetExhausted` or a `ModelError` only if it has no answer at all.
     """
     problem = Problem.of(
-        question, strategy, kind, verifier, models, seed, solution_format, max_tokens
+        question,
+        strategy=strategy,
+        kind=kind,
+        verifier=verifier,
+        tools=tools,
+        models=models,
+        seed=seed,
+        instructions=instructions,
+        solution_format=solution_format,
+        max_tokens=max_tokens,
     )
     limits = limits_of(calls=budget_calls, tokens=budget_tokens, usd=budget_usd)
     if scope := active_scope():
-        if limits or prices or resume_run_id:
+        if any([limits, prices, endpoints, workspace, resume_run_id, on_event, in_doubt != "stop"]):
             raise UsageError(
-                "Inside a workflow, solve() joins that run. Set its budget, prices and "
-                "resume_run_id on the Workflow."
+                "Inside a workflow, solve() joins that run. Set its budget, prices, endpoints, "
+                "workspace, resume_run_id, in_doubt and on_event on the Workflow."
             )
         return await problem.answer(await problem.task(scope.run))
+    settings = Settings().with_environment().with_arguments(prices, endpoints)
+    guard_keys(settings)
     header = RunHeader(id=resume_run_id or new_run_id(), meta=problem.meta, limits=limits)
-    settings = Settings().with_environment().with_prices(prices)
-    return await problem.run(header, settings, resume=bool(resume_run_id))
+    options = run_options(workspace, in_doubt, on_event)
+    return await problem.run(header, settings, options, resume=bool(resume_run_id))
 
 
 def _sync(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
@@ -97,16 +119,20 @@ class Problem:
     def of(
         cls,
         question: str,
+        *,
         strategy: str | Strategy,
         kind: Kind,
         verifier: Callable[[str], Any] | None,
+        tools: Tools | None,
         models: Roster,
         seed: int | None,
-        solution_format: str,
+        instructions: str = "",
+        solution_format: str = "",
         max_tokens: int | None,
     ) -> "Problem":
         require_text("The question", question)
         require_text("solution_format", solution_format, empty=True)
+        require_text("instructions", instructions, empty=True)
         if kind not in KINDS:
             raise UsageError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
         if seed is not None:
@@ -126,6 +152,8 @@ class Problem:
             models=(),
             kind=check.kind if check and check.kind and kind == "general" else kind,
             verifier=check,
+            tools=listed_tools(tools),
+            instructions=instructions,
             solution_format=solution_format,
             max_tokens=max_tokens,
         )
@@ -133,7 +161,7 @@ class Problem:
 
     @property
     def meta(self) -> dict[str, Any]:
-        return {"name": "solve", "description": self.draft.question[:200]}
+        return {"name": "solve", "description": masked(self.draft.question)[:200]}
 
     async def task(self, run: Run) -> Task:
         """The task, once everything that can be refused before a model call has been."""
@@ -159,15 +187,10 @@ class Problem:
         return replace(outcome, usage=meter.usage, run_id=scope.run.header.id)
 
     async def run(
-        self,
-        header: RunHeader,
-        settings: Settings,
-        *,
-        resume: bool,
-        listener: Listener | None = None,
+        self, header: RunHeader, settings: Settings, options: dict[str, Any], *, resume: bool
     ) -> Outcome:
         """Answer in a run of its own."""
-        async with launching(header, settings, self.roster[0], listener=listener) as launch:
+        async with launching(header, settings, self.roster[0], **options) as launch:
             task = await self.task(launch.run)
 
             async def script() -> Outcome:

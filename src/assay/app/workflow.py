@@ -6,15 +6,18 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from assay.app.bridge import run_sync
-from assay.app.launch import launching, new_run_id
+from assay.app.launch import Folder, launching, new_run_id, run_options
 from assay.app.settings import Settings
 from assay.core.arguments import problems, require_integer, require_text
 from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.usage import UNITS, Price, Unit, Usage, limits_of
 from assay.kernel.context import in_workflow
+from assay.kernel.events import Listener
 from assay.kernel.flow import require_script
-from assay.kernel.run import MAX_AGENTS, MAX_ITEMS, Run
+from assay.kernel.run import MAX_AGENTS, MAX_ITEMS, InDoubt, Run
+from assay.kernel.worktree import Worktree
+from assay.providers.endpoint import Endpoint
 from assay.store.runs import RunHeader
 
 T = TypeVar("T")
@@ -43,6 +46,8 @@ class Workflow(Generic[T]):
     given here covers everything that the run has ever spent.
 
     `model` is the default for `agent()`, and `prices` adds or replaces prices by model name.
+    `endpoints` names servers. Tools work in `workspace`, by default the current folder. `in_doubt`
+    decides about an unsafe tool call that may have run already. `on_event` is told of progress.
     """
 
     def __init__(
@@ -59,6 +64,10 @@ class Workflow(Generic[T]):
         max_items: int = MAX_ITEMS,
         model: str | Model | None = None,
         prices: Mapping[str, Price] | None = None,
+        endpoints: Mapping[str, Endpoint] | None = None,
+        workspace: Folder = None,
+        in_doubt: InDoubt = "stop",
+        on_event: Listener | None = None,
     ) -> None:
         require_script(script)
         if budget_unit not in UNITS:
@@ -77,8 +86,13 @@ class Workflow(Generic[T]):
             meta=_checked(meta, getattr(script, "__name__", "workflow")),
             limits=limits_of(**{budget_unit: budget_total}),
         )
-        self._options = {**counts, "budget_unit": budget_unit}
-        self._script, self._args, self._model, self._prices = script, args, model, prices
+        self._options = {
+            **counts,
+            **run_options(workspace, in_doubt, on_event),
+            "budget_unit": budget_unit,
+        }
+        self._script, self._args, self._model = script, args, model
+        self._prices, self._endpoints = prices, endpoints
         self._resume = resume_run_id is not None
         self._run: Run | None = None
 
@@ -87,11 +101,16 @@ class Workflow(Generic[T]):
         """What the run has used, over all its executions."""
         return self._run.usage if self._run else Usage()
 
+    @property
+    def worktrees(self) -> list[Worktree]:
+        """The worktrees that agents changed, by path; also after a run that ended in an error."""
+        return sorted(self._run.worktrees, key=lambda each: each.path) if self._run else []
+
     async def run(self) -> T:
         """Run or resume the script, and return its result."""
         if in_workflow():
             raise UsageError("A Workflow cannot start inside another. Use await workflow(script).")
-        settings = Settings().with_environment().with_prices(self._prices)
+        settings = Settings().with_environment().with_arguments(self._prices, self._endpoints)
         async with launching(self._header, settings, self._model, **self._options) as launch:
             self._run = launch.run
             try:

@@ -4,12 +4,13 @@ import time
 from typing import Any
 
 from assay.app.bridge import run_sync
-from assay.app.launch import new_run_id
-from assay.app.settings import Settings
+from assay.app.launch import new_run_id, run_options
+from assay.cli.config import Config
 from assay.cli.progress import ProgressDisplay
 from assay.cli.recipe import Recipe
 from assay.cli.terminal import describe_usage, printable, show, show_json, tell
 from assay.core.usage import Limits
+from assay.kernel.run import Decision
 from assay.store.runs import RunHeader
 
 _WHY = {"budget": " (out of budget)", "provider_error": " (the provider failed)"}
@@ -18,25 +19,25 @@ _WHY = {"budget": " (out of budget)", "provider_error": " (the provider failed)"
 def answer(
     recipe: Recipe,
     limits: Limits,
-    settings: Settings,
+    config: Config,
     *,
     resume: str | None = None,
+    in_doubt: Decision = "stop",
     as_json: bool,
     verbose: bool,
 ) -> int:
     """Returns the exit code."""
     started = time.monotonic()
-    problem = recipe.problem()
+    problem = recipe.problem(config)
     stored: dict[str, Any] = recipe.model_dump(mode="json")
     header = RunHeader(id=resume or new_run_id(), meta=problem.meta, limits=limits, recipe=stored)
     # The recipe has decided the models, so a setting changed since then must not.
-    settings = settings.model_copy(update={"model": None, "prices": recipe.prices})
+    settings = config.model_copy(update={"model": None, "prices": recipe.prices})
     progress = ProgressDisplay(verbose)
+    options = run_options(recipe.workspace, in_doubt, progress)
     try:
         with progress:
-            outcome = run_sync(
-                lambda: problem.run(header, settings, resume=bool(resume), listener=progress)
-            )
+            outcome = run_sync(lambda: problem.run(header, settings, options, resume=bool(resume)))
     except KeyboardInterrupt:
         if progress.run_id:
             tell(f"Interrupted. To go on: assay runs resume {progress.run_id}")

@@ -42,10 +42,14 @@ def main() -> None:
         sys.stdout.flush()
         os._exit(EXIT_INTERRUPTED)
     except Exception as error:
-        from assay.core.errors import AssayError, BudgetExhausted, CutOff, ModelError
+        from assay.core.errors import AssayError, BudgetExhausted, CutOff, ModelError, ToolInDoubt
 
         if not isinstance(error, AssayError):
             raise
+        if isinstance(error, ToolInDoubt):
+            resume = f"assay runs resume {error.run_id} --in-doubt skip (or rerun)"
+            tell(f"error: {one_line(error.args[0])} Check, then: {resume}")
+            sys.exit(EXIT_USAGE)
         no_answer = isinstance(error, ModelError | BudgetExhausted)
         again = f" To go on: assay runs resume {error.run_id}" if no_answer and error.run_id else ""
         if again and isinstance(error, BudgetExhausted | CutOff):

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from assay.cli.terminal import describe_output, one_line, tell
-from assay.kernel.events import Event, Retrying, RunStarted, StepFinished, StepStarted
+from assay.kernel.events import Event, Retrying, RunStarted, StepEvent, StepFinished, StepStarted
 
 _ACTIONS = {"answer": "answering", "revise": "revising", "restart": "starting afresh"}
 
@@ -20,7 +20,7 @@ class ProgressDisplay:
         self._console = Console(stderr=True)
         self._spinner: Progress | None = None
         self._attempts = 0
-        self._since = time.monotonic()
+        self._running: dict[str, tuple[str, float]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -36,27 +36,29 @@ class ProgressDisplay:
                 self.run_id = event.run_id
                 tell(f"{'Resuming run' if event.resumed else 'Run'} {event.run_id}")
             case StepStarted():
-                self._since = time.monotonic()
-                self._spin(self._title(event))
+                self._running[event.step] = self._title(event), time.monotonic()
             case Retrying():
                 tell(f"    {one_line(event.reason, 160)} Trying again in {event.wait:.1f} s.")
             case StepFinished():
                 self._finished(event)
+        if self._running:
+            self._spin(next(reversed(self._running.values()))[0])
 
-    def _title(self, event: StepStarted | StepFinished) -> str:
-        label = event.tags.get("label", event.kind)
+    def _title(self, event: StepEvent) -> str:
+        label = event.tool or event.label or event.kind
         if event.kind != "model":
             return f"    {label}"
-        return f"[{self._attempts + 1}] {event.tags['model']}, {_ACTIONS.get(label, label)}"
+        return f"[{self._attempts + 1}] {event.model}, {_ACTIONS.get(label, label)}"
 
     def _finished(self, event: StepFinished) -> None:
         outcome, text = describe_output(event.kind, event.output)
-        took = "from the journal" if event.replayed else f"{time.monotonic() - self._since:.1f} s"
+        _, since = self._running.pop(event.step, ("", time.monotonic()))
+        took = "from the journal" if event.replayed else f"{time.monotonic() - since:.1f} s"
         line = f"{self._title(event)}: {outcome} ({took})"
         self._attempts += event.kind == "model"
         if self._verbose and text.strip():
             line += "\n" + textwrap.indent(text.strip(), "    | ", lambda _: True)
-        elif outcome in ("failed", "error"):
+        elif outcome in ("failed", "error", "asked for tools"):
             lines = text.splitlines()
             line += " " + one_line(
                 next((each[1:] for each in lines if each[:2] == "E "), text), 100
@@ -69,7 +71,7 @@ class ProgressDisplay:
             self._spinner = Progress(
                 *columns, TimeElapsedColumn(), console=self._console, transient=True
             )
-            self._spinner.add_task(title, total=None)
+            self._spinner.add_task(one_line(title), total=None)
             self._spinner.start()
 
     def _stop(self) -> None:

@@ -7,17 +7,23 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from assay import verifiers
-from assay.app.settings import openai_base_url
+from assay.app.connections import custom_url
+from assay.app.models import split_name
 from assay.app.solve import Problem
-from assay.cli.config import read_text
+from assay.cli.config import Config, read_text
+from assay.cli.toolkit import choose_tools
 from assay.core.errors import UsageError
 from assay.core.task import Kind
 from assay.core.usage import Price
+from assay.providers.endpoint import host_of
 from assay.verifiers.tests import PytestFile
 
 
 class Recipe(BaseModel):
-    """Checks are stored by path, so a resume sees edits to them. No `models`: the embedded one."""
+    """Checks are stored by path, so a resume sees edits to them. No `models`: the embedded one.
+
+    Endpoints and MCP servers are stored by name, because their settings may hold secrets.
+    """
 
     version: Literal[1] = 1
     question: str
@@ -33,9 +39,12 @@ class Recipe(BaseModel):
     whole_reply: bool
     sandbox: verifiers.Sandbox
     prices: dict[str, Price]
-    openai_host: str | None
+    hosts: dict[str, str]
+    tools: list[str]
+    mcp: list[str]
+    workspace: Path
 
-    def problem(self) -> Problem:
+    def problem(self, config: Config) -> Problem:
         folder, sandbox, extract = self.folder, self.sandbox, not self.whole_reply
         checks = [
             *(verifiers.schema(_read_schema(folder / path)) for path in self.schemas),
@@ -48,23 +57,20 @@ class Recipe(BaseModel):
         verifier = verifiers.all_of(*checks) if len(checks) > 1 else next(iter(checks), None)
         return Problem.of(
             self.question,
-            self.strategy,
-            self.kind,
-            verifier,
-            self.models or None,
-            self.seed,
-            "",
-            self.max_tokens,
+            strategy=self.strategy,
+            kind=self.kind,
+            verifier=verifier,
+            tools=choose_tools(self.tools, self.mcp, config, sandbox),
+            models=self.models or None,
+            seed=self.seed,
+            max_tokens=self.max_tokens,
         )
 
 
-def openai_host(models: list[str]) -> str | None:
-    """Where these models' `openai:` requests would go, if not to OpenAI."""
-    if not any(name.startswith("openai:") for name in models) or not (url := openai_base_url()):
-        return None
-    from assay.providers.openai import host_of
-
-    return host_of(url)
+def custom_hosts(models: list[str], config: Config) -> dict[str, str]:
+    """By provider, where these models' requests would go, if not to the usual address."""
+    providers = (split_name(name, config)[0] for name in models)
+    return {each: host_of(url) for each in providers if (url := custom_url(each, config))}
 
 
 def _read_schema(path: Path) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import click
 from assay.cli import options
 from assay.cli.terminal import (
     cost,
+    describe_call,
     describe_output,
     describe_usage,
     one_line,
@@ -86,17 +87,28 @@ def show_(run: str, as_json: bool, verbose: bool) -> None:
 
 @runs.command()
 @click.argument("run")
+@click.option(
+    "--in-doubt",
+    type=click.Choice(["skip", "rerun"]),
+    help="What to do with an unsafe tool call that may have run already.",
+)
 @options.max_tokens
 @options.budget
 @options.as_json
 @options.verbose
 def resume(
-    run: str, max_tokens: int | None, as_json: bool, verbose: bool, **budget: float | None
+    run: str,
+    in_doubt: Any,
+    max_tokens: int | None,
+    as_json: bool,
+    verbose: bool,
+    **budget: float | None,
 ) -> int:
     """Go on with a run of `assay solve`. It keeps its budget, unless you give a new total."""
+    from assay.app.connections import url_variable
     from assay.cli.answering import answer
     from assay.cli.config import load_config
-    from assay.cli.recipe import Recipe, openai_host
+    from assay.cli.recipe import Recipe, custom_hosts
     from assay.core.usage import limits_of
     from assay.store.runs import find_run
 
@@ -107,16 +119,26 @@ def resume(
             f"Run {record.id} was started from Python. Resume it there, with "
             f'resume_run_id="{record.id}".'
         )
-    config, recipe = load_config(), Recipe.model_validate(record.recipe)
-    if recipe.openai_host and not openai_host(recipe.models):
+    recipe = Recipe.model_validate(record.recipe)
+    config = load_config(recipe.folder).model_copy(update={"store": load_config().store})
+    for provider in recipe.hosts.keys() - custom_hosts(recipe.models, config):
         raise click.UsageError(
-            f"Run {record.id} used the server at {recipe.openai_host}. Set OPENAI_BASE_URL again."
+            f"Run {record.id} used the server at {recipe.hosts[provider]}. "
+            f"Set {url_variable(provider)} again."
         )
     recipe.prices |= config.prices
     if max_tokens is not None:
         recipe.max_tokens = max_tokens
     limits = record.limits | limits_of(**budget)
-    return answer(recipe, limits, config, resume=record.id, as_json=as_json, verbose=verbose)
+    return answer(
+        recipe,
+        limits,
+        config,
+        resume=record.id,
+        in_doubt=in_doubt or "stop",
+        as_json=as_json,
+        verbose=verbose,
+    )
 
 
 @runs.command()
@@ -173,12 +195,15 @@ def _summary(record: "RunRecord") -> dict[str, Any]:
 
 def _data(step: "Step") -> dict[str, Any]:
     fields = {name: getattr(step, name) for name in ("kind", "path", "status", "input", "output")}
-    return {**fields, **step.tags, "usage": asdict(step.charge.usage)}
+    tags = {name: value for name, value in step.tags.items() if name != "effect"}
+    return {**fields, **tags, "usage": asdict(step.charge.usage)}
 
 
 def _describe(step: "Step", verbose: bool) -> str:
     outcome, text = describe_output(step.kind, step.output)
     words = [step.path, step.kind, step.tags.get("label"), step.tags.get("model"), outcome]
+    if step.kind == "tool":
+        words.insert(-1, describe_call(step.input))
     line = f"{step.seq + 1:>4}  " + one_line(" ".join(filter(None, words)))
     if not verbose:
         return f"{line}: {one_line(text, 70)}" if text.strip() else line

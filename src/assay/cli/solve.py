@@ -16,7 +16,7 @@ _FILE = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("question")
-@click.option("--strategy", metavar="S", help="auto, single or repair[:max_attempts=N].")
+@click.option("--strategy", metavar="S", help="auto, single, agentic or repair[:max_attempts=N].")
 @click.option(
     "--model", "models", multiple=True, metavar="M", help="provider:model. Repeat for a roster."
 )
@@ -39,7 +39,20 @@ _FILE = click.Path(path_type=Path)
     "--schema", "schemas", type=_FILE, multiple=True, metavar="FILE", help="A JSON Schema to match."
 )
 @click.option("--whole-reply", is_flag=True, help="Give --check all of the reply, not its code.")
-@click.option("--check-timeout", type=float, metavar="S", help="Seconds that a check may take.")
+@click.option(
+    "--check-timeout", type=float, metavar="S", help="Seconds that a check or a command may take."
+)
+@click.option(
+    "--tool",
+    "tools",
+    multiple=True,
+    metavar="NAME",
+    help="Let the model use read, write, run_command, run_python, or an MCP server in assay.toml.",
+)
+@click.option("--mcp", multiple=True, metavar="CMD|URL", help="Use the tools of this MCP server.")
+@click.option(
+    "--workspace", type=_FILE, default=".", metavar="DIR", help="Where tools work. Default: here."
+)
 @options.max_tokens
 @options.budget
 @click.option("--seed", type=int, metavar="N", help="Make sampling repeatable.")
@@ -49,6 +62,8 @@ def solve(
     question: str,
     strategy: str | None,
     models: tuple[str, ...],
+    tools: tuple[str, ...],
+    workspace: Path,
     check_timeout: float | None,
     calls: int | None,
     tokens: int | None,
@@ -64,7 +79,7 @@ def solve(
     """
     from assay.cli.answering import answer
     from assay.cli.config import load_config
-    from assay.cli.recipe import Recipe, openai_host
+    from assay.cli.recipe import Recipe, custom_hosts
     from assay.core.arguments import require_text
     from assay.core.usage import limits_of
 
@@ -73,14 +88,18 @@ def solve(
     require_text("The question", question)
     roster = list(models or filter(None, [config.model]))
     timeout = config.sandbox.timeout if check_timeout is None else check_timeout
+    strategy = config.strategy if strategy is None else strategy
+    needs_tools = strategy.partition(":")[0].strip() == "agentic" and not asked["mcp"]
     recipe = Recipe(
         question=question.strip(),
-        strategy=config.strategy if strategy is None else strategy,
+        strategy=strategy,
+        tools=list(tools or config.tools or (["read"] if needs_tools else [])),
+        workspace=workspace.expanduser().absolute(),
         models=roster,
         folder=Path.cwd(),
         sandbox=replace(config.sandbox, timeout=timeout),
         prices=dict(config.prices),
-        openai_host=openai_host(roster),
+        hosts=custom_hosts(roster, config),
         **asked,
     )
     limits = limits_of(**dict(config.budget)) | limits_of(calls=calls, tokens=tokens, usd=usd)

@@ -63,9 +63,20 @@ def describe_output(kind: str, output: Any) -> tuple[str, str]:
         return "no reply", ""
     if kind == "check":
         return "passed" if output["passed"] else "failed", output["feedback"]
+    if kind == "tool":
+        return "error" if output["failed"] else "done", output["text"]
+    if kind == "worktree":
+        kept = output.get("kept")
+        return "kept" if kept else "", f"{output['path']}, on {output['branch']}" if kept else ""
     if kind != "model":
         return "", str(output)
     if "error" in output:
         return "error", output["message"]
     endings = {"length": "cut off", "refused": "refused"}
-    return endings.get(output["finish"], "replied"), output["text"]
+    calls = list(map(describe_call, output.get("tool_calls", ())))
+    text = "\n".join(filter(None, [output["text"], *calls]))
+    return endings.get(output["finish"], "asked for tools" if calls else "replied"), text
+
+
+def describe_call(call: dict[str, Any]) -> str:
+    return one_line(f"{call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}", 200)

@@ -1,6 +1,8 @@
 """Checks on the values that users pass, so that each kind of mistake reads the same everywhere."""
 
 import math
+import os
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -38,6 +40,16 @@ def require_text(name: str, value: object, *, empty: bool = False) -> None:
         value.encode()
     except UnicodeEncodeError as error:
         raise UsageError(f"{name} is not valid Unicode at character {error.start}.") from None
+
+
+def require_folder(name: str, value: object, relative_to: Path) -> Path:
+    """The folder's real, absolute path."""
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"{name} must be a path, not {type(value).__name__}.")
+    folder = relative_to / os.path.expanduser(value)
+    if not os.path.isdir(folder):
+        raise UsageError(f"{name} must be a folder, and there is none at {folder}.")
+    return folder.resolve()
 
 
 def problems(error: ValidationError) -> list[str]:

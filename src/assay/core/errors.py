@@ -1,5 +1,10 @@
 """Every error that Assay raises on purpose. A message says what happened and what to do next."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from assay.core.model import ToolCall
+
 
 class AssayError(Exception):
     """The base of every error that Assay raises on purpose.
@@ -20,6 +25,17 @@ class StoreError(AssayError):
 
 class BudgetExhausted(AssayError):
     """The next request does not fit the budget. Resume with a larger one to go on."""
+
+
+class ToolInDoubt(AssayError):
+    """A resume has come to an unsafe `call` that may have run already, and needs your decision."""
+
+    def __init__(self, finding: str, call: "ToolCall | None" = None) -> None:
+        super().__init__(finding)
+        self.call = call
+
+    def __str__(self) -> str:
+        return f'{self.args[0]} Check, then resume with in_doubt="skip" or in_doubt="rerun".'
 
 
 class ModelError(AssayError):
@@ -54,6 +70,10 @@ class InvalidOutput(RequestError):
     """No reply matched the schema within the attempts allowed."""
 
 
+class TurnLimit(RequestError):
+    """The model was still calling tools in the last turn that it was allowed."""
+
+
 class PromptTooLong(RequestError):
     """The prompt does not fit the model's context."""
 
@@ -67,6 +87,7 @@ class TransientError(RequestError):
 
     `lost` means that the server may have done, and billed, the work. `unreachable` means that
     no connection was made. `retry_after` is the least wait, in seconds, that the server asked for.
+    `busy` means that the server is short of capacity, so its other callers should wait too.
     """
 
     def __init__(
@@ -76,8 +97,14 @@ class TransientError(RequestError):
         lost: bool = False,
         unreachable: bool = False,
         retry_after: float = 0.0,
+        busy: bool = False,
     ) -> None:
         super().__init__(message)
         self.lost = lost
         self.unreachable = unreachable
         self.retry_after = retry_after
+        self.busy = busy
+
+
+def missing_extra(what: str, extra: str) -> str:
+    return f"{what} needs the {extra} extra. In Assay's folder, run: pip install '.[{extra}]'."

@@ -2,22 +2,52 @@
 
 import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from assay.core.throttle import Throttle
 from assay.core.usage import Pricing, Tokens
 
-# Room for what a chat template adds: a default system prompt, and each message's markers.
+# Room for what a chat template adds: a default system prompt, each message's markers, the
+# explanation of how to call tools, and the wrapping of each tool and each call.
 TEMPLATE_TOKENS = 80
 MESSAGE_TOKENS = 8
+TOOLS_TOKENS = 200
+CALL_TOKENS = 24
 
 Finish = Literal["stop", "length", "refused"]
 
 
 @dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as the model sees it. `parameters` is the JSON Schema of an object."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A model's request to run a tool. `arguments` is None if they were not a JSON object."""
+
+    name: str
+    arguments: dict[str, Any] | None = field(default_factory=dict)
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    """An assistant's message may hold `tool_calls`; a tool's message holds the one it `answers`.
+
+    `extras` is what came with the reply that this message repeats.
+    """
+
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: ToolCall | None = None
+    extras: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +60,7 @@ class Request:
     temperature: float | None = None
     top_p: float | None = None
     seed: int | None = None
+    tools: tuple[ToolSpec, ...] = ()
 
     @property
     def prompt(self) -> str:
@@ -39,11 +70,18 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What a model wrote, without its reasoning. `tokens` is None if the server did not count."""
+    """What a model wrote, without its reasoning. `tokens` is None if the server did not count.
+
+    `extras` is JSON data that the provider wants back with the results of `tool_calls`, such as
+    the signature of its thinking. `cost_usd` is the cost if the server states it.
+    """
 
     text: str
     tokens: Tokens | None = None
     finish: Finish = "stop"
+    tool_calls: tuple[ToolCall, ...] = ()
+    extras: dict[str, Any] | None = None
+    cost_usd: float | None = None
 
 
 class Model(ABC):
@@ -57,6 +95,8 @@ class Model(ABC):
     pricing: Pricing | None = None
     default_max_tokens: int | None = None
     timeout: float | None = None
+    _throttle: Throttle | None = None  # shared by every model of its endpoint
+    _vendor: str | None = None  # its `gen_ai.provider.name`, if not the prefix of its name
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
@@ -64,9 +104,16 @@ class Model(ABC):
 
     async def input_bound(self, request: Request) -> int:
         """An upper bound on the request's input tokens: no token is shorter than one byte."""
-        text = sum(len(message.content.encode()) + MESSAGE_TOKENS for message in request.messages)
-        schema = len(json.dumps(request.schema)) if request.schema else 0
-        return text + schema + TEMPLATE_TOKENS
+        bound = TEMPLATE_TOKENS + _size(request.schema) + (TOOLS_TOKENS if request.tools else 0)
+        bound += sum(_size(asdict(spec)) + CALL_TOKENS for spec in request.tools)
+        for message in request.messages:
+            bound += len(message.content.encode()) + MESSAGE_TOKENS + _size(message.extras)
+            bound += sum(_size(asdict(call)) + 2 * CALL_TOKENS for call in message.tool_calls)
+        return bound
 
     async def close(self) -> None:  # noqa: B027 (most models hold nothing)
         """Release connections. Called when the run that opened the model ends."""
+
+
+def _size(data: Any) -> int:
+    return len(json.dumps(data)) if data else 0

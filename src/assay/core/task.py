@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, get_args
 
 from assay.core.model import Model
+from assay.core.tool import Toolset
 from assay.core.usage import Usage
 
 Kind = Literal["general", "math", "logic", "knowledge", "code"]
@@ -58,6 +59,8 @@ class Task:
     models: tuple[Model, ...]
     kind: Kind = "general"
     verifier: Check | None = None
+    tools: tuple[Callable[..., Any] | Toolset, ...] = ()
+    instructions: str = ""
     solution_format: str = ""
     max_tokens: int | None = None
 

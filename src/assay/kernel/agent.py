@@ -1,34 +1,44 @@
-"""`agent()`: ask a model for text, or for a value that matches a schema."""
+"""`agent()`: ask a model, with or without tools, for text or a value that matches a schema."""
 
-import json
+import os
 from collections.abc import Iterable
-from typing import Any
+from contextlib import AsyncExitStack
+from typing import Any, Literal
 
-from assay.core.arguments import require_integer, require_number, require_text
-from assay.core.condense import condense
-from assay.core.errors import InvalidOutput, UsageError
+from assay.core.arguments import require_folder, require_integer, require_number, require_text
+from assay.core.errors import UsageError
 from assay.core.model import Message, Model, Request
-from assay.core.schema import Mismatch, Schema
-from assay.kernel.call import ask
+from assay.core.schema import Schema
+from assay.core.tool import Tools, Toolset, listed_tools
+from assay.kernel.agent_type import AgentType
 from assay.kernel.context import check_phase
+from assay.kernel.conversation import Conversation
+from assay.kernel.replay import digest_of
 from assay.kernel.run import logger
 from assay.kernel.scope import Scope, current_scope
 from assay.kernel.step import tags_of
+from assay.kernel.toolbox import Toolbox, gather_tools
+from assay.kernel.transcript import messages_data
+from assay.kernel.worktree import in_worktree
 
 SEEN = '<output label="{label}">\n{text}\n</output>'
-SCHEMA = "Reply with JSON only. It must match this JSON Schema:\n{schema}"
-ASK_AGAIN = "That reply is not valid:\n{problems}\n\nReply again with the corrected JSON only."
+MAX_TURNS = 20
 
 
 async def agent(
     prompt: str,
     *,
     schema: Any = None,
+    tools: Tools | None = None,
     instructions: str = "",
     label: str | None = None,
     phase: str | None = None,
     model: str | Model | None = None,
     max_attempts: int = 3,
+    max_turns: int = MAX_TURNS,
+    isolation: Literal["worktree"] | None = None,
+    workspace: str | os.PathLike[str] | None = None,
+    agent_type: str | None = None,
     sees: Iterable[str] | None = None,
     max_tokens: int | None = None,
     temperature: float | None = None,
@@ -46,50 +56,72 @@ async def agent(
     the outputs of earlier agents with those labels before the prompt. `timeout` is the deadline
     in seconds for each reply, retries included.
 
+    `tools` are plain functions, which the model may call for up to `max_turns` replies. They work
+    in `workspace`, or with `isolation="worktree"` in a git worktree made from it. `agent_type`
+    names a role, such as `"Explore"`.
+
     Raises a `RequestError` if the reply is invalid, cut off, empty or refused, or never comes.
     """
     scope = current_scope("agent")
     require_text("The prompt", prompt)
     require_text("instructions", instructions, empty=True)
     require_integer("max_attempts", max_attempts)
+    require_integer("max_turns", max_turns)
+    if isolation not in (None, "worktree"):
+        raise UsageError(f'isolation must be "worktree" or None, not {isolation!r}.')
     _check_options(label, max_tokens, temperature, top_p, seed, timeout)
     if phase is not None:
         check_phase(scope, phase)
     _count(scope)
     chosen = scope.run.options.resolve_model(model)
     shape = None if schema is None else Schema(schema)
+    role = _role(scope, agent_type)
+    given = role.tools if tools is None else listed_tools(tools)
 
-    parts = [*_seen(scope, sees), prompt]
-    if shape:
-        parts.append(SCHEMA.format(schema=json.dumps(shape.json_schema, ensure_ascii=False)))
-    messages: tuple[Message, ...] = (Message("user", "\n\n".join(parts)),)
-    if instructions:
-        messages = (Message("system", instructions), *messages)
-
-    def read(text: str) -> tuple[Any, str]:
-        try:
-            return shape.parse(text) if shape else (text, text)
-        except Mismatch as mismatch:
-            raise InvalidOutput(condense(str(mismatch), 2000), text) from None
-
+    messages: tuple[Message, ...] = (Message("user", "\n\n".join([*_seen(scope, sees), prompt])),)
+    if system := "\n\n".join(filter(None, [role.instructions, instructions])):
+        messages = (Message("system", system), *messages)
+    request = Request(messages, None, max_tokens, temperature, top_p, seed)
     tags = tags_of(scope, model=chosen.name, label=label, phase=phase)
-    json_schema = shape.json_schema if shape else None
-    for _ in range(max_attempts):
-        request = Request(messages, json_schema, max_tokens, temperature, top_p, seed)
-        try:
-            value, text = await ask(scope, chosen, request, read, tags, timeout)
-        except InvalidOutput as error:
-            invalid = error
-            again = ASK_AGAIN.format(problems=error)
-            messages = (*messages, Message("assistant", error.text), Message("user", again))
-        else:
-            if label:
-                scope.publish(label, text)
-            return value
-    raise InvalidOutput(
-        f"No reply from {chosen.name} matched the schema in {max_attempts} attempts: {invalid}",
-        invalid.text,
-    )
+    changes: dict[str, Any] = {"phase": tags.get("phase")}
+    if workspace is not None:
+        folder = require_folder("workspace", workspace, scope.workspace)
+        changes |= {"workspace": folder, "place": str(folder)}
+
+    with scope.run.spans.agent(label or agent_type, chosen):
+        async with AsyncExitStack() as stack:
+            inner, prepare, toolbox = scope, None, None
+            found = await gather_tools(scope, given, agent_type if role.read_only else None)
+            if found or isolation:
+                inner = stack.enter_context(scope.nested(**changes))
+            if isolation:
+                _warn_of_servers(scope, given)
+                job = digest_of(chosen.name, messages_data(messages))
+                inner, prepare = await stack.enter_async_context(in_worktree(inner, label, job))
+            if found:
+                toolbox = Toolbox(found, label, prepare)
+            conversation = Conversation(inner, chosen, request, tags, timeout)
+            value, text = await conversation.answer(shape, max_attempts, toolbox, max_turns)
+    if label:
+        scope.publish(label, text)
+    return value
+
+
+def _role(scope: Scope, name: str | None) -> AgentType:
+    known = scope.run.options.agent_types
+    if name is None:
+        return AgentType()
+    if not isinstance(name, str) or name not in known:
+        raise UsageError(
+            f"There is no agent type {name!r}. Choose from {', '.join(known)}, or add one with "
+            "register_agent_type()."
+        )
+    return known[name]
+
+
+def _warn_of_servers(scope: Scope, tools: Iterable[object]) -> None:
+    if any(isinstance(each, Toolset) for each in tools):
+        scope.run.warn_once("An MCP server serves the whole run, so no worktree isolates it.")
 
 
 def _check_options(

@@ -3,14 +3,17 @@
 import math
 import threading
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
+from assay.core.keys import masked
 from assay.core.usage import Charge, Unit, Usage
 from assay.kernel.run import Run, logger
 from assay.kernel.scope import Scope, active_scope, current_scope
 from assay.kernel.step import note
+from assay.kernel.worktree import Worktree
 
 
 class Budget:
@@ -62,6 +65,21 @@ def run_id() -> str:
     return current_scope("run_id").run.header.id
 
 
+def workspace() -> Path:
+    """The folder that the calling tool works in: its agent's worktree, if it has one.
+
+    Outside a run it is the current folder, so a tool can be tried alone.
+    """
+    scope = active_scope()
+    return scope.workspace if scope else Path.cwd()
+
+
+def worktrees(label: str | None = None) -> list[Worktree]:
+    """The worktrees that earlier agents changed, oldest first. They are visible as labels are."""
+    kept = current_scope("worktrees").outputs(Worktree)
+    return [each for each in kept if label in (None, each.label)]
+
+
 def in_workflow() -> bool:
     """Whether the caller is inside a running workflow."""
     return active_scope() is not None
@@ -77,8 +95,9 @@ def phase(title: str) -> None:
 
 def log(message: object) -> None:
     """Add a line to the run's journal, and to the `assay` logger at level INFO."""
-    note(current_scope("log"), "log", str(message))
-    logger.info("%s", message)
+    text = masked(str(message))
+    note(current_scope("log"), "log", text)
+    logger.info("%s", text)
 
 
 def check_phase(scope: Scope, title: str) -> None:

@@ -1,4 +1,4 @@
-"""What a run tells whoever is showing its progress."""
+"""What a run tells `on_event`. Later releases may add kinds of event, and fields to these."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,35 +7,61 @@ from typing import Any
 from assay.core.usage import Usage
 
 
-@dataclass(frozen=True, slots=True)
-class RunStarted:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    """Something that happened in the run `run_id`, which has used `usage` so far."""
+
     run_id: str
-    resumed: bool
-
-
-@dataclass(frozen=True, slots=True)
-class StepStarted:
-    kind: str
-    tags: dict[str, str]
-
-
-@dataclass(frozen=True, slots=True)
-class StepFinished:
-    """`usage` is the whole run's, so far."""
-
-    kind: str
-    tags: dict[str, str]
-    output: Any
-    replayed: bool
     usage: Usage
 
 
-@dataclass(frozen=True, slots=True)
-class Retrying:
-    tags: dict[str, str]
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunStarted(Event):
+    """The script is about to start, from the top."""
+
+    resumed: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunFinished(Event):
+    """`status` is `finished`, `interrupted`, or `stopped` by an `error`."""
+
+    status: str
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepEvent(Event):
+    """`step` is the same in all the events of one step. `path` names its branch, as in `/2/0`."""
+
+    step: str
+    kind: str
+    path: str
+    label: str | None = None
+    phase: str | None = None
+    model: str | None = None
+    tool: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepStarted(StepEvent):
+    """A request was sent, or a tool or a check began. A replayed step does not start."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retrying(StepEvent):
+    """A request failed, and starts again in `wait` seconds."""
+
     reason: str
     wait: float
 
 
-Event = RunStarted | StepStarted | Retrying | StepFinished
-Listener = Callable[[Event], None]
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepFinished(StepEvent):
+    """A step has its `output`, which is JSON data. If `replayed`, that came from the journal."""
+
+    output: Any
+    replayed: bool
+
+
+Listener = Callable[[Event], object]

@@ -37,7 +37,7 @@ async def parallel(thunks: Iterable[Callable[[], Awaitable[T]]]) -> list[T | Non
                 f"parallel() takes functions, such as lambda: agent(...), not a "
                 f"{type(branch).__name__}."
             )
-    return await _fork(scope, branches)
+    return await fork(scope, branches)
 
 
 async def pipeline(items: Iterable[Any], *stages: Callable[..., Any]) -> list[Any]:
@@ -56,7 +56,7 @@ async def pipeline(items: Iterable[Any], *stages: Callable[..., Any]) -> list[An
         return value
 
     listed = _listed(scope, items, "pipeline")
-    return await _fork(scope, [partial(through, item, index) for index, item in enumerate(listed)])
+    return await fork(scope, [partial(through, item, index) for index, item in enumerate(listed)])
 
 
 async def workflow(script_or_name: Script[Any] | str, *, args: Any = None) -> Any:
@@ -103,7 +103,7 @@ async def resolved(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-async def _fork(scope: Scope, branches: list[Callable[[], Any]]) -> list[Any]:
+async def fork(scope: Scope, branches: list[Callable[[], Any]], first_lane: int = 0) -> list[Any]:
     async def guarded(branch: Callable[[], Any], child: Scope) -> Any:
         CURRENT.set(child)
         try:
@@ -113,7 +113,7 @@ async def _fork(scope: Scope, branches: list[Callable[[], Any]]) -> list[Any]:
             note(child, "log", f"This branch gives None: {error}")
             return None
 
-    children = [scope.child(index) for index in range(len(branches))]
+    children = [scope.child(first_lane + index) for index in range(len(branches))]
     # Made directly, past the task factory: these lanes are numbered by index.
     tasks = [
         asyncio.Task(guarded(branch, child), context=contextvars.copy_context())

@@ -1,13 +1,15 @@
 """Write a run's steps to the store, in order and off the event loop.
 
 A change is queued the moment it is made, so cancelling the caller never loses it. Whatever queues
-up during one commit shares the next.
+up during one commit shares the next. Outputs are masked at once, so that a script sees the same
+text live and in a replay.
 """
 
 import asyncio
 import time
 from typing import Any
 
+from assay.core.keys import masked_data
 from assay.core.usage import Charge
 from assay.kernel.replay import Slot
 from assay.store.runs import Lease
@@ -45,7 +47,7 @@ class Journal:
             status=status,
             tags=tags,
             input=input,
-            output=output,
+            output=masked_data(output),
             charge=charge or Charge(),
             started_at=started_at or now,
             finished_at=None if status == "started" else now,
@@ -55,7 +57,7 @@ class Journal:
         return step
 
     def finish(self, step: Step, status: StepStatus, output: Any, charge: Charge) -> None:
-        step.status, step.output, step.charge = status, output, charge
+        step.status, step.output, step.charge = status, masked_data(output), charge
         step.finished_at = time.time()
         self._queue().finish(step)
 

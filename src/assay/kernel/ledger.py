@@ -10,8 +10,8 @@ import math
 from dataclasses import dataclass
 
 from assay.core.errors import BudgetExhausted, UsageError
-from assay.core.model import Model
-from assay.core.usage import Charge, Limits, Pricing, Tokens, Unit, Usage
+from assay.core.model import Model, Reply
+from assay.core.usage import Charge, Limits, Pricing, Unit, Usage
 
 # A crash forfeits the reservations in flight, so together they may hold only this share of the
 # tokens or dollars that are left.
@@ -30,12 +30,14 @@ class Reservation:
     worst: Charge
     pricing: Pricing | None
 
-    def charge(self, tokens: Tokens | None) -> Charge:
-        """The charge for a reply."""
+    def charge(self, reply: Reply) -> Charge:
+        """A cost that the server states beats one worked out from prices."""
+        tokens, cost = reply.tokens, reply.cost_usd
         if tokens is None:
-            unmetered = Usage(calls=1, unmetered_calls=1, cost_usd=None)
-            return Charge(unmetered, self.worst.tokens, self.worst.usd)
-        cost = self.pricing.cost(tokens) if self.pricing else None
+            unmetered = Usage(calls=1, unmetered_calls=1, cost_usd=cost)
+            return Charge(unmetered, self.worst.tokens, self.worst.usd if cost is None else cost)
+        if cost is None and self.pricing:
+            cost = self.pricing.cost(tokens)
         usage = Usage(1, tokens.input, tokens.output, tokens.cached, cost)
         return Charge(usage, tokens.input + tokens.output, cost)
 

@@ -57,7 +57,10 @@ class Replay:
         self._keys_by_digest: dict[str, deque[str]] = {}
         self._unclaimed_in: Counter[str] = Counter()
         self._unclaimed_under: Counter[str] = Counter()
+        self._effects: dict[str, list[Step]] = {}
         for step in past:
+            if "effect" in step.tags and step.status in ("started", "done"):
+                self._effects.setdefault(step.tags["effect"], []).append(step)
             self._tries.setdefault(step.key, []).append(step)
             if step.status == "done" and step.kind not in NOTES:
                 self._keys_by_digest.setdefault(step.digest, deque()).append(step.key)
@@ -92,6 +95,17 @@ class Replay:
         """Give the slot its twin's record, if the script was edited."""
         if self._edited and self.has_twin(slot):
             self._take(slot, self._keys_by_digest[slot.digest].popleft())
+
+    def has_effect(self, effect: str) -> bool:
+        """Whether an unclaimed record holds this side effect: the same tool and arguments."""
+        steps = self._effects.get(effect)
+        while steps and steps[-1].key not in self._tries:
+            steps.pop()
+        return bool(steps)
+
+    def take_effect(self, effect: str) -> Step | None:
+        """That record, if the script was edited. If not, it belongs to another branch."""
+        return self._effects[effect].pop() if self._edited and self.has_effect(effect) else None
 
     def _take(self, slot: Slot, key: str) -> None:
         slot.tries = self._tries.pop(key, [])

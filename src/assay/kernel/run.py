@@ -5,26 +5,38 @@ import inspect
 import logging
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import pydantic_core
 
 from assay.core.errors import AssayError, RequestError, StoreError
-from assay.core.model import Model
+from assay.core.keys import masked
+from assay.core.model import Model, ToolCall
 from assay.core.usage import Charge, Unit, Usage
-from assay.kernel.events import Event, Listener, RunStarted
+from assay.kernel.agent_type import AgentType
+from assay.kernel.events import Event, Listener, RunFinished, RunStarted
 from assay.kernel.journal import Journal
 from assay.kernel.ledger import Ledger
 from assay.kernel.replay import Replay
 from assay.kernel.scope import Scope, entered
+from assay.kernel.spans import Spans
 from assay.kernel.tasks import tasks_in_lanes
+from assay.kernel.toolsets import OpenToolsets
 from assay.store.database import Database
 from assay.store.runs import RunHeader, open_run
 
+if TYPE_CHECKING:
+    from opentelemetry.trace import Tracer
+
+    from assay.kernel.worktree import Worktree
+
 T = TypeVar("T")
+Decision = Literal["stop", "skip", "rerun"]
+InDoubt = Decision | Callable[[ToolCall], Decision]
 logger = logging.getLogger("assay")
 
 MAX_AGENTS = 1000
@@ -41,7 +53,11 @@ class RunOptions:
     budget_unit: Unit = "calls"
     max_agents: int = MAX_AGENTS
     max_items: int = MAX_ITEMS
+    workspace: Path
+    agent_types: Mapping[str, AgentType]
+    in_doubt: InDoubt = "stop"
     listener: Listener | None = None
+    tracer: "Tracer | None" = None
 
 
 class Run:
@@ -63,15 +79,28 @@ class Run:
         # By model name: tokens its server adds to a prompt, and an output cap that it has needed.
         self.hidden_input: Counter[str] = Counter()
         self.usual_cap: Counter[str] = Counter()
+        self.spans = Spans(options.tracer, header.id)
+        self.toolsets = OpenToolsets()
+        self.worktrees: list[Worktree] = []
+        self._warned: set[str] = set()
         self._busy: set[asyncio.Task[Any]] = set()
 
     @property
     def usage(self) -> Usage:
         return self.ledger.spent.usage
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: type[Event], **fields: Any) -> None:
+        """A fault in showing progress must not cost the run its work."""
         if self.options.listener:
-            self.options.listener(event)
+            try:
+                self.options.listener(event(run_id=self.header.id, usage=self.usage, **fields))
+            except Exception as error:
+                self.warn_once(f"on_event raised {error!r} on a {event.__name__}, and is ignored.")
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            logger.warning("%s", masked(message))
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -95,10 +124,10 @@ class Run:
         args: Any = None,
     ) -> T:
         await self._open(database, resume)
-        root = Scope(self, args=args)
+        root = Scope(self, args=args, workspace=self.options.workspace)
         try:
-            self.emit(RunStarted(self.header.id, resume))
-            with tasks_in_lanes(), entered(root):
+            self.emit(RunStarted, resumed=resume)
+            with self.spans.workflow(self.header.meta["name"]), tasks_in_lanes(), entered(root):
                 result = await script()
                 if inspect.iscoroutine(result):  # `return agent(...)`, with no await
                     result = await result
@@ -141,12 +170,16 @@ class Run:
                     task.cancel()
                 await asyncio.wait(stragglers, timeout=5)
         finally:
-            await self.journal.close(**columns)
+            try:
+                await self.journal.close(**columns)
+            finally:
+                await self.toolsets.close()
+        self.emit(RunFinished, status=columns["status"], error=columns.get("error"))
 
 
 def _describe(error: BaseException) -> str:
     # Another library's message may quote a key, so only its type is stored.
-    return str(error) if isinstance(error, AssayError) else type(error).__name__
+    return masked(str(error)) if isinstance(error, AssayError) else type(error).__name__
 
 
 def _as_json(result: Any) -> Any:

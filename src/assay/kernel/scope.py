@@ -4,10 +4,11 @@ A scope sees the labels from before its fork, and its own. A join merges childre
 so timing never decides what a prompt contains.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assay.core.errors import UsageError
@@ -32,6 +33,8 @@ class Scope:
     run: "Run"
     path: str = ""
     args: Any = None
+    workspace: Path = Path()
+    place: str | None = None  # tells the workspace from others, if it is not the run's own
     seed: int | None = None
     phase: str | None = None
     in_child_workflow: bool = False
@@ -44,7 +47,7 @@ class Scope:
     failures: list[Step] = field(default_factory=list, init=False)
     # The scopes of tasks that have finished and were awaited, with their order of creation.
     awaited: list[tuple[int, "Scope"]] = field(default_factory=list, init=False)
-    _outputs: dict[str, list[tuple[int, str]]] = field(default_factory=dict, init=False)
+    _outputs: dict[Hashable, list[tuple[int, Any]]] = field(default_factory=dict, init=False)
     _published: int = field(default=0, init=False)
 
     def child(self, branch: int | str | None = None, **changes: Any) -> "Scope":
@@ -58,8 +61,8 @@ class Scope:
         self.live |= child.live
         self.failures += child.failures
         for label, outputs in child._outputs.items():
-            for _, text in outputs:
-                self.publish(label, text)
+            for _, output in outputs:
+                self.publish(label, output)
 
     def join_tasks(self) -> None:
         if self.awaited:
@@ -77,15 +80,16 @@ class Scope:
         finally:
             self.join(child)
 
-    def publish(self, label: str, text: str) -> None:
-        self._outputs.setdefault(label, []).append((self._published, text))
+    def publish(self, label: Hashable, output: Any) -> None:
+        """An agent's text goes under its label, and anything else under its class."""
+        self._outputs.setdefault(label, []).append((self._published, output))
         self._published += 1
 
-    def outputs(self, label: str, before: int | None = None) -> list[str]:
+    def outputs(self, label: Hashable, before: int | None = None) -> list[Any]:
         """The visible outputs with this label, oldest first."""
         inherited = self.parent.outputs(label, self.forked_at) if self.parent else []
         own = self._outputs.get(label, [])
-        return inherited + [text for index, text in own if before is None or index < before]
+        return inherited + [output for index, output in own if before is None or index < before]
 
     def take_failures(self) -> list[Step]:
         """Remove and return the failures that precede this point."""

@@ -1,18 +1,20 @@
 """What every kind of step does: find its record, and account for its outcome."""
 
 import asyncio
+import copy
 import threading
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from assay.core.usage import Charge
-from assay.kernel.events import StepFinished, StepStarted
+from assay.kernel.events import StepEvent, StepFinished, StepStarted
 from assay.kernel.replay import Slot
 from assay.kernel.scope import Scope, entered
 from assay.store.steps import Step
 
-_QUIET_TICKS = 4
+_QUIET_TICKS = 8
+_SHOWN = ("label", "phase", "model", "tool")
 
 
 def tags_of(scope: Scope, **tags: str | None) -> dict[str, str]:
@@ -25,18 +27,22 @@ async def claim(scope: Scope, kind: str, request: Any) -> Slot:
     run = scope.run
     slot = run.replay.claim(scope.path, kind, request)
     if run.replay.has_twin(slot):
-        # Let other branches replay as far as they can: the twin may be theirs.
-        quiet = 0
-        while quiet < _QUIET_TICKS:
-            claims = run.replay.claims
-            await asyncio.sleep(0)
-            quiet = quiet + 1 if claims == run.replay.claims else 0
+        await settle_replay(scope)
         run.replay.adopt(slot)
         run.journal.move(slot)
     if slot.tries:
         meter(scope, slot.charge)
     scope.live |= slot.result is None
     return slot
+
+
+async def settle_replay(scope: Scope) -> None:
+    """Let other branches replay as far as they can: an unclaimed record may be theirs."""
+    replay, quiet = scope.run.replay, 0
+    while quiet < _QUIET_TICKS:
+        claims = replay.claims
+        await asyncio.sleep(0)
+        quiet = quiet + 1 if claims == replay.claims else 0
 
 
 def meter(scope: Scope, charge: Charge) -> None:
@@ -50,8 +56,18 @@ def build_on_failures(scope: Scope) -> None:
         scope.run.journal.mark(failure, "done")
 
 
-def announce(scope: Scope, step: Step, *, replayed: bool) -> None:
-    scope.run.emit(StepFinished(step.kind, step.tags, step.output, replayed, scope.run.usage))
+def emit(
+    scope: Scope, event: type[StepEvent], slot: Slot, tags: dict[str, str], **fields: Any
+) -> None:
+    if scope.run.options.listener:
+        shown = {name: tags.get(name) for name in _SHOWN}
+        scope.run.emit(event, step=slot.key, kind=slot.kind, path=slot.path, **shown, **fields)
+
+
+def announce(scope: Scope, slot: Slot, step: Step) -> None:
+    if scope.run.options.listener:
+        output = copy.deepcopy(step.output)  # the listener must not be able to change the run
+        emit(scope, StepFinished, slot, step.tags, output=output, replayed=step is slot.result)
 
 
 async def journaled(
@@ -69,7 +85,7 @@ async def journaled(
             build_on_failures(scope)
         else:
             tags, started_at = tags_of(scope, label=label), time.time()
-            run.emit(StepStarted(kind, tags))
+            emit(scope, StepStarted, slot, tags)
             # A replay skips whatever the action does, so that gets a lane of its own.
             with entered(scope.child(f"s{slot.key}")):
                 output = await action()
@@ -78,7 +94,7 @@ async def journaled(
                 slot, "done", tags, input=request, output=output, started_at=started_at
             )
             await run.journal.commit()
-    announce(scope, step, replayed=slot.result is not None)
+    announce(scope, slot, step)
     return step.output
 
 
@@ -89,4 +105,4 @@ def note(scope: Scope, kind: str, text: str) -> None:
         return
     slot = scope.run.replay.claim(scope.path, kind, text)
     step = slot.result or scope.run.journal.add(slot, "done", tags_of(scope), output=text)
-    announce(scope, step, replayed=slot.result is not None)
+    announce(scope, slot, step)

@@ -1,30 +1,38 @@
-"""`openai:` speaks Chat Completions, to OpenAI or to any compatible server."""
+"""OpenAI's two formats, spoken to OpenAI, OpenRouter, Ollama or any compatible server."""
 
+import json
 import logging
-import re
-import time
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 import httpx2
 import openai
 
-from assay.core.errors import ProviderError, RequestError, TransientError, UsageError
-from assay.core.model import Model, Reply, Request
-from assay.core.usage import Pricing
-from assay.providers.openai_wire import Fault, read_response
-from assay.providers.prices import catalogue_price
+from assay.core.errors import RequestError
+from assay.core.model import Reply, Request
+from assay.core.usage import Price
+from assay.providers import chat_wire, responses_wire
+from assay.providers.endpoint import Connection
+from assay.providers.faults import Fault, first, read_fault
+from assay.providers.remote import CONNECT_SECONDS, RemoteModel, loop_size, prefix_size
+from assay.providers.replies import stated_cost
 
-OPENAI_URL = "https://api.openai.com/v1"
-CONNECT_SECONDS = 10
-# A server that has never answered is more likely misaddressed than busy.
-FIRST_CONNECTION_SECONDS = 2
+URLS = {
+    "openai": "https://api.openai.com/v1",
+    "openai-responses": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "ollama": "http://localhost:11434/v1",
+}
 
 _SAMPLING = ("temperature", "top_p", "seed")
+_THINKING = ("reasoning_effort", "reasoning", "chat_template_kwargs")
 _FORMATS = ("json_schema", "json_object", None)
 _NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
+# No tokenizer packs text this tightly, so a count below it means that the server dropped some.
+_MOST_BYTES_PER_TOKEN = 8
+_LEAST_CONTEXT = 2048
 logger = logging.getLogger("assay")
 
 
@@ -34,45 +42,31 @@ class _Dialect:
 
     cap_name: str = "max_tokens"  # Ollama silently ignores the newer name, so it comes second
     unsupported: set[str] = field(default_factory=set)
+    tools_need_responses: bool = False
+    cuts_prompts: bool = False
     # By schema, since a server that takes JSON Schema may still refuse one of them.
     formats: dict[str, int] = field(default_factory=dict)
 
 
-_dialects: dict[tuple[str, str], _Dialect] = {}
+_dialects: dict[tuple[str, str, str], _Dialect] = {}
 
 
-class OpenAIModel(Model):
-    def __init__(
-        self,
-        model: str,
-        *,
-        base_url: str | None,
-        api_key: str | None,
-        timeout: float,
-        pricing: Pricing | None,
-    ) -> None:
-        if not base_url and not api_key:
-            raise UsageError(
-                f"openai:{model} needs OPENAI_API_KEY, or OPENAI_BASE_URL for a compatible server."
-            )
-        if api_key and not re.fullmatch(r"[ -~]+", api_key):
-            raise UsageError("OPENAI_API_KEY holds a character that a key cannot have.")
-        url = base_url or OPENAI_URL
-        self._host = host_of(url)
-        self.name = f"openai:{model}"
-        self.timeout = timeout
-        self.pricing = pricing or catalogue_price(model, url, "openai")
-        self._model = model
-        self._secrets = [secret for secret in (api_key, urlsplit(url).password) if secret]
-        self._dialect = _dialects.setdefault((url, model), _Dialect())
-        self._answered = False
-        self._failing_since: float | None = None
-        self._options: openai.RequestOptions = (
-            {} if api_key else {"headers": {"Authorization": openai.omit}}
-        )
+class OpenAIModel(RemoteModel):
+    def __init__(self, connection: Connection) -> None:
+        api, model = connection.api, connection.model
+        url = connection.url or URLS[api]
+        super().__init__(connection, url, {"openrouter": api, "ollama": None}.get(api, "openai"))
+        if api == "ollama" and not (self._host.endswith("ollama.com") or model.endswith("cloud")):
+            self.pricing = connection.pricing or Price(0, 0)
+        self._vendor = api.removesuffix("-responses")
+        self._dialect = _dialects.setdefault((api, url, model), _Dialect())
+        # The library reads these from the environment, but they are for OpenAI alone.
+        omitted = [] if connection.built_in and self._vendor == "openai" else [*_ACCOUNT_HEADERS]
+        omitted += [] if connection.key else ["Authorization"]
+        self._options: openai.RequestOptions = {"headers": dict.fromkeys(omitted, openai.omit)}
         self._client = openai.AsyncOpenAI(
             base_url=url,
-            api_key=api_key or "unused",
+            api_key=connection.key or "unused",
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),  # the kernel times the rest
             http_client=openai.DefaultAioHttpClient(follow_redirects=False),
@@ -82,97 +76,136 @@ class OpenAIModel(Model):
         """Send the request, leaving out what the server refuses. Refusals are not billed."""
         schema = repr(request.schema)
         level = self._dialect.formats.get(schema, 0)
+        # Both JSON modes produce an object; any other shape is asked for by the prompt alone.
+        an_object = request.schema is not None and request.schema.get("type") == "object"
         while True:
-            body = self._body(request, _FORMATS[level])
+            json_mode = _FORMATS[level] if an_object else None
+            responses = self._connection.api == "openai-responses" or (
+                self._dialect.tools_need_responses and bool(request.tools)
+            )
+            body = self._body(request, json_mode, responses)
             try:
-                reply = await self._post(body)
+                reply = await self._post(body, responses)
             except Fault as fault:
-                error = self._redacted(fault).as_error(self.name)
-                if fault.status not in (400, 422):
+                error = self._error(fault)
+                if fault.status not in (400, 422) or type(error) is not RequestError:
                     raise error from None
-                if self._adapt(fault, body):
-                    continue
-                if "response_format" not in body or type(error) is not RequestError:
-                    raise error from None
-                level += 1
+                if not self._adapt(fault, body):
+                    if json_mode is None:
+                        raise error from None
+                    level += 1
             else:
                 if level:
                     self._dialect.formats[schema] = level
+                self._check_not_cut(request, reply)
                 return reply
 
     async def close(self) -> None:
         await self._client.close()
 
-    def _body(self, request: Request, json_mode: str | None) -> dict[str, Any]:
-        body: dict[str, Any] = {
-            "model": self._model,
-            "messages": [{"role": each.role, "content": each.content} for each in request.messages],
-        }
-        if request.max_tokens:
+    def _body(self, request: Request, json_mode: str | None, responses: bool) -> dict[str, Any]:
+        wire = responses_wire if responses else chat_wire
+        body = {"model": self._connection.model, **wire.body(request, json_mode)}
+        body |= {name: getattr(request, name) for name in _SAMPLING}
+        if responses:
+            body |= {"seed": None, "max_output_tokens": request.max_tokens}
+        else:
             body[self._dialect.cap_name] = request.max_tokens
-        for name in _SAMPLING:
-            if getattr(request, name) is not None and name not in self._dialect.unsupported:
-                body[name] = getattr(request, name)
-        # Both JSON modes produce an object; any other shape is asked for by the prompt alone.
-        if json_mode and request.schema and request.schema.get("type") == "object":
-            body["response_format"] = {"type": json_mode}
-            if json_mode == "json_schema":
-                body["response_format"][json_mode] = {"name": "reply", "schema": request.schema}
-        return body
+        if not self._connection.thinking:
+            body |= self._no_thinking(responses)
+        if self._connection.api == "openrouter":
+            self._mark_for_caching(request, body)
+        unsupported = self._dialect.unsupported
+        return {k: v for k, v in body.items() if v is not None and k not in unsupported}
+
+    def _no_thinking(self, responses: bool) -> dict[str, Any]:
+        if responses or self._connection.api == "openrouter":
+            return {"reasoning": {"effort": "none"}}
+        if self._connection.api == "ollama" or self._host == "api.openai.com":
+            return {"reasoning_effort": "none"}
+        return {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
+
+    def _mark_for_caching(self, request: Request, body: dict[str, Any]) -> None:
+        """Through OpenRouter, Anthropic's and Google's models cache only up to a marked message."""
+        messages = body["messages"]
+        marked = []
+        if messages[0]["role"] == "system" and self._worth_caching(prefix_size(request)):
+            marked.append(messages[0])
+        if self._worth_caching(loop_size(request)) and messages[-1]["content"]:
+            marked.append(messages[-1])
+        for message in marked:
+            part = {"type": "text", "text": message["content"]}
+            message["content"] = [part | {"cache_control": {"type": "ephemeral"}}]
 
     def _adapt(self, fault: Fault, body: dict[str, Any]) -> bool:
         """Learn from a refused parameter. Returns whether the request is worth sending again."""
+        param = fault.param.partition(".")[0]
+        # Servers that lack a switch for thinking seldom fill in `param`, but they do name it.
+        named = [n for n in _THINKING if n in body and n in f"{param} {fault.message}".lower()]
+        if named:
+            return self._leave_out(named[0])
+        if param == "reasoning_effort" and "tools" in body and "messages" in body:
+            self._dialect.tools_need_responses = self._connection.api == "openai"
+            return self._dialect.tools_need_responses
+        if param == "include" and param in body:  # a model that has no reasoning to hand over
+            self._dialect.unsupported.add(param)
+            return True
         unsupported = {"unsupported_parameter", "unsupported_value"} & set(fault.codes)
-        if not unsupported or fault.param not in body:
+        # The Responses API gives no code for this, so there the parameter's name must do.
+        if param not in body or not (unsupported or "input" in body):
             return False
-        if fault.param == "max_tokens":
+        if param == "max_tokens":
             self._dialect.cap_name = "max_completion_tokens"
             return True
-        if fault.param in _SAMPLING and fault.param not in self._dialect.unsupported:
-            self._dialect.unsupported.add(fault.param)
-            logger.warning("%s does not take %s, so it is left out.", self.name, fault.param)
-        return fault.param in _SAMPLING
+        out_of_range = any(code.endswith(("_max_value", "_min_value")) for code in fault.codes)
+        return param in _SAMPLING and not out_of_range and self._leave_out(param)
 
-    async def _post(self, body: dict[str, Any]) -> Reply:
+    def _leave_out(self, param: str) -> bool:
+        if param not in self._dialect.unsupported:
+            self._dialect.unsupported.add(param)
+            logger.warning("%s does not take %s, so it is left out.", self.name, param)
+        return True
+
+    async def _post(self, body: dict[str, Any], responses: bool) -> Reply:
+        wire = responses_wire if responses else chat_wire
         try:
             response = await self._client.post(
-                "/chat/completions", cast_to=httpx2.Response, body=body, options=self._options
+                wire.PATH, cast_to=httpx2.Response, body=body, options=self._options
             )
         except openai.APIStatusError as error:
             response = error.response
         except (openai.APIConnectionError, aiohttp.ClientError, httpx2.HTTPError) as error:
-            raise self._connection_error(error) from None
+            # The transport reports a refused and a dropped connection alike; their causes differ.
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, _NO_CONNECTION):
+                cause = cause.__cause__
+            raise (self._unreachable(cause) if cause else self._broken()) from None
         self._answered = True
-        return read_response(response.status_code, response.headers, response.content)
+        status = response.status_code
+        try:
+            data = first(json.loads(response.content))
+        except (ValueError, RecursionError):
+            text = response.content[:2000].decode(errors="replace")
+            data = {"error": f"the body is not JSON: {text}" if status == 200 else text}
+        if status != 200:
+            raise read_fault(status, response.headers, data)
+        reply: Reply = wire.reply(response.headers, data)
+        if self._connection.api == "openrouter" or self._host == "openrouter.ai":
+            return replace(reply, cost_usd=stated_cost(first(data.get("usage"))))
+        return reply
 
-    def _connection_error(self, error: BaseException) -> Exception:
-        # The transport reports a refused and a dropped connection alike; their causes differ.
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, _NO_CONNECTION):
-            cause = cause.__cause__
-        if cause is None:
-            return TransientError(f"The connection to {self._host} broke mid-request.", lost=True)
-        message = f"Cannot connect to {self._host} for {self.name} ({type(cause).__name__})."
-        self._failing_since = self._failing_since or time.monotonic()
-        if not self._answered and time.monotonic() > self._failing_since + FIRST_CONNECTION_SECONDS:
-            return ProviderError(f"{message} Check the base URL, and that the server is running.")
-        return TransientError(message, unreachable=True)
-
-    def _redacted(self, fault: Fault) -> Fault:
-        message = fault.message
-        for secret in self._secrets:
-            # A placeholder such as "x" must not garble every word that contains it.
-            edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""
-            message = re.sub(edge + re.escape(secret) + edge, "[key]", message)
-        return replace(fault, message=message[:500].encode(errors="replace").decode())
-
-
-def host_of(url: str) -> str:
-    """The host and port of a base URL: the part that is safe to show and to store."""
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and not re.search(r"\s", url):
-            return parts.hostname + (f":{parts.port}" if parts.port else "")
-    except ValueError:
-        pass
-    raise UsageError("The OpenAI base URL should look like http://localhost:8000/v1.")
+    def _check_not_cut(self, request: Request, reply: Reply) -> None:
+        if reply.tokens is None or self._dialect.cuts_prompts:
+            return
+        if sum(len(each.content) for each in request.messages) < _LEAST_CONTEXT:
+            return
+        sent = sum(len("".join(each.content.split()).encode()) for each in request.messages)
+        if reply.tokens.input * _MOST_BYTES_PER_TOKEN < sent:
+            self._dialect.cuts_prompts = True
+            logger.warning(
+                "%s read only %d tokens of a prompt of %d bytes, so its server may be cutting "
+                "prompts. Raise its context size; for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx.",
+                self.name,
+                reply.tokens.input,
+                sent,
+            )

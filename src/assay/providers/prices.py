@@ -31,11 +31,13 @@ class CataloguePrice:
         return max(plain, self.cost(Tokens(input_tokens, output_tokens, 0, input_tokens)))
 
 
-def catalogue_price(model: str, url: str, provider: str) -> CataloguePrice | None:
+def catalogue_price(model: str, url: str, provider: str | None) -> CataloguePrice | None:
     """The price at the provider that owns `url`. A proxy is taken to charge as `provider` does."""
     snapshot = genai_prices.data_snapshot.get_snapshot()
     with suppress(LookupError):
         provider = snapshot.find_provider(None, None, url).id
+    if provider is None:
+        return None
     try:
         _, listed = snapshot.find_provider_model(model, None, provider, None)
     except LookupError:

@@ -21,7 +21,7 @@ _USAGE = [column.name for column in fields(Usage)]
 
 @dataclass(slots=True, kw_only=True)
 class Step:
-    """One try of one journaled effect. `tags` holds its model, label and phase."""
+    """One try of one journaled effect. `tags` holds its model or tool, label and phase."""
 
     seq: int
     key: str

@@ -5,18 +5,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from assay.core.keys import masked_data
+
 VERSION = "0001"
 VERSION_TABLE = "assay_version"
 
 
 class JsonText(sa.TypeDecorator[Any]):
-    """JSON kept as ASCII text: PostgreSQL refuses NUL in text and NaN in its JSON types."""
+    """JSON kept as ASCII text: PostgreSQL refuses NUL in text and NaN in its JSON types.
+
+    All text that is stored passes through here, so this is where keys are kept out.
+    """
 
     impl = sa.Text
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return None if value is None else json.dumps(masked_data(value), separators=(",", ":"))
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)

@@ -7,7 +7,7 @@ from assay.core.fences import extract_code
 from assay.core.model import Model
 from assay.core.short_answer import short_answer
 from assay.core.task import Attempt, Kind, Outcome, Status, Task
-from assay.kernel.agent import agent
+from assay.kernel.agent import MAX_TURNS, agent
 
 FORMATS: dict[Kind, str] = {
     "general": "",
@@ -28,9 +28,14 @@ def with_format(task: Task, prompt: str) -> str:
 
 
 async def attempt(
-    task: Task, model: Model, prompt: str, action: str = "answer", temperature: float | None = None
+    task: Task,
+    model: Model,
+    prompt: str,
+    action: str = "answer",
+    temperature: float | None = None,
+    max_turns: int = MAX_TURNS,
 ) -> Attempt:
-    """Ask once, and check the reply if the task has a verifier."""
+    """Get one answer, with the task's tools, and check it if there is a verifier."""
     check = task.verifier
     schema = check.output_schema if check else None
     try:
@@ -39,6 +44,9 @@ async def attempt(
             model=model,
             label=action,
             schema=schema,
+            tools=task.tools,
+            max_turns=max_turns,
+            instructions=task.instructions,
             max_attempts=1,
             temperature=temperature,
             max_tokens=task.max_tokens,

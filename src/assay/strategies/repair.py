@@ -18,6 +18,7 @@ from assay.core.errors import (
     ProviderError,
     Refused,
     RequestError,
+    TurnLimit,
     UsageError,
 )
 from assay.core.task import Attempt, Outcome, Task
@@ -70,7 +71,9 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
         try:
             latest = await attempt(task, model, prompt, action, temperature)
         except RequestError as error:
-            if action != "revise" and not isinstance(error, CutOff | EmptyReply | Refused):
+            if action != "revise" and not isinstance(
+                error, CutOff | EmptyReply | Refused | TurnLimit
+            ):
                 turns.pop()  # it cannot take even the bare question, and has had its retries
             if not answered and (number == max_attempts - 1 or not turns):
                 raise

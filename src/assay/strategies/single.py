@@ -1,8 +1,13 @@
 """`single`: one call to the first model. It adds nothing, which makes it the baseline."""
 
+from dataclasses import replace
+
 from assay.core.task import Outcome, Task
+from assay.kernel.scope import current_scope
 from assay.strategies.attempts import attempt, conclude
 
 
 async def single(task: Task) -> Outcome:
-    return conclude(task, [await attempt(task, task.models[0], task.question)])
+    if task.tools:
+        current_scope("single").run.warn_once("single makes one call, so it uses no tools.")
+    return conclude(task, [await attempt(replace(task, tools=()), task.models[0], task.question)])

@@ -7,6 +7,7 @@ from typing import Any
 
 from assay.core.condense import condense
 from assay.core.fences import extract_code
+from assay.core.keys import masked
 from assay.core.task import Kind, Verdict
 from assay.kernel.replay import digest_of
 from assay.kernel.scope import active_scope
@@ -49,7 +50,8 @@ class Verifier(ABC):
 
         async def judge() -> dict[str, Any]:
             verdict = await self.check(answer)
-            feedback = condense(verdict.feedback, FEEDBACK_CHARS).encode(errors="replace").decode()
+            feedback = condense(masked(verdict.feedback), FEEDBACK_CHARS)
+            feedback = feedback.encode(errors="replace").decode()
             return {**asdict(replace(verdict, feedback=feedback)), "surroundings": surroundings}
 
         surroundings = await asyncio.to_thread(self.surroundings)

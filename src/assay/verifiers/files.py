@@ -92,12 +92,23 @@ class Project:
             names = sorted(os.listdir(folder))
         except OSError as error:
             raise UsageError(f"Cannot read the folder {folder}: {error.strerror}.") from None
-        left_out = (".env", "__pycache__", *self.omit)
+        left_out = ("__pycache__", *self.omit)
         return [
             folder / name
             for name in names
-            if name not in left_out and not name.startswith((".env.", FOLDER_PREFIX))
+            if name not in left_out
+            and not holds_secrets(name)
+            and not name.startswith(FOLDER_PREFIX)
         ]
+
+
+def holds_secrets(name: str) -> bool:
+    return name == ".env" or name.startswith(".env.")
+
+
+def is_open_database(path: Path) -> bool:
+    """Closing any handle on an open SQLite file would drop this process's locks on the store."""
+    return path.name.endswith(("-wal", "-shm")) or os.path.exists(f"{path}-wal")
 
 
 def _how(entry: Path) -> How:
@@ -107,10 +118,12 @@ def _how(entry: Path) -> How:
         tooling = entry.name.startswith(".") or entry.name == "node_modules"
         apart = os.path.ismount(entry) or str(entry) == tempfile.gettempdir()
         return "link" if tooling or apart or os.path.exists(entry / "pyvenv.cfg") else "folder"
-    # Closing any handle on an open SQLite file would drop this process's locks on the store.
-    in_use = entry.name.endswith(("-wal", "-shm")) or os.path.exists(f"{entry}-wal")
     with suppress(OSError):
-        if entry.is_file() and not in_use and entry.stat().st_size <= MAX_FILE_BYTES:
+        if (
+            entry.is_file()
+            and not is_open_database(entry)
+            and entry.stat().st_size <= MAX_FILE_BYTES
+        ):
             return "copy"
     return "link"
 

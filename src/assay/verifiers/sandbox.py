@@ -1,4 +1,4 @@
-"""Run untrusted code in a throwaway folder. docs/verifiers.md says exactly what is confined."""
+"""Run untrusted code under limits. docs/verifiers.md says exactly what is confined."""
 
 import asyncio
 import functools
@@ -49,7 +49,7 @@ class Finished:
 
 @dataclass(frozen=True, kw_only=True)
 class Sandbox:
-    """Limits on a check: seconds in all, megabytes a process, and whether to use bubblewrap."""
+    """Limits on code: seconds in all, megabytes a process, and whether to use bubblewrap."""
 
     timeout: float = 60.0
     memory_mb: int = 2048
@@ -63,21 +63,24 @@ class Sandbox:
 async def run_confined(
     sandbox: Sandbox,
     argv: Sequence[str],
-    project: Project,
+    project: Project | Path,
     *,
     stdin: bytes = b"",
     read_back: Sequence[str] = (),
 ) -> Finished:
+    """Run in a copy of a `Project`, or else in a folder itself, where what it writes stays."""
     if os.name != "posix":
-        raise UsageError("Checks that run code need Linux or macOS. On Windows, use WSL.")
+        raise UsageError("Running a model's code needs Linux or macOS. On Windows, use WSL.")
     cancelled = threading.Event()
 
     def run() -> Finished:
         with tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, ignore_cleanup_errors=True) as name:
             home = Path(name).resolve()
-            folder = home / "project"
-            project.lay_out(folder)
-            code, output, stopped = _supervise(sandbox, argv, folder, stdin, cancelled)
+            if isinstance(project, Project):
+                project.lay_out(folder := home / "project")
+            else:
+                folder = project.resolve()
+            code, output, stopped = _supervise(sandbox, argv, folder, home, stdin, cancelled)
             found = {name: _read_plain_file(folder / name) for name in read_back}
             text = output.decode(errors="replace").replace(f"{folder}/", "")
             return Finished(code, text.replace(str(home), ".."), stopped, found)
@@ -100,15 +103,20 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def _supervise(
-    sandbox: Sandbox, argv: Sequence[str], folder: Path, stdin: bytes, cancelled: threading.Event
+    sandbox: Sandbox,
+    argv: Sequence[str],
+    folder: Path,
+    home: Path,
+    stdin: bytes,
+    cancelled: threading.Event,
 ) -> tuple[int, bytes, str | None]:
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
         process = subprocess.Popen(
-            [*_isolation(sandbox, folder.parent), *_limited(sandbox), *argv],
+            [*_isolation(sandbox, folder, home), *_limited(sandbox), *argv],
             cwd=folder,
-            env=_environment(folder.parent),
+            env=_environment(home),
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -153,18 +161,23 @@ def _limited(sandbox: Sandbox) -> list[str]:
     return ["/bin/sh", "-c", script + 'exec "$@"', "sh"]
 
 
-def _isolation(sandbox: Sandbox, folder: Path) -> list[str]:
+def _isolation(sandbox: Sandbox, folder: Path, home: Path) -> list[str]:
     program = shutil.which("bwrap") if sandbox.bubblewrap else None
     if program is None or not _bubblewrap_works(program):
         return []
-    return [program, *_BUBBLEWRAP.split(), "--bind", str(folder), str(folder), "--"]
+    mounts = ["--bind", str(home), str(home)]
+    if not folder.is_relative_to(home):
+        # A hook planted in .git would run later, unconfined.
+        git = str(folder / ".git")
+        mounts += ["--bind", str(folder), str(folder), "--ro-bind-try", git, git]
+    return [program, *_BUBBLEWRAP.split(), *mounts, "--"]
 
 
 @functools.cache
 def _bubblewrap_works(program: str) -> bool:
     trial = subprocess.run([program, *_BUBBLEWRAP.split(), "true"], capture_output=True, text=True)
     if trial.returncode:
-        logger.warning("Checks run without bubblewrap, which fails here: %s", trial.stderr.strip())
+        logger.warning("Code runs without bubblewrap, which fails here: %s", trial.stderr.strip())
     return not trial.returncode
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from assay.core.errors import ProviderError, UsageError
+from assay.core.errors import ProviderError, UsageError, missing_extra
 from assay.core.model import Model, Reply, Request
 from assay.core.usage import Price, Pricing
 from assay.providers.local.job import Job
@@ -22,12 +22,11 @@ DEFAULT_MAX_TOKENS = 1024
 class LocalModel(Model):
     default_max_tokens = DEFAULT_MAX_TOKENS
 
-    def __init__(self, source: str, pricing: Pricing | None = None) -> None:
+    def __init__(self, source: str, pricing: Pricing | None = None, thinking: bool = True) -> None:
         if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
-            raise UsageError(
-                f"local:{source} needs the local extra. In Assay's folder, run: "
-                "pip install '.[local]'. To use a server instead, set DEFAULT_MODEL_CONFIG."
-            )
+            missing = missing_extra(f"local:{source}", "local")
+            raise UsageError(f"{missing} To use a server instead, set DEFAULT_MODEL_CONFIG.")
+        self._thinking = thinking
         self.name = f"local:{source}"
         self.pricing = pricing or Price(0, 0)
         self._source = source
@@ -43,7 +42,7 @@ class LocalModel(Model):
 
     async def _prompt(self, request: Request) -> list[int]:
         weights = await asyncio.wrap_future(_worker(self._source).loaded)
-        return await asyncio.to_thread(weights.encode, request)
+        return await asyncio.to_thread(weights.encode, request, self._thinking)
 
 
 class _Worker:

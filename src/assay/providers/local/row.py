@@ -1,5 +1,6 @@
 """One reply being written: its own sampling settings, random numbers and grammar."""
 
+import json
 import logging
 from typing import Any
 
@@ -8,8 +9,9 @@ import torch
 from transformers import TopKLogitsWarper, TopPLogitsWarper
 
 from assay.core.errors import RequestError
-from assay.core.model import Finish, Reply
+from assay.core.model import Finish, Reply, Request, ToolCall
 from assay.core.usage import Tokens
+from assay.providers.local import tool_text
 from assay.providers.local.job import Job
 from assay.providers.local.weights import Weights
 from assay.providers.reasoning import without_reasoning
@@ -22,6 +24,11 @@ _JSON: Any = {
     "coerce_one_of": True,
     "lenient": True,
 }
+# Free text, until it opens a call.
+_TEXT_THEN_CALLS = r"""start: TEXT | opened %json {calls} "{close}"
+opened[lazy]: TEXT "{open}"
+TEXT: /(.|\n)*/
+"""
 logger = logging.getLogger("assay")
 
 
@@ -48,7 +55,7 @@ class Row:
             self._random.seed()
         else:
             self._random.manual_seed(request.seed % 2**63)
-        self._grammar = _grammar(weights, request.schema)
+        self._grammar = _grammar(weights, request)
 
     @property
     def open(self) -> bool:
@@ -83,13 +90,21 @@ class Row:
     def _deliver(self, tokens: list[int], finish: Finish) -> None:
         text = self._weights.tokenizer.decode(tokens, skip_special_tokens=True)
         used = Tokens(len(self.job.prompt), len(self.tokens))
-        self.job.finish(Reply(without_reasoning(text), used, finish))
+        text = without_reasoning(text)
+        calls: tuple[ToolCall, ...] = ()
+        if self.job.request.tools and finish == "stop":
+            text, calls = tool_text.read_calls(text)
+        self.job.finish(Reply(text, used, finish, calls))
 
 
-def _grammar(weights: Weights, schema: dict[str, Any] | None) -> llguidance.LLMatcher | None:
-    if schema is None:
+def _grammar(weights: Weights, request: Request) -> llguidance.LLMatcher | None:
+    if request.schema is not None:
+        grammar = llguidance.LLMatcher.grammar_from_json_schema(request.schema, defaults=_JSON)
+    elif request.tools and not weights.knows_tools:
+        calls = json.dumps(tool_text.calls_schema(request.tools) | {"x-guidance": _JSON})
+        grammar = _TEXT_THEN_CALLS.format(open=tool_text.OPEN, close=tool_text.CLOSE, calls=calls)
+    else:
         return None
-    grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, defaults=_JSON)
     matcher = llguidance.LLMatcher(weights.grammar_tokenizer, grammar, log_level=0)
     if matcher.is_error():
         reason = matcher.get_error().partition("\n")[0]

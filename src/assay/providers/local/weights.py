@@ -1,7 +1,9 @@
 """Load a chat model onto the best device at hand, and turn messages into its tokens."""
 
+import re
 import sys
 import threading
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from assay.core.errors import PromptTooLong, RequestError
-from assay.core.model import Request
+from assay.core.model import Message, Request, ToolCall, ToolSpec
+from assay.providers.local import tool_text
 
 _loading = threading.Lock()  # loading sets torch's default dtype, which is global
 
@@ -43,13 +46,40 @@ class Weights:
         ends = self.defaults.eos_token_id
         ends = [self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         self.end_tokens: list[int] = [token for token in dict.fromkeys(ends) if token is not None]
+        specials = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
+        self._special = re.compile("|".join(map(re.escape, specials)) or "(?!)")
+        self.knows_tools = self._template_knows_tools()
 
-    def encode(self, request: Request) -> list[int]:
-        messages = [{"role": each.role, "content": each.content} for each in request.messages]
+    def _template_knows_tools(self) -> bool:
+        """Whether the chat template lists tools, and writes calls in a way that we can read."""
+        call = ToolCall("probe", {"a": 1})
+        asked = Message("user", "q"), Message("assistant", "", (call,))
+        request = Request(asked, tools=(ToolSpec("probe", "listed", {"type": "object"}),))
         try:
-            text = self.tokenizer.apply_chat_template(
-                messages, add_generation_prompt=True, tokenize=False
-            )
+            text = self._render(request, natively=True, thinking=True)
+        except Exception:  # a template is a program, and can fail in any way
+            return False
+        spoken = self.tokenizer.decode(self.tokenizer.encode(text), skip_special_tokens=True)
+        last = spoken[max(spoken.rfind(tool_text.OPEN), 0) :]
+        return "listed" in text and tool_text.read_calls(last)[1] == (call,)
+
+    def _render(self, request: Request, natively: bool, thinking: bool) -> str:
+        options: dict[str, Any] = {} if thinking else {"enable_thinking": False}
+        if natively and request.tools:
+            options["tools"] = [{"type": "function", "function": asdict(t)} for t in request.tools]
+        convert = tool_text.as_template_messages if natively else tool_text.as_plain_messages
+        messages = convert(request)
+        for message in messages:
+            # A file or a tool's result must not be able to end its turn and speak as the system.
+            message["content"] = self._special.sub(_as_mere_text, message["content"])
+        text: str = self.tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, tokenize=False, **options
+        )
+        return text
+
+    def encode(self, request: Request, thinking: bool = True) -> list[int]:
+        try:
+            text = self._render(request, self.knows_tools, thinking)
         except jinja2.TemplateError as error:
             raise RequestError(f"The chat template of {self.name} refused: {error}") from None
         tokens: list[int] = self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
@@ -63,6 +93,10 @@ class Weights:
     def grammar_tokenizer(self) -> llguidance.LLTokenizer:
         size = max(self._vocabulary, len(self.tokenizer))
         return llguidance.hf.from_tokenizer(self.tokenizer, size, self.end_tokens)
+
+
+def _as_mere_text(marker: re.Match[str]) -> str:
+    return f"{marker[0][:1]}\N{ZERO WIDTH SPACE}{marker[0][1:]}"
 
 
 def _dtype(device: torch.device) -> torch.dtype:

@@ -1,0 +1,45 @@
+"""Keep the keys that this process knows out of everything that it stores, logs or reports."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+MASK = "[key]"
+# Anything shorter is a placeholder such as "EMPTY", and masking it would garble honest text.
+SHORTEST_KEY = 12
+
+_known: tuple[str, ...] = ()
+
+
+def guard(*keys: str | None) -> None:
+    """Mask these from now on."""
+    global _known
+    if new := {key for key in keys if key and len(key) >= SHORTEST_KEY} - set(_known):
+        _known = tuple(sorted({*_known, *new}, key=len, reverse=True))
+
+
+def masked(text: str, *also: str | None) -> str:
+    """`also` are masked however short they are, where they stand as a word."""
+    for key in _known:
+        text = text.replace(key, MASK)
+    for key in filter(None, also):
+        text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", MASK, text)
+    return text
+
+
+def masked_data(data: T) -> T:
+    """JSON data, with every string in it masked."""
+    if not _known:
+        return data
+    text = json.dumps(data)
+    return _masked_parts(data) if any(json.dumps(key)[1:-1] in text for key in _known) else data
+
+
+def _masked_parts(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {_masked_parts(name): _masked_parts(part) for name, part in data.items()}
+    if isinstance(data, list | tuple):
+        return [_masked_parts(part) for part in data]
+    return masked(data) if isinstance(data, str) else data

@@ -1,0 +1,14 @@
+"""An agent type: standing instructions, default tools, and whether it may change anything."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from assay.core.tool import Toolset
+
+
+@dataclass(frozen=True)
+class AgentType:
+    instructions: str = ""
+    tools: tuple[Callable[..., Any] | Toolset, ...] = ()
+    read_only: bool = False

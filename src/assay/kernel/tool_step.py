@@ -1,0 +1,166 @@
+"""One tool call as a step: its intent is in the store before it runs, and its result after.
+
+A call's record belongs to the conversation that asked for it. So a call that is asked for in other
+words, or after other results, is a new call, and never gets a stale answer.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from assay.core.errors import (
+    BudgetExhausted,
+    ProviderError,
+    StoreError,
+    ToolInDoubt,
+    UsageError,
+)
+from assay.core.keys import masked
+from assay.core.model import ToolCall
+from assay.core.tool import Tool, ToolFailure
+from assay.core.usage import Charge
+from assay.kernel.events import StepStarted
+from assay.kernel.replay import Slot, digest_of
+from assay.kernel.run import logger
+from assay.kernel.scope import Scope, entered
+from assay.kernel.step import announce, build_on_failures, claim, emit, settle_replay, tags_of
+from assay.store.steps import Step
+
+MAX_RESULT_CHARS = 50_000
+# How long a cancelled call that writes may take to finish, which spares the user a decision.
+GRACE_SECONDS = 3
+SKIPPED = "This call was interrupted, and was not run again. It may already have taken effect."
+
+_ENDS_THE_RUN = (BudgetExhausted, ProviderError, StoreError, ToolInDoubt)
+
+
+async def call_tool(
+    scope: Scope,
+    tools: Mapping[str, Tool],
+    call: ToolCall,
+    turn: str,
+    label: str | None,
+    prepare: Callable[[], Awaitable[None]] | None,
+) -> str:
+    """The result for the model. `turn` names the conversation; `prepare` precedes real work."""
+    run = scope.run
+    with run.busy():
+        slot = await claim(scope, "tool", [turn, call.id])
+        step = slot.result or await _run(scope, slot, tools, call, label, prepare)
+        build_on_failures(scope)
+    announce(scope, slot, step)
+    text: str = step.output["text"]
+    return f"Error: {text}" if step.output["failed"] else text
+
+
+async def _run(
+    scope: Scope,
+    slot: Slot,
+    tools: Mapping[str, Tool],
+    call: ToolCall,
+    label: str | None,
+    prepare: Callable[[], Awaitable[None]] | None,
+) -> Step:
+    journal = scope.run.journal
+    tags = tags_of(scope, label=label, tool=call.name)
+    asked = {"name": call.name, "arguments": call.arguments}
+
+    async def record(output: dict[str, Any]) -> Step:
+        step = journal.add(slot, "done", tags, input=asked, output=output)
+        await journal.commit()
+        return step
+
+    try:
+        action = _bound(tools, call)
+    except Exception as error:  # the user's own validators run here
+        return await record(_output(_describe(error), failed=True))
+    effect = tools[call.name].effect or "unsafe"
+    if effect == "unsafe":
+        tags["effect"] = digest_of(asked, scope.place)
+        earlier = await _earlier_try(scope, slot, tags["effect"])
+        if earlier and _skips(scope, call, earlier):
+            return await record(earlier.output or _output(SKIPPED, failed=True))
+
+    if prepare:
+        await prepare()
+    step = journal.add(slot, "started", tags, input=asked)
+    try:
+        await journal.commit()
+    except asyncio.CancelledError:
+        journal.mark(step, "aborted")  # it never began
+        raise
+    emit(scope, StepStarted, slot, tags)
+
+    async def perform() -> None:
+        # A replay skips whatever the tool does, so that gets a lane of its own.
+        with entered(scope.child(f"s{slot.key}")), scope.run.spans.tool(call.name, call.id) as span:
+            try:
+                output = _output(await action())
+            except _ENDS_THE_RUN:
+                raise
+            except (Exception, SystemExit) as error:
+                logger.info("The tool %s raised %s.", call.name, type(error).__name__)
+                span.failed(type(error).__name__)
+                output = _output(_describe(error), failed=True)
+        journal.finish(step, "done", output, Charge())
+
+    await (perform() if effect == "read" else _with_grace(perform()))
+    await journal.commit()
+    return step
+
+
+def _bound(tools: Mapping[str, Tool], call: ToolCall) -> Callable[[], Awaitable[str]]:
+    if call.name not in tools:
+        raise ToolFailure(f"There is no tool {call.name[:80]!r}. Choose from {', '.join(tools)}.")
+    if call.arguments is None:
+        raise ToolFailure("The arguments were not a valid JSON object. Call the tool again.")
+    return tools[call.name].bind(call.arguments)
+
+
+async def _earlier_try(scope: Scope, slot: Slot, effect: str) -> Step | None:
+    """A record that says that this side effect may have happened already."""
+    if begun := [step for step in slot.tries if step.status == "started"]:
+        return begun[-1]
+    if scope.run.replay.has_effect(effect):
+        await settle_replay(scope)
+    return scope.run.replay.take_effect(effect)
+
+
+def _skips(scope: Scope, call: ToolCall, earlier: Step) -> bool:
+    choice = scope.run.options.in_doubt
+    decision = choice(call) if callable(choice) else choice
+    if decision in ("skip", "rerun"):
+        return decision == "skip"
+    if decision != "stop":
+        raise UsageError(f'in_doubt must give "stop", "skip" or "rerun", not {decision!r}.')
+    what = f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)[:200]})"
+    if earlier.status == "done":
+        raise ToolInDoubt(f"{what} ran before the script changed, and is asked for again.", call)
+    raise ToolInDoubt(f"{what} was interrupted, and may already have taken effect.", call)
+
+
+async def _with_grace(work: Any) -> None:
+    task = asyncio.Task(work)  # made directly, past the task factory: it has its lane
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        try:
+            await asyncio.wait([task], timeout=GRACE_SECONDS)
+        finally:
+            task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        raise
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, ToolFailure):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _output(text: str, *, failed: bool = False) -> dict[str, Any]:
+    text = masked(text)  # before the cut, which could leave half of a key
+    if len(text) > MAX_RESULT_CHARS:
+        text = f"{text[:MAX_RESULT_CHARS]}\n[{len(text) - MAX_RESULT_CHARS:,} characters left out]"
+    return {"text": text.encode(errors="replace").decode(), "failed": failed}

@@ -1,0 +1,70 @@
+"""Give an agent a git worktree of its own, and keep it only if the agent changed something.
+
+Its name and its fate are journaled. It is made when a tool first needs it, so replaying a finished
+agent does not bring back a worktree that the user has merged and removed.
+"""
+
+import asyncio
+import re
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from assay.kernel.git import Repository, branch
+from assay.kernel.run import logger
+from assay.kernel.scope import Scope
+from assay.kernel.step import journaled
+
+
+@dataclass(frozen=True)
+class Worktree:
+    """A checkout that an agent changed. Assay commits nothing, so look in `path`."""
+
+    path: Path
+    branch: str
+    label: str | None
+
+
+@asynccontextmanager
+async def in_worktree(
+    scope: Scope, label: str | None, job: str
+) -> AsyncIterator[tuple[Scope, Callable[[], Awaitable[None]]]]:
+    """Yields the scope to work in, and what makes its folder exist. `job` names the agent."""
+    repository = await asyncio.to_thread(Repository.at, scope.workspace)
+
+    async def choose() -> dict[str, Any]:
+        words = "-".join(re.findall("[a-z0-9]+", (label or "").lower()))[:30].strip("-")
+        return {"name": f"{words or 'agent'}-{secrets.token_hex(4)}", "base": repository.head}
+
+    chosen = await journaled(scope, "worktree", [job, scope.place], choose, label)
+    name, base = chosen["name"], chosen["base"]
+    making: list[asyncio.Future[None]] = []
+
+    async def make() -> None:
+        if not making:
+            loop = asyncio.get_running_loop()
+            making.append(loop.run_in_executor(None, repository.ensure, name, base))
+        await asyncio.shield(making[0])
+
+    async def conclude() -> dict[str, Any]:
+        await asyncio.gather(*making, return_exceptions=True)
+        kept = await asyncio.to_thread(repository.remove_if_untouched, name, base)
+        return {"kept": kept, "path": str(repository.path(name)), "branch": branch(name)}
+
+    def report(fate: dict[str, Any]) -> None:
+        if fate["kept"]:
+            worktree = Worktree(Path(fate["path"]), fate["branch"], label)
+            logger.info("Kept the worktree %s, on the branch %s.", worktree.path, worktree.branch)
+            scope.publish(Worktree, worktree)
+            scope.run.worktrees.append(worktree)
+
+    try:
+        with scope.nested(workspace=repository.path(name) / repository.inner, place=name) as inner:
+            yield inner, make
+    except (Exception, asyncio.CancelledError):
+        report(await conclude())  # not journaled: a resume may go on working there
+        raise
+    report(await journaled(scope, "worktree", [name], conclude, label))

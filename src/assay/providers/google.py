@@ -1,0 +1,98 @@
+"""`google:` speaks the Gemini API, to AI Studio or to Vertex AI."""
+
+from dataclasses import dataclass, replace
+
+from google.auth.exceptions import GoogleAuthError, TransportError
+from google.genai import Client
+from google.genai.types import HttpOptions, HttpRetryOptions
+from pydantic_ai.models.google import GoogleModel as Adapter
+from pydantic_ai.providers.google import GoogleProvider
+from pydantic_ai.providers.google_cloud import GoogleCloudProvider
+
+from assay.core.errors import ModelError, ProviderError
+from assay.core.model import Reply, Request
+from assay.providers.endpoint import Connection
+from assay.providers.faults import Fault
+from assay.providers.gemini_cache import GeminiCaches
+from assay.providers.native import NativeModel
+from assay.providers.remote import prefix_size
+
+STUDIO_URL = "https://generativelanguage.googleapis.com"
+VERTEX_URL = "https://aiplatform.googleapis.com"
+
+
+@dataclass(frozen=True)
+class Vertex:
+    """With no `project`, the key is used in Vertex AI's express mode."""
+
+    project: str | None
+    location: str
+
+
+class GoogleModel(NativeModel):
+    def __init__(self, connection: Connection, vertex: Vertex | None) -> None:
+        url = connection.url or (VERTEX_URL if vertex else STUDIO_URL)
+        super().__init__(connection, url, "google")
+        self._vendor = "gcp.vertex_ai" if vertex else "gcp.gemini"
+        options = HttpOptions(
+            # Vertex AI's address depends on the location, so the SDK works that one out.
+            base_url=connection.url if vertex else url,
+            httpx_async_client=self._http,
+            retry_options=HttpRetryOptions(attempts=1),
+        )
+        if vertex and vertex.project:
+            self._key_hint = "Run `gcloud auth application-default login`, and check the project."
+            client = Client(
+                vertexai=True,
+                project=vertex.project,
+                location=vertex.location,
+                http_options=options,
+            )
+        else:
+            key = connection.key or "unused"
+            client = Client(vertexai=bool(vertex), api_key=key, http_options=options)
+        provider = GoogleCloudProvider(client=client) if vertex else GoogleProvider(client=client)
+        self._adapter = Adapter(connection.model, provider=provider)
+        self._caches = GeminiCaches(client, connection.model, url)
+
+    async def input_bound(self, request: Request) -> int:
+        """Making a cache is billed as input, on top of the request that then reads it."""
+        size = prefix_size(request)
+        return await super().input_bound(request) + (size if self._worth_caching(size) else 0)
+
+    async def close(self) -> None:
+        await self._caches.delete_all()
+        await super().close()
+
+    async def _send(self, request: Request) -> Reply:
+        if request.seed is not None:
+            request = replace(request, seed=request.seed % 2**31)
+        cache = None
+        if self._worth_caching(prefix_size(request)):
+            cache = await self._caches.find_or_make(request)
+        if cache is None:
+            return await self._exchange(request)
+        rest = tuple(each for each in request.messages if each.role != "system")
+        try:
+            reply = await self._exchange(
+                replace(request, messages=rest, tools=()), google_cached_content=cache.name
+            )
+        except Fault as fault:
+            if fault.status not in (400, 403, 404):
+                raise
+            reply = await self._exchange(request)
+            cache.expires = 0  # it works without the cache, so that has expired or been deleted
+        if reply.tokens and cache.unbilled:
+            made, cache.unbilled = cache.unbilled, 0
+            return replace(reply, tokens=replace(reply.tokens, input=reply.tokens.input + made))
+        return reply
+
+    def _translated(self, error: Exception) -> Fault | ModelError:
+        if isinstance(error, TransportError):
+            return self._unreachable(error)
+        if isinstance(error, GoogleAuthError):
+            return ProviderError(
+                f"{self.name} has no working Google credentials ({type(error).__name__}). "
+                f"{self._key_hint}"
+            )
+        return super()._translated(error)

@@ -1,0 +1,104 @@
+"""Tools as plain text, for a model whose chat template has no place for them.
+
+Calls are written as JSON between `<tool_call>` tags, as many open models were trained to.
+"""
+
+import json
+import re
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from assay.core.loose_json import as_json
+from assay.core.model import Message, Request, ToolCall, ToolSpec
+from assay.providers.replies import tool_call
+
+OPEN, CLOSE = "<tool_call>", "</tool_call>"
+
+TOOLS = """You can call these functions:
+<tools>{tools}</tools>
+
+If you need a function to answer, reply with only the calls to make, in this format:
+<tool_call>[{{"name": "function_name", "arguments": {{"parameter": "value"}}}}]</tool_call>
+When you have their results, answer the user in plain words."""
+
+RESULT = "{name} returned:\n{text}"
+GO_ON = "Use this to answer my question. Call a function only if you still need one."
+
+_CALL = re.compile(f'{OPEN}(.*?)(?:{CLOSE}(?=\\s*(?:{OPEN}|[^"]*\\Z))|\\Z)', re.DOTALL)
+
+
+def as_plain_messages(request: Request) -> list[dict[str, Any]]:
+    """The conversation, with only system, user and assistant messages."""
+    messages: list[dict[str, Any]] = []
+    for are_results, group in groupby(request.messages, lambda each: each.answers is not None):
+        if are_results:
+            results = [
+                RESULT.format(name=m.answers.name, text=m.content) for m in group if m.answers
+            ]
+            messages.append({"role": "user", "content": "\n\n".join([*results, GO_ON])})
+        else:
+            messages += [{"role": each.role, "content": _with_calls(each)} for each in group]
+    if request.tools:
+        listed = json.dumps(list(map(asdict, request.tools)), ensure_ascii=False)
+        own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
+        system = "\n\n".join([*own, TOOLS.format(tools=listed)])
+        messages.insert(0, {"role": "system", "content": system})
+    return messages
+
+
+def as_template_messages(request: Request) -> list[dict[str, Any]]:
+    """The conversation as transformers' chat templates with tool support expect it."""
+    messages = []
+    for each in request.messages:
+        message: dict[str, Any] = {"role": each.role, "content": each.content}
+        if each.tool_calls:
+            message["tool_calls"] = [
+                {"type": "function", "function": _call_data(call)} for call in each.tool_calls
+            ]
+        messages.append(message | ({"name": each.answers.name} if each.answers else {}))
+    return messages
+
+
+def read_calls(reply: str) -> tuple[str, tuple[ToolCall, ...]]:
+    """A reply's text without its calls, and the calls. A tag may hold one, or a list."""
+    calls = []
+    for written in _CALL.findall(reply):
+        data = json.loads(as_json(written) or "0")
+        for each in data if isinstance(data, list) else [data]:
+            if isinstance(each, dict):
+                calls.append(tool_call(each.get("name"), each.get("arguments"), ""))
+            else:
+                name = re.search(r'"name"\s*:\s*"([^"]*)"', written)
+                calls.append(ToolCall(name[1] if name else "unnamed", None))
+    return _CALL.sub("", reply).strip(), tuple(calls)
+
+
+def calls_schema(tools: tuple[ToolSpec, ...]) -> dict[str, Any]:
+    """What may stand between the tags: calls to these tools, with arguments that fit."""
+    options, definitions = [], {}
+    for index, spec in enumerate(tools):
+        # A tool's references point into its own schema, which moves down here.
+        moved = json.dumps(spec.parameters).replace('"$ref": "#', f'"$ref": "#/$defs/t{index}')
+        definitions[f"t{index}"] = json.loads(moved)
+        fields = {"name": {"const": spec.name}, "arguments": {"$ref": f"#/$defs/t{index}"}}
+        options.append(
+            {
+                "type": "object",
+                "properties": fields,
+                "required": list(fields),
+                "additionalProperties": False,
+            }
+        )
+    return {"type": "array", "items": {"anyOf": options}, "minItems": 1, "$defs": definitions}
+
+
+def _with_calls(message: Message) -> str:
+    if not message.tool_calls:
+        return message.content
+    calls = json.dumps(list(map(_call_data, message.tool_calls)), ensure_ascii=False)
+    return f"{message.content}{OPEN}{calls}{CLOSE}"
+
+
+def _call_data(call: ToolCall) -> dict[str, Any]:
+    return {"name": call.name, "arguments": call.arguments or {}}

@@ -1,0 +1,67 @@
+"""What every model behind a server shares: its name, price, limits and errors."""
+
+import json
+import time
+from dataclasses import asdict, replace
+from urllib.parse import urlsplit
+
+from assay.core.errors import ModelError, ProviderError, TransientError
+from assay.core.keys import masked
+from assay.core.model import Model, Request
+from assay.providers.endpoint import Connection, host_of
+from assay.providers.faults import Fault
+from assay.providers.prices import catalogue_price
+
+CONNECT_SECONDS = 10
+# A server that has never answered is more likely misaddressed than busy.
+FIRST_CONNECTION_SECONDS = 2
+BYTES_PER_TOKEN = 4
+
+
+class RemoteModel(Model):
+    """`seller` is the provider in the price catalogue that a proxy for it is taken to charge as."""
+
+    def __init__(self, connection: Connection, url: str, seller: str | None) -> None:
+        self.name = connection.name
+        self.timeout = connection.timeout
+        self.pricing = connection.pricing or catalogue_price(
+            connection.model, url, seller if connection.built_in else None
+        )
+        self._throttle = connection.throttle
+        self._connection = connection
+        self._host = host_of(url)
+        self._secrets = (connection.key, urlsplit(url).password)
+        variable = connection.key_variable
+        self._key_hint = f"Check {variable}." if variable else "Give the endpoint a key_variable."
+        self._answered = False
+        self._failing_since: float | None = None
+
+    def _error(self, fault: Fault) -> ModelError:
+        message = masked(fault.message, *self._secrets)[:500].encode(errors="replace").decode()
+        return replace(fault, message=message).as_error(self.name, self._key_hint)
+
+    def _broken(self) -> ModelError:
+        return TransientError(f"The connection to {self._host} broke mid-request.", lost=True)
+
+    def _unreachable(self, cause: BaseException) -> ModelError:
+        message = f"Cannot connect to {self._host} for {self.name} ({type(cause).__name__})."
+        self._failing_since = self._failing_since or time.monotonic()
+        if not self._answered and time.monotonic() > self._failing_since + FIRST_CONNECTION_SECONDS:
+            return ProviderError(f"{message} Check the base URL, and that the server is running.")
+        return TransientError(message, unreachable=True)
+
+    def _worth_caching(self, size: int) -> bool:
+        least = self._connection.cache_from
+        return least is not None and size > 0 and size >= least * BYTES_PER_TOKEN
+
+
+def prefix_size(request: Request) -> int:
+    """The bytes that other requests can share with this one: its instructions and tools."""
+    system = sum(len(each.content.encode()) for each in request.messages if each.role == "system")
+    return system + sum(len(json.dumps(asdict(spec))) for spec in request.tools)
+
+
+def loop_size(request: Request) -> int:
+    """The bytes that the next turn will send again, if this may be a turn of a tool loop."""
+    others = (each.content for each in request.messages if each.role != "system")
+    return prefix_size(request) + sum(len(t.encode()) for t in others) if request.tools else 0
