@@ -5,13 +5,21 @@ import sys
 import pytest
 from loopback import Server
 
-SETTINGS = ("ASSAY_", "OPENAI_", "DEFAULT_MODEL_CONFIG", "GENERATOR_MODEL_CONFIG")
+SETTINGS = (
+    "ASSAY_",
+    "OTEL_",
+    "DEFAULT_MODEL_CONFIG",
+    "GENERATOR_MODEL_CONFIG",
+    "JUDGE_MODEL_CONFIG",
+)
+PROVIDERS = ("OPENAI_", "OPENROUTER_", "OLLAMA_", "ANTHROPIC_", "GOOGLE_", "GEMINI_")
 
 
 @pytest.fixture(autouse=True)
-def store(tmp_path, monkeypatch):
+def store(tmp_path, monkeypatch, request):
     """Every test has its own folder and store, and none of the developer's settings."""
-    for name in [name for name in os.environ if name.startswith(SETTINGS)]:
+    hidden = SETTINGS if request.node.get_closest_marker("e2e") else SETTINGS + PROVIDERS
+    for name in [name for name in os.environ if name.startswith(hidden)]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ASSAY_STORE", str(tmp_path / "store.db"))

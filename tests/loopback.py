@@ -1,4 +1,4 @@
-"""A Chat Completions server on 127.0.0.1 whose replies a test controls."""
+"""A server on 127.0.0.1 whose replies a test controls. Plain text is sent as a chat completion."""
 
 import json
 import secrets
@@ -25,6 +25,11 @@ def completion(content, finish="stop", usage=(10, 5), **message):
     return Response({"choices": [{"message": message, "finish_reason": finish}], "usage": usage})
 
 
+def function_call(name, arguments, call_id="call_1", **extra):
+    function = {"name": name, "arguments": arguments}
+    return {"id": call_id, "type": "function", "function": function, **extra}
+
+
 def error(status, message="no", headers=None, **fields):
     return Response({"error": {"message": message, **fields}}, status, headers or {})
 
@@ -49,7 +54,8 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         # Ports are reused, and Assay remembers what an address accepts.
         self.url = f"http://127.0.0.1:{self.server_port}/{secrets.token_hex(4)}/v1"
-        self.requests, self.headers, self.times = [], [], []
+        self.requests, self.headers, self.times, self.paths = [], [], [], []
+        self.deleted = []
         self.respond = lambda body: "ok"
         self.released = threading.Event()
 
@@ -74,13 +80,22 @@ class Server(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.loads(body) if "json" in self.headers["Content-Type"] else body
+        self.server.paths.append(self.path)
         self.server.requests.append(body)
         self.server.headers.append(self.headers)
         self.server.times.append(time.monotonic())
         response = self.server.respond(body)
         if callable(response):
             response = response(body)
+        self.send(response)
+
+    def do_DELETE(self):
+        self.server.deleted.append(self.path)
+        self.send(Response({}))
+
+    def send(self, response):
         if response is DROP:
             return
         if isinstance(response, str):

@@ -107,6 +107,9 @@ class NativeModel(RemoteModel):
         if isinstance(error, failures.ModelConnectionError):
             unsent = error.phase in ("pool", "connect")
             return self._unreachable(error.__cause__ or error) if unsent else self._broken()
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", 0)
+        if 300 <= status < 400:  # the library takes only 400 and above for an HTTP error
+            return Fault(status, "")
         if isinstance(error, failures.UserError):
             return Fault(400, str(error))
         return Fault(200, f"the reply cannot be read ({type(error).__name__})", lost=True)

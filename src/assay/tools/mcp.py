@@ -81,23 +81,23 @@ class _Server(Toolset):
 
     @asynccontextmanager
     async def open(self, workspace: Path) -> AsyncIterator[list[Tool]]:
-        async with AsyncExitStack() as stack:
-            # What a server logs would break into the progress display, and may quote its key.
-            log = stack.enter_context(tempfile.TemporaryFile("a+", errors="replace"))  # noqa: SIM115
+        # What a server logs would break into the progress display, and may quote its key.
+        with tempfile.TemporaryFile("a+", errors="replace") as log:
             unopened = self._client(workspace, log)
-            try:
-                async with asyncio.timeout(self.timeout):
-                    client = await stack.enter_async_context(unopened)
-                    listed = await _all_tools(client)
+            try:  # around the client, whose task groups wrap whatever is raised inside it
+                async with AsyncExitStack() as stack:
+                    async with asyncio.timeout(self.timeout):
+                        client = await stack.enter_async_context(unopened)
+                        listed = await _all_tools(client)
+                    yield [self._tool(client, each) for each in self._chosen(listed)]
             except Exception as error:
                 raise self._unusable(error, log) from None
-            if unknown := set(self.only or ()) - {each.name for each in listed}:
-                raise UsageError(
-                    f"The MCP server {self.title} has no tool {', '.join(sorted(unknown))}. "
-                    f"It has {', '.join(each.name for each in listed)}."
-                )
-            chosen = [each for each in listed if self.only is None or each.name in self.only]
-            yield [self._tool(client, each) for each in chosen]
+
+    def _chosen(self, listed: list["mcp.Tool"]) -> list["mcp.Tool"]:
+        names = [each.name for each in listed]
+        if unknown := sorted(set(self.only or ()) - set(names)):
+            raise ValueError(f"it has no tool {', '.join(unknown)}. It has {', '.join(names)}")
+        return [each for each in listed if self.only is None or each.name in self.only]
 
     def _client(self, workspace: Path, log: IO[str]) -> "mcp.Client":
         import mcp

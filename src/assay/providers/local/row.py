@@ -93,7 +93,7 @@ class Row:
         text = without_reasoning(text)
         calls: tuple[ToolCall, ...] = ()
         if self.job.request.tools and finish == "stop":
-            text, calls = tool_text.read_calls(text)
+            text, calls = tool_text.read_calls(tool_text.with_tags(text, self.job.request.tools))
         self.job.finish(Reply(text, used, finish, calls))
 
 

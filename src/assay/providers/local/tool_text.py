@@ -9,6 +9,8 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
+from assay.core.condense import condense
+from assay.core.fences import extract_code
 from assay.core.loose_json import as_json
 from assay.core.model import Message, Request, ToolCall, ToolSpec
 from assay.providers.replies import tool_call
@@ -23,7 +25,9 @@ If you need a function to answer, reply with only the calls to make, in this for
 When you have their results, answer the user in plain words."""
 
 RESULT = "{name} returned:\n{text}"
-GO_ON = "Use this to answer my question. Call a function only if you still need one."
+# Unless its question comes last, a small model takes results as a cue to call something again.
+GO_ON = "Call another function if you must. Otherwise, now answer in plain words: {question}"
+QUESTION_CHARS = 1000
 
 _CALL = re.compile(f'{OPEN}(.*?)(?:{CLOSE}(?=\\s*(?:{OPEN}|[^"]*\\Z))|\\Z)', re.DOTALL)
 
@@ -31,12 +35,14 @@ _CALL = re.compile(f'{OPEN}(.*?)(?:{CLOSE}(?=\\s*(?:{OPEN}|[^"]*\\Z))|\\Z)', re.
 def as_plain_messages(request: Request) -> list[dict[str, Any]]:
     """The conversation, with only system, user and assistant messages."""
     messages: list[dict[str, Any]] = []
+    question = next((each.content for each in request.messages if each.role == "user"), "")
+    go_on = GO_ON.format(question=condense(question, QUESTION_CHARS))
     for are_results, group in groupby(request.messages, lambda each: each.answers is not None):
         if are_results:
             results = [
                 RESULT.format(name=m.answers.name, text=m.content) for m in group if m.answers
             ]
-            messages.append({"role": "user", "content": "\n\n".join([*results, GO_ON])})
+            messages.append({"role": "user", "content": "\n\n".join([*results, go_on])})
         else:
             messages += [{"role": each.role, "content": _with_calls(each)} for each in group]
     if request.tools:
@@ -72,6 +78,17 @@ def read_calls(reply: str) -> tuple[str, tuple[ToolCall, ...]]:
                 name = re.search(r'"name"\s*:\s*"([^"]*)"', written)
                 calls.append(ToolCall(name[1] if name else "unnamed", None))
     return _CALL.sub("", reply).strip(), tuple(calls)
+
+
+def with_tags(reply: str, tools: tuple[ToolSpec, ...]) -> str:
+    """A reply that is nothing but calls to these tools has only left the tags out."""
+    data = json.loads(as_json(extract_code(reply)) or "0")
+    names = [spec.name for spec in tools]
+    bare = data and all(
+        isinstance(each, dict) and each.keys() == {"name", "arguments"} and each["name"] in names
+        for each in (data if isinstance(data, list) else [data])
+    )
+    return f"{OPEN}{json.dumps(data)}{CLOSE}" if bare else reply
 
 
 def calls_schema(tools: tuple[ToolSpec, ...]) -> dict[str, Any]:
