@@ -10,7 +10,7 @@ demo: install
 		"Write a Python function unique(items) that returns a list of the items without duplicates."
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

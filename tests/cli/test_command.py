@@ -38,7 +38,8 @@ def test_json_has_the_outcomes_keys_and_a_failure_exits_1(cli, server):
     outcome = json.loads(done.stdout)
     assert (done.returncode, outcome["status"], len(outcome["history"])) == (1, "failed", 2)
     assert " ".join(outcome) == (
-        "answer short_answer status confidence calibrated stop_reason history usage run_id"
+        "answer short_answer status confidence calibrated confidence_source stop_reason "
+        "history details usage run_id"
     )
 
 
@@ -69,7 +70,9 @@ def test_control_characters_never_reach_the_terminal(cli, server):
         (["solve", "q", "--schema", "test_add.py"], "", "not valid JSON"),
         (["solve", "q", "--budget-usd", "1"], "", "needs a price"),
         (["solve", "q", "--budget-calls", "-1"], "", "0 or more"),
-        (["solve", "q"], "modle = 'x'", "assay.toml: modle is not a setting"),
+        (["solve", "q"], "modle = 'x'", "assay.toml: modle is not a setting. Choose from model,"),
+        (["solve", "q"], "[endpoints.a]\napi_key = 'x'", "Choose from url, api, key_variable"),
+        (["solve", "q"], "prices.gpt-4.1 = {input = 1, output = 1}", "a dot needs quotes"),
         (["solve", "q"], "model = ", "assay.toml is not valid TOML"),
         (["solve", "q"], "[sandbox]\ntimeout = -1", "assay.toml: sandbox"),
         (["solve", "q"], "[prices.m]\ninput = 1", "prices.m.output: Field required"),

@@ -40,6 +40,22 @@ def test_tools_work_in_the_workspace_and_show_in_the_run(cli, server):
     assert 'write_file {"path": "a.txt", "content": "hi"} done: Wrote a.txt.' in shown
 
 
+def test_a_check_sees_what_tools_did_to_the_workspace(cli, server):
+    Path("app").mkdir()
+    for folder in (".", "app"):
+        Path(folder, "calc.py").write_text("")
+    server.script(calling("write_file", path="calc.py", content="broken("), "done")
+    check = ["--check", "python -c 'import calc'", "--strategy", "agentic"]
+    assert cli("solve", "q", "--tool", "write", "--workspace", "app", *check).returncode == 1
+
+
+def test_a_resume_can_allow_more_turns(cli, server):
+    server.script(calling("list_files"), calling("list_files"), "done")
+    stopped = cli("solve", "q", "--strategy", "agentic:max_turns=2")
+    advice = stopped.stderr.partition("To go on: assay ")[2].replace("=N", "=3")
+    assert (cli(*advice.split()).stdout, len(server.requests)) == ("done\n", 3)
+
+
 def test_the_file_names_tools_servers_and_endpoints(cli):
     with Server() as lab:
         Path("assay.toml").write_text(

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import sqlite3
 import threading
+from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from typing import Annotated
 
+import numpy
 import pytest
 from pydantic import BaseModel, Field
 
@@ -102,6 +105,27 @@ async def test_methods_partials_and_rich_types_are_tools():
     assert (found[1], found[3]) == ("11", "abab")
     assert found[2].startswith("Error: Wrong arguments")  # what a partial bound is out of reach
     assert list(model.requests[0].tools[1].parameters["properties"]) == ["a"]
+
+
+async def test_rows_arrays_and_async_generators_arrive_as_data():
+    def rows(limit: "int") -> "NotImported":  # noqa: F821
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.row_factory = sqlite3.Row
+            return database.execute("select ? as a", [limit]).fetchall(), numpy.arange(2000)
+
+    async def stream():
+        yield numpy.int64(3)
+
+    found, _ = await use([rows, stream], ToolCall("rows", {"limit": "1"}), ToolCall("stream"))
+    assert list(map(json.loads, found)) == [[[{"a": 1}], list(range(2000))], [3]]
+
+
+async def test_a_task_that_a_tool_cancels_fails_only_that_call():
+    async def give_up():
+        (task := asyncio.create_task(asyncio.sleep(60))).cancel()
+        await task
+
+    assert (await use([give_up], ToolCall("give_up")))[0] == ["Error: CancelledError"]
 
 
 def takes_a_lock(lock: threading.Event): ...

@@ -94,6 +94,16 @@ async def test_a_resume_goes_on_in_the_same_worktree_and_revives_no_removed_one(
     assert not kept.path.exists()
 
 
+async def test_a_resume_warns_if_unfinished_work_was_removed(caplog):
+    write = ToolCall("write_file", {"path": "b.txt", "content": "new"})
+    run = running(lambda: isolated("q"), [write, assay.ProviderError("down"), "done"])
+    with pytest.raises(assay.ProviderError):
+        await run.run()
+    git("worktree", "remove", "--force", str(run.worktrees[0].path))
+    await run.run()
+    assert "has been removed" in caplog.text
+
+
 async def test_a_workspace_below_the_top_is_the_same_folder_in_the_worktree():
     await (run := running(lambda: isolated("a.txt", workspace="src"))).run()
     assert (run.worktrees[0].path / "src/a.txt").read_text() == "a.txt"

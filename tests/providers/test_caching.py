@@ -64,3 +64,11 @@ async def test_a_cache_that_has_gone_fails_no_request(gemini, server):
     server.script(CACHE, gemini.fails(403, "CachedContent not found"), gemini.says("ok"))
     assert await asking().run() == ["ok"]
     assert kinds(server) == ["make", "cached", "plain"]
+
+
+async def test_express_mode_has_no_project_to_hold_a_cache(gemini, server, monkeypatch):
+    monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
+    monkeypatch.setenv("GOOGLE_VERTEX_BASE_URL", server.url)
+    server.script(gemini.says("ok"))
+    await asking().run()
+    assert kinds(server) == ["plain"]

@@ -75,10 +75,13 @@ async def test_an_http_server_can_be_narrowed_and_prefixed():
             process.kill()
 
 
-async def test_a_server_that_dies_gives_the_model_an_error():
+async def test_a_server_that_dies_stops_the_run_and_a_resume_reopens_it():
     model = caller(ToolCall("crash"), ToolCall("stock", {"item": "nails"}))
-    results = (await use(mcp_server(SHOP), model)).split("|")
-    assert [each.startswith("Error: The server gave no result") for each in results] == [True] * 2
+    run = Workflow(lambda: agent("q", tools=[mcp_server(SHOP)]), model=model)
+    with pytest.raises(assay.ProviderError, match="has stopped"):
+        await run.run()
+    crash, stock = (await run.run()).split("|")
+    assert (crash.startswith("Error: The server gave no result"), stock) == (True, "120")
 
 
 @pytest.mark.parametrize(

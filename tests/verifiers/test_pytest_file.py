@@ -191,3 +191,11 @@ async def test_a_broken_file_is_reported_before_any_model_call(source, message):
     with pytest.raises(UsageError, match=message):
         await solve("add", verifier=checking(source), models=[model])
     assert model.requests == []
+
+
+@pytest.mark.parametrize("fault", ["def f(:", "import not_installed"])
+async def test_a_fault_in_another_file_is_laid_at_its_door(fault):
+    Path("calc.py").write_text(f"\n\n{fault}")
+    Path("test_calc.py").write_text("import calc, solution\ndef test(): pass")
+    with pytest.raises(UsageError, match=r"uses calc\.py, which is broken at line 3"):
+        await pytest_file("test_calc.py").prepare()

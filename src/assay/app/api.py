@@ -1,7 +1,17 @@
 """The names that `assay` exports. Each is a promise: it keeps working in every later release."""
 
 from assay.app.agent_types import list_agent_types, register_agent_type
-from assay.app.engines import create_agentic_engine, create_repair_engine
+from assay.app.catalogue import strategy
+from assay.app.engines import (
+    create_agentic_engine,
+    create_coordinator,
+    create_dialectic_engine,
+    create_engine,
+    create_ensemble_engine,
+    create_quality_workflow_engine,
+    create_reflection_engine,
+    create_repair_engine,
+)
 from assay.app.solve import solve, solve_sync
 from assay.app.workflow import Workflow
 from assay.core.errors import (
@@ -69,6 +79,12 @@ __all__ = [
     "args",
     "budget",
     "create_agentic_engine",
+    "create_coordinator",
+    "create_dialectic_engine",
+    "create_engine",
+    "create_ensemble_engine",
+    "create_quality_workflow_engine",
+    "create_reflection_engine",
     "create_repair_engine",
     "in_workflow",
     "list_agent_types",
@@ -82,6 +98,7 @@ __all__ = [
     "run_id",
     "solve",
     "solve_sync",
+    "strategy",
     "tool",
     "workflow",
     "workspace",

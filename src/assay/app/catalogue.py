@@ -2,29 +2,67 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+import logging
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from difflib import get_close_matches
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from assay.core.arguments import problems
 from assay.core.errors import UsageError
+from assay.core.prompt import Prompt
 from assay.core.task import Outcome, Strategy, Task
+from assay.strategies import attempts, loop, poll, synthesis
+from assay.strategies.adversarial import adversarial
 from assay.strategies.agentic import agentic
+from assay.strategies.auto import auto
+from assay.strategies.best_of import best_of
+from assay.strategies.dialectic import dialectic
+from assay.strategies.ensemble import ensemble
+from assay.strategies.reflection import reflection
 from assay.strategies.repair import repair
+from assay.strategies.self_refine import self_refine
 from assay.strategies.single import single
-
-
-async def auto(task: Task) -> Outcome:
-    """`repair` when there is a check, else `agentic` when there are tools, else `single`."""
-    return await (repair if task.verifier else agentic if task.tools else single)(task)
-
+from assay.strategies.tree import tree
+from assay.strategies.vote import vote
+from assay.verifiers import judge
 
 CATALOGUE: dict[str, Callable[..., Awaitable[Outcome]]] = {
     "auto": auto,
     "single": single,
     "repair": repair,
     "agentic": agentic,
+    "best-of": best_of,
+    "vote": vote,
+    "self-refine": self_refine,
+    "reflection": reflection,
+    "adversarial": adversarial,
+    "dialectic": dialectic,
+    "ensemble": ensemble,
+    "tree": tree,
 }
+_SHARING_PROMPTS = (attempts, loop, poll, synthesis, judge)
+
+
+def strategy(name: str, /, **options: Any) -> Callable[[Task], Awaitable[Outcome]]:
+    """A strategy from the catalogue, with options that are Python values.
+
+    await solve(question, strategy=strategy("reflection", angles=["legal", "cost, in euros"]))
+    """
+    if name not in CATALOGUE:
+        raise UsageError(f"There is no strategy {name!r}. Choose from {', '.join(CATALOGUE)}.")
+    known, checked = options_of(name), {}
+    for key, value in options.items():
+        if key not in known:
+            listed = f"Its options are {', '.join(known)}." if known else "It has none."
+            raise UsageError(f"The strategy {name} has no option {key!r}. {listed}")
+        config = ConfigDict(arbitrary_types_allowed=True)
+        try:
+            checked[key] = TypeAdapter(known[key].annotation, config=config).validate_python(value)
+        except ValidationError as error:
+            raise UsageError(f"{name}:{key}={value} is not valid: {_why(error)}.") from None
+    return functools.partial(CATALOGUE[name], **checked)
 
 
 def find_strategy(spec: str | Strategy) -> Strategy:
@@ -32,18 +70,49 @@ def find_strategy(spec: str | Strategy) -> Strategy:
     if callable(spec):
         return spec
     name, _, listed = (part.strip() for part in str(spec).partition(":"))
-    if name not in CATALOGUE:
-        raise UsageError(f"There is no strategy {name!r}. Choose from {', '.join(CATALOGUE)}.")
+    pairs = (option.partition("=") for option in filter(str.strip, listed.split(",")))
+    return strategy(name, **{k.strip().replace("-", "_"): value.strip() for k, _, value in pairs})
+
+
+def options_of(name: str) -> dict[str, inspect.Parameter]:
     parameters = inspect.signature(CATALOGUE[name]).parameters.values()
-    types = {each.name: each.annotation for each in parameters if each.kind == each.KEYWORD_ONLY}
-    options = {}
-    for option in filter(str.strip, listed.split(",")):
-        key, _, value = (part.strip() for part in option.partition("="))
-        if key not in types:
-            known = f"Its options are {', '.join(types)}." if types else "It has none."
-            raise UsageError(f"The strategy {name} has no option {key!r}. {known}")
-        try:
-            options[key] = TypeAdapter(types[key]).validate_python(value)
-        except ValidationError as error:
-            raise UsageError(f"{name}:{key}={value} is not valid: {problems(error)[0]}.") from None
-    return functools.partial(CATALOGUE[name], **options)
+    return {each.name: each for each in parameters if each.kind == each.KEYWORD_ONLY}
+
+
+def summary_of(name: str) -> dict[str, str]:
+    """What a strategy does, adds and costs, from its module's docstring."""
+    does, facts, *_ = str(_module_of(name).__doc__).split("\n\n")
+    lines = (line.partition(": ") for line in facts.splitlines())
+    return {"does": does.partition(": ")[2], **{key.lower(): text for key, _, text in lines}}
+
+
+def all_prompts() -> dict[str, Prompt]:
+    modules = [*map(_module_of, CATALOGUE), *_SHARING_PROMPTS]
+    found = (each for module in modules for each in vars(module).values())
+    return {each.name: each for each in found if isinstance(each, Prompt)}
+
+
+def checked_prompts(prompts: Mapping[str, str] | None) -> dict[str, str]:
+    """A user's replacements for prompts."""
+    if prompts is None:
+        return {}
+    if not isinstance(prompts, Mapping) or not all(isinstance(t, str) for t in prompts.values()):
+        raise UsageError('prompts should map names to text, as in {"vote.ending": "..."}.')
+    known = all_prompts()
+    for name, text in prompts.items():
+        if name not in known:
+            near = "".join(f" Is it {each}?" for each in get_close_matches(str(name), known, 1))
+            raise UsageError(f"There is no prompt {name!r}.{near} See: assay strategies --prompts")
+        if missing := [f"{{{p}}}" for p in known[name].placeholders if f"{{{p}}}" not in text]:
+            logging.getLogger("assay").warning("Your %s leaves out %s.", name, ", ".join(missing))
+    return dict(prompts)
+
+
+def _module_of(name: str) -> Any:
+    return sys.modules[f"assay.strategies.{name.replace('-', '_')}"]
+
+
+def _why(error: ValidationError) -> str:
+    message = error.errors()[0]["msg"]
+    protocol = "an object with the methods choose_parent(trials) and choose_model(trials, models)"
+    return message.replace("an instance of SearchPolicy", protocol)

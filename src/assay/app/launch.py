@@ -69,6 +69,10 @@ async def launching(
     options = {"concurrency": settings.concurrency, "retries": settings.retries, **options}
     async with tracing() as tracer, aclosing(Models(settings, model)) as models:
         chosen = RunOptions(
-            resolve_model=models.resolve, agent_types=AGENT_TYPES, tracer=tracer, **options
+            resolve_model=models.resolve,
+            choose_judge=models.choose_judge,
+            agent_types=AGENT_TYPES,
+            tracer=tracer,
+            **options,
         )
         yield Launch(Run(header, chosen), settings)

@@ -19,7 +19,8 @@ class Models:
 
     def __init__(self, settings: Settings, default: str | Model | None) -> None:
         self._settings = settings
-        self._default = default or settings.model
+        self._chosen = default
+        self._default = default or settings.generator or settings.model
         self._opened: dict[tuple[str, str], Model] = {}
 
     def resolve(self, name: str | Model | None) -> Model:
@@ -34,6 +35,9 @@ class Models:
         if parts not in self._opened:
             self._opened[parts] = _open(*parts, self._settings)
         return self._opened[parts]
+
+    def choose_judge(self, answerer: str | Model | None) -> str | Model | None:
+        return self._settings.judge or answerer or self._chosen or self._settings.model
 
     async def aclose(self) -> None:
         for model in self._opened.values():

@@ -12,10 +12,10 @@ from assay.core.errors import UsageError
 from assay.core.usage import Price
 from assay.providers.endpoint import APIS, Endpoint, require_prices
 
-# Where two variables set one field, the later one wins.
 _VARIABLES = {
     "DEFAULT_MODEL_CONFIG": "model",
-    "GENERATOR_MODEL_CONFIG": "model",
+    "GENERATOR_MODEL_CONFIG": "generator",
+    "JUDGE_MODEL_CONFIG": "judge",
     "ASSAY_STORE": "store",
     "ASSAY_CONCURRENCY": "concurrency",
     "ASSAY_REQUEST_TIMEOUT": "request_timeout",
@@ -32,6 +32,8 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     model: str | None = None
+    generator: str | None = None
+    judge: str | None = None
     store: str = Field(
         default_factory=lambda: str(platformdirs.user_data_path("assay") / "assay.db"),
         min_length=1,

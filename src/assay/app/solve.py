@@ -1,19 +1,20 @@
 """`solve`: answer one question with a strategy, as a run of its own or inside the current one."""
 
 import functools
+import re
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ParamSpec, TypeVar
 
 from assay.app.bridge import run_sync
-from assay.app.catalogue import find_strategy
+from assay.app.catalogue import checked_prompts, find_strategy
 from assay.app.connections import guard_keys
 from assay.app.launch import Folder, launching, new_run_id, run_options
 from assay.app.settings import Settings
 from assay.core.arguments import require_integer, require_text
 from assay.core.errors import UsageError
 from assay.core.keys import masked
-from assay.core.model import Model
+from assay.core.model import Model, distinct
 from assay.core.task import KINDS, Attempt, Kind, Outcome, Strategy, Task
 from assay.core.tool import Tools, listed_tools
 from assay.core.usage import Price, limits_of
@@ -23,11 +24,16 @@ from assay.kernel.run import InDoubt, Run
 from assay.kernel.scope import Meter, active_scope, current_scope
 from assay.providers.endpoint import Endpoint
 from assay.store.runs import RunHeader
-from assay.strategies.attempts import conclude
+from assay.strategies.attempts import assessed, conclude
+from assay.strategies.poll import with_confidence
 from assay.verifiers import Verifier, function
+from assay.verifiers.function import scorer as as_scorer
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+CONFIDENCE_SAMPLES = 10
+MAX_SAMPLES = 100
 
 Roster = str | Model | Iterable[str | Model] | None
 
@@ -43,6 +49,12 @@ async def solve(
     seed: int | None = None,
     instructions: str = "",
     solution_format: str = "",
+    criteria: str | None = None,
+    scorer: Callable[[str], Any] | None = None,
+    judge: str | Model | None = None,
+    confidence: bool | int = False,
+    entailment: str = "auto",
+    prompts: Mapping[str, str] | None = None,
     max_tokens: int | None = None,
     budget_calls: int | None = None,
     budget_tokens: int | None = None,
@@ -63,6 +75,11 @@ async def solve(
     `(bool, feedback)`. `solution_format` tells the model what shape of answer to give. `tools` are
     functions that it may call, and `instructions` is its system message.
 
+    Answers are written to `criteria`, and the model `judge` scores against them. A `scorer`, from
+    the answer to a number, leads `best-of` and `ensemble` instead. `confidence` draws ten more
+    samples, or as many as it says, to rate the answer; `entailment` says how their meanings are
+    compared. `prompts` replaces prompts by name.
+
     Inside a workflow it joins that run, and takes its budget and prices from there. It raises
     `BudgetExhausted` or a `ModelError` only if it has no answer at all.
     """
@@ -76,6 +93,12 @@ async def solve(
         seed=seed,
         instructions=instructions,
         solution_format=solution_format,
+        criteria=criteria,
+        scorer=scorer,
+        judge=judge,
+        confidence=confidence,
+        entailment=entailment,
+        prompts=prompts,
         max_tokens=max_tokens,
     )
     limits = limits_of(calls=budget_calls, tokens=budget_tokens, usd=budget_usd)
@@ -114,6 +137,7 @@ class Problem:
     verifier: Verifier | None
     roster: tuple[str | Model | None, ...]
     seed: int | None
+    samples: int  # for a confidence
 
     @classmethod
     def of(
@@ -128,6 +152,12 @@ class Problem:
         seed: int | None,
         instructions: str = "",
         solution_format: str = "",
+        criteria: str | None,
+        scorer: Callable[[str], Any] | None = None,
+        judge: str | Model | None,
+        confidence: bool | int,
+        entailment: str,
+        prompts: Mapping[str, str] | None,
         max_tokens: int | None,
     ) -> "Problem":
         require_text("The question", question)
@@ -135,6 +165,14 @@ class Problem:
         require_text("instructions", instructions, empty=True)
         if kind not in KINDS:
             raise UsageError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+        if criteria is not None:
+            require_text("criteria", criteria, empty=True)
+        if not isinstance(confidence, int) or not 0 <= confidence <= MAX_SAMPLES:
+            raise UsageError(f"confidence is True, or a number of samples up to {MAX_SAMPLES}.")
+        if not re.fullmatch("auto|none|judge|nli(:.+)?", str(entailment)):
+            raise UsageError(
+                f"entailment is auto, none, judge, nli or nli:MODEL, not {entailment!r}."
+            )
         if seed is not None:
             require_integer("seed", seed, least=0)
         if max_tokens is not None:
@@ -156,8 +194,14 @@ class Problem:
             instructions=instructions,
             solution_format=solution_format,
             max_tokens=max_tokens,
+            criteria=(criteria or "").strip() or None,
+            scorer=None if scorer is None else as_scorer(scorer, extract=extract),
+            judge=judge,
+            entailment=entailment,
+            prompts=checked_prompts(prompts),
         )
-        return cls(draft, find_strategy(strategy), check, roster, seed)
+        samples = CONFIDENCE_SAMPLES if confidence == 1 else int(confidence)
+        return cls(draft, find_strategy(strategy), check, roster, seed, samples)
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -167,23 +211,33 @@ class Problem:
         """The task, once everything that can be refused before a model call has been."""
         if self.verifier:
             await self.verifier.prepare()
+            if self.draft.tools and self.verifier.folder not in (None, run.options.workspace):
+                run.warn_once(
+                    f"Tools work in {run.options.workspace}, but the check runs in a copy of "
+                    f"{self.verifier.folder}. Make sure that it tests the files that they change."
+                )
         models = tuple(map(run.options.resolve_model, self.roster))
         for model in models:
             run.ledger.check_priced(model)
-        return replace(self.draft, models=models)
+        if distinct(models) < len(models):
+            run.warn_once(
+                f"The roster {', '.join(each.name for each in models)} names the same model more "
+                "than once. A model adds less to its own answers than another would."
+            )
+        judge = self.draft.judge or run.options.choose_judge(self.roster[0])
+        return replace(self.draft, models=models, judge=judge)
 
     async def answer(self, task: Task) -> Outcome:
         """Run the strategy in the current run."""
         scope, meter = current_scope("solve"), Meter()
         seed = scope.seed if self.seed is None else self.seed
-        with scope.nested(seed=seed, meters=(*scope.meters, meter)):
-            outcome = await resolved(self.strategy(task))
-            if isinstance(outcome, str):
-                outcome = await _checked(task, outcome)
-        if not isinstance(outcome, Outcome):
-            raise UsageError(
-                f"A strategy returns an Outcome or text, not {type(outcome).__name__}."
-            )
+        with scope.nested(seed=seed, meters=(*scope.meters, meter)) as inner:
+            try:
+                outcome = await _as_outcome(task, await resolved(self.strategy(task)))
+                if self.samples and outcome.confidence is None:
+                    outcome = await with_confidence(task, outcome, self.samples)
+            finally:
+                inner.forget_labels()  # a strategy's "critique" is not the workflow's
         return replace(outcome, usage=meter.usage, run_id=scope.run.header.id)
 
     async def run(
@@ -199,8 +253,11 @@ class Problem:
             return await launch.execute(script, resume=resume)
 
 
-async def _checked(task: Task, reply: str) -> Outcome:
-    """The outcome for a strategy that returned plain text."""
-    text = task.verifier.extract(reply) if task.verifier else reply
-    verdict = await task.verifier.verify(text) if task.verifier else None
-    return conclude(task, [Attempt(model=task.models[0].name, text=text, verdict=verdict)])
+async def _as_outcome(task: Task, result: object) -> Outcome:
+    if isinstance(result, str):
+        return conclude(
+            task, [await assessed(task, Attempt(model=task.models[0].name, text=result))]
+        )
+    if not isinstance(result, Outcome):
+        raise UsageError(f"A strategy returns an Outcome or text, not {type(result).__name__}.")
+    return result

@@ -32,7 +32,8 @@ def answer(
     stored: dict[str, Any] = recipe.model_dump(mode="json")
     header = RunHeader(id=resume or new_run_id(), meta=problem.meta, limits=limits, recipe=stored)
     # The recipe has decided the models, so a setting changed since then must not.
-    settings = config.model_copy(update={"model": None, "prices": recipe.prices})
+    unset = dict.fromkeys(("model", "generator", "judge"))
+    settings = config.model_copy(update={**unset, "prices": recipe.prices})
     progress = ProgressDisplay(verbose)
     options = run_options(recipe.workspace, in_doubt, progress)
     try:
@@ -50,6 +51,9 @@ def answer(
         if printable(outcome.answer) != outcome.answer.replace("\r\n", "\n"):
             tell("warning: control characters were dropped from the answer; --json has it exactly.")
     status = outcome.status + _WHY.get(outcome.stop_reason, "")
+    if outcome.confidence is not None:
+        status += f", confidence {outcome.confidence:.2f}"
+        status += "" if outcome.calibrated else " (uncalibrated)"
     seconds = time.monotonic() - started
     tell(f"{status}: {describe_usage(outcome.usage)}, {seconds:.1f} s, run {outcome.run_id}")
     return 0 if outcome.status in ("verified", "answered") else 1

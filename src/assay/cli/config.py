@@ -1,9 +1,10 @@
 """`assay.toml`, in the current folder. Flags beat the environment, which beats the file."""
 
+import inspect
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import (
     BaseModel,
@@ -11,6 +12,7 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -18,6 +20,8 @@ from assay.app.connections import guard_keys
 from assay.app.settings import Settings
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
+from assay.core.usage import Price
+from assay.providers.endpoint import Endpoint
 from assay.verifiers.files import read_limited
 from assay.verifiers.sandbox import Sandbox
 
@@ -50,10 +54,27 @@ class McpServer(BaseModel):
 
 class Config(Settings):
     strategy: str = "auto"
+    criteria: str | None = None
+    entailment: str = "auto"
+    prompts: Mapping[str, str] = {}
     tools: tuple[str, ...] = ()
     mcp: Mapping[str, McpServer] = {}
     budget: _Budget = _Budget()
     sandbox: Sandbox = Sandbox()
+
+    @field_validator("prompts", mode="before")
+    @classmethod
+    def _dotted(cls, prompts: Any) -> Any:
+        """TOML reads the bare key `vote.ending` as a table."""
+        if not isinstance(prompts, dict):
+            return prompts
+        flat: dict[str, Any] = {}
+        for name, value in prompts.items():
+            nested = isinstance(value, dict)
+            flat |= (
+                {f"{name}.{key}": text for key, text in value.items()} if nested else {name: value}
+            )
+        return flat
 
 
 def load_config(folder: Path = Path()) -> Config:
@@ -62,9 +83,14 @@ def load_config(folder: Path = Path()) -> Config:
         data = tomllib.loads(read_text(file, "the settings")) if file.exists() else {}
         config = Config.model_validate(data).with_environment()
     except ValidationError as error:
+        where = error.errors()[0]["loc"]
         problem = problems(error)[0].replace("Value error, ", "").rstrip(".")
         if error.errors()[0]["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            problem = f"{problem.partition(': ')[0]} is not a setting"
+            problem = f"{problem.partition(': ')[0]} is not a setting{_choices(where[:-1])}"
+        elif error.errors()[0]["type"] == "tuple_type":
+            problem = f'{where[-1]} should be a list, as in {where[-1]} = ["read"]'
+        elif error.errors()[0]["type"] == "missing" and "prices" in where:
+            problem += '. A name with a dot needs quotes, as in prices."gpt-4.1"'
         elif error.errors()[0]["type"] in ("model_type", "dataclass_type", "dict_type"):
             problem = "{0} should be a table, headed [{0}]".format(problem.partition(": ")[0])
         raise UsageError(f"{file}: {problem}.") from None
@@ -72,6 +98,17 @@ def load_config(folder: Path = Path()) -> Config:
         raise UsageError(f"{file} is not valid TOML: {error}.") from None
     guard_keys(config)
     return config
+
+
+def _choices(table: tuple[int | str, ...]) -> str:
+    kinds: dict[object, Any] = {
+        "budget": _Budget,
+        "sandbox": Sandbox,
+        "mcp": McpServer,
+        "endpoints": Endpoint,
+    }
+    kind = Price if "prices" in table else kinds.get(table[0]) if table else Config
+    return f". Choose from {', '.join(inspect.signature(kind).parameters)}" if kind else ""
 
 
 def read_text(path: Path, what: str) -> str:

@@ -9,6 +9,7 @@ import click
 from assay import __version__
 from assay.cli.runs import runs
 from assay.cli.solve import solve
+from assay.cli.strategies import strategies
 from assay.cli.terminal import one_line, tell
 
 EXIT_USAGE = 2
@@ -16,7 +17,9 @@ EXIT_NO_ANSWER = 3
 EXIT_INTERRUPTED = 130
 
 
-@click.group(commands=[solve, runs], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[solve, strategies, runs], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="assay %(version)s")
 def assay() -> None:
     """Answers from language models that you can trust, at the lowest cost, with proof."""
@@ -42,18 +45,22 @@ def main() -> None:
         sys.stdout.flush()
         os._exit(EXIT_INTERRUPTED)
     except Exception as error:
-        from assay.core.errors import AssayError, BudgetExhausted, CutOff, ModelError, ToolInDoubt
+        from assay.core import errors
 
-        if not isinstance(error, AssayError):
+        if not isinstance(error, errors.AssayError):
             raise
-        if isinstance(error, ToolInDoubt):
+        if isinstance(error, errors.ToolInDoubt):
             resume = f"assay runs resume {error.run_id} --in-doubt skip (or rerun)"
             tell(f"error: {one_line(error.args[0])} Check, then: {resume}")
             sys.exit(EXIT_USAGE)
-        no_answer = isinstance(error, ModelError | BudgetExhausted)
-        again = f" To go on: assay runs resume {error.run_id}" if no_answer and error.run_id else ""
-        if again and isinstance(error, BudgetExhausted | CutOff):
-            again += " --max-tokens N" if isinstance(error, CutOff) else " --budget-UNIT TOTAL"
+        no_answer = isinstance(error, errors.ModelError | errors.BudgetExhausted)
+        flags: dict[type, str] = {
+            errors.CutOff: " --max-tokens N",
+            errors.TurnLimit: " --strategy agentic:max_turns=N",
+            errors.BudgetExhausted: " with a larger --budget-calls, -tokens or -usd",
+        }
+        again = f" To go on: assay runs resume {error.run_id}{flags.get(type(error), '')}"
+        again = again if no_answer and error.run_id else ""
         tell(f"error: {one_line(str(error))}{again}")
         code = EXIT_NO_ANSWER if no_answer else EXIT_USAGE
     sys.exit(code)

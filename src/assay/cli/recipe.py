@@ -12,6 +12,7 @@ from assay.app.models import split_name
 from assay.app.solve import Problem
 from assay.cli.config import Config, read_text
 from assay.cli.toolkit import choose_tools
+from assay.core.arguments import require_folder
 from assay.core.errors import UsageError
 from assay.core.task import Kind
 from assay.core.usage import Price
@@ -30,6 +31,11 @@ class Recipe(BaseModel):
     strategy: str
     kind: Kind
     models: list[str]
+    judge: str | None
+    criteria: str | None
+    confidence: int
+    entailment: str
+    prompts: dict[str, str]
     seed: int | None
     max_tokens: int | None
     folder: Path
@@ -45,12 +51,13 @@ class Recipe(BaseModel):
     workspace: Path
 
     def problem(self, config: Config) -> Problem:
+        require_folder("workspace", self.workspace, self.folder)
         folder, sandbox, extract = self.folder, self.sandbox, not self.whole_reply
         checks = [
             *(verifiers.schema(_read_schema(folder / path)) for path in self.schemas),
-            *(PytestFile(folder / path, folder, sandbox) for path in self.tests),
+            *(PytestFile(folder / path, self.workspace, sandbox) for path in self.tests),
             *(
-                verifiers.command(line, folder=folder, sandbox=sandbox, extract=extract)
+                verifiers.command(line, folder=self.workspace, sandbox=sandbox, extract=extract)
                 for line in self.checks
             ),
         ]
@@ -63,13 +70,18 @@ class Recipe(BaseModel):
             tools=choose_tools(self.tools, self.mcp, config, sandbox),
             models=self.models or None,
             seed=self.seed,
+            criteria=self.criteria,
+            judge=self.judge,
+            confidence=self.confidence,
+            entailment=self.entailment,
+            prompts=self.prompts,
             max_tokens=self.max_tokens,
         )
 
 
-def custom_hosts(models: list[str], config: Config) -> dict[str, str]:
+def custom_hosts(models: list[str | None], config: Config) -> dict[str, str]:
     """By provider, where these models' requests would go, if not to the usual address."""
-    providers = (split_name(name, config)[0] for name in models)
+    providers = (split_name(name, config)[0] for name in models if name)
     return {each: host_of(url) for each in providers if (url := custom_url(each, config))}
 
 

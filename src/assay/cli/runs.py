@@ -92,6 +92,7 @@ def show_(run: str, as_json: bool, verbose: bool) -> None:
     type=click.Choice(["skip", "rerun"]),
     help="What to do with an unsafe tool call that may have run already.",
 )
+@click.option("--strategy", metavar="S", help="Change it, or its options. Paid steps are reused.")
 @options.max_tokens
 @options.budget
 @options.as_json
@@ -99,6 +100,7 @@ def show_(run: str, as_json: bool, verbose: bool) -> None:
 def resume(
     run: str,
     in_doubt: Any,
+    strategy: str | None,
     max_tokens: int | None,
     as_json: bool,
     verbose: bool,
@@ -121,12 +123,13 @@ def resume(
         )
     recipe = Recipe.model_validate(record.recipe)
     config = load_config(recipe.folder).model_copy(update={"store": load_config().store})
-    for provider in recipe.hosts.keys() - custom_hosts(recipe.models, config):
+    for provider in recipe.hosts.keys() - custom_hosts([*recipe.models, recipe.judge], config):
         raise click.UsageError(
             f"Run {record.id} used the server at {recipe.hosts[provider]}. "
             f"Set {url_variable(provider)} again."
         )
     recipe.prices |= config.prices
+    recipe.strategy = strategy or recipe.strategy
     if max_tokens is not None:
         recipe.max_tokens = max_tokens
     limits = record.limits | limits_of(**budget)

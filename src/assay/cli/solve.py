@@ -16,7 +16,7 @@ _FILE = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("question")
-@click.option("--strategy", metavar="S", help="auto, single, agentic or repair[:max_attempts=N].")
+@click.option("--strategy", metavar="S", help="NAME[:key=value,...]; see `assay strategies`.")
 @click.option(
     "--model", "models", multiple=True, metavar="M", help="provider:model. Repeat for a roster."
 )
@@ -51,7 +51,13 @@ _FILE = click.Path(path_type=Path)
 )
 @click.option("--mcp", multiple=True, metavar="CMD|URL", help="Use the tools of this MCP server.")
 @click.option(
-    "--workspace", type=_FILE, default=".", metavar="DIR", help="Where tools work. Default: here."
+    "--workspace", type=_FILE, default=".", metavar="DIR", help="Where tools and checks work."
+)
+@click.option("--criteria", metavar="TEXT", help="What answers are written to and judged on.")
+@click.option("--judge", metavar="M", help="The model that judges. Default: the first model.")
+@click.option("--confidence", is_flag=True, help="Rate the answer by ten more samples.")
+@click.option(
+    "--entailment", metavar="HOW", help="How meanings are compared: auto, none, judge, nli[:MODEL]."
 )
 @options.max_tokens
 @options.budget
@@ -64,6 +70,9 @@ def solve(
     models: tuple[str, ...],
     tools: tuple[str, ...],
     workspace: Path,
+    criteria: str | None,
+    judge: str | None,
+    entailment: str | None,
     check_timeout: float | None,
     calls: int | None,
     tokens: int | None,
@@ -72,7 +81,7 @@ def solve(
     verbose: bool,
     **asked: Any,
 ) -> int:
-    """Answer QUESTION, repairing the answer until it passes your check.
+    """Answer QUESTION with a strategy; by default, repair the answer until it passes your check.
 
     With - as QUESTION, read it from standard input. The answer goes to stdout, and progress and
     cost to stderr. Exit status: 0 verified or answered, 1 failed, 2 wrong usage, 3 no answer.
@@ -86,7 +95,8 @@ def solve(
     config = load_config()
     question = _read_standard_input() if question == "-" else question
     require_text("The question", question)
-    roster = list(models or filter(None, [config.model]))
+    roster = list(models or filter(None, [config.generator or config.model]))
+    judge = judge or config.judge or (None if models else config.model)
     timeout = config.sandbox.timeout if check_timeout is None else check_timeout
     strategy = config.strategy if strategy is None else strategy
     needs_tools = strategy.partition(":")[0].strip() == "agentic" and not asked["mcp"]
@@ -96,10 +106,14 @@ def solve(
         tools=list(tools or config.tools or (["read"] if needs_tools else [])),
         workspace=workspace.expanduser().absolute(),
         models=roster,
+        judge=judge,
+        criteria=criteria or config.criteria,
+        entailment=entailment or config.entailment,
+        prompts=dict(config.prompts),
         folder=Path.cwd(),
         sandbox=replace(config.sandbox, timeout=timeout),
         prices=dict(config.prices),
-        hosts=custom_hosts(roster, config),
+        hosts=custom_hosts([*roster, judge], config),
         **asked,
     )
     limits = limits_of(**dict(config.budget)) | limits_of(calls=calls, tokens=tokens, usd=usd)

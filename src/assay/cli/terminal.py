@@ -61,6 +61,17 @@ def describe_output(kind: str, output: Any) -> tuple[str, str]:
     """A step's outcome in a word or two, and its text."""
     if output is None:
         return "no reply", ""
+    if kind == "check" and output["passed"] is None:
+        score = output["score"]
+        return "no score" if score is None else f"scored {score:g}", output["feedback"]
+    if kind == "match":
+        return "yes" if output else "no", ""
+    if kind == "choice":
+        parent = output["parent"]
+        return (
+            f"{output['model']}, {'a new answer' if parent is None else f'refining {parent + 1}'}",
+            "",
+        )
     if kind == "check":
         return "passed" if output["passed"] else "failed", output["feedback"]
     if kind == "tool":

@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -96,6 +97,7 @@ class Model(ABC):
     default_max_tokens: int | None = None
     timeout: float | None = None
     _throttle: Throttle | None = None  # shared by every model of its endpoint
+    _origin: str | None = None  # the same for all the names of one model at one server
     _vendor: str | None = None  # its `gen_ai.provider.name`, if not the prefix of its name
 
     @abstractmethod
@@ -113,6 +115,11 @@ class Model(ABC):
 
     async def close(self) -> None:  # noqa: B027 (most models hold nothing)
         """Release connections. Called when the run that opened the model ends."""
+
+
+def distinct(models: Iterable[Model]) -> int:
+    """How many different models these are."""
+    return len({each._origin or id(each) for each in models})
 
 
 def _size(data: Any) -> int:

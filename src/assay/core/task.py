@@ -1,6 +1,6 @@
 """What a strategy is given and what it returns."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, get_args
 
@@ -63,17 +63,30 @@ class Task:
     instructions: str = ""
     solution_format: str = ""
     max_tokens: int | None = None
+    criteria: str | None = None
+    scorer: Check | None = None
+    judge: str | Model | None = None
+    entailment: str = "auto"
+    prompts: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Attempt:
-    """One try at the answer. With `error` set, the model gave none and `text` may be a fragment."""
+    """One try at the answer, or a step towards it. With `error` set, `text` is at most a fragment.
+
+    `verdict` is the verifier's. `score` and `critique` are the scorer's or the judge's.
+    """
 
     model: str
     text: str
     verdict: Verdict | None = None
     action: str = "answer"
     error: str | None = None
+    label: str | None = None
+    round: int | None = None
+    score: float | None = None
+    critique: str = ""
+    output_tokens: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +98,10 @@ class Outcome:
     status: Status = "answered"
     confidence: float | None = None
     calibrated: bool = False
+    confidence_source: str | None = None
     stop_reason: str = "answered"
     history: list[Attempt] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     run_id: str = ""
 

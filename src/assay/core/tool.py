@@ -5,13 +5,15 @@ import contextvars
 import functools
 import inspect
 import re
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, overload
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints, overload
 
 import pydantic
 import pydantic_core
@@ -112,6 +114,10 @@ def listed_tools(tools: Any) -> tuple[Callable[..., Any] | Toolset, ...]:
     return listed
 
 
+def effect_of(function: Callable[..., Any]) -> Effect | None:
+    return _marks(function).get("effect")
+
+
 def from_function(function: Callable[..., Any]) -> Tool:
     marks = _marks(function)
     name = marks["name"]
@@ -165,16 +171,31 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     bound = source.keywords if isinstance(source, functools.partial) else {}
     return [
         each
-        for each in inspect.signature(function, eval_str=True).parameters.values()
+        for each in _signature(function).parameters.values()
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name not in bound
     ]
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """With its parameters' annotations resolved. The return type need not even be importable."""
+    inner = inspect.unwrap(function)
+    while isinstance(inner, functools.partial):
+        inner = inspect.unwrap(inner.func)
+    module = sys.modules.get(getattr(inner, "__module__", ""))
+    names = getattr(inner, "__globals__", vars(module) if module else {})
+    written = inspect.signature(function).parameters.values()
+    notes = {each.name: each.annotation for each in written if each.annotation is not each.empty}
+    kinds = get_type_hints(SimpleNamespace(__annotations__=notes), names, include_extras=True)
+    return inspect.Signature(
+        [each.replace(annotation=kinds.get(each.name, Any)) for each in written]
+    )
 
 
 def _shape(name: str, parameters: list[inspect.Parameter]) -> type[pydantic.BaseModel]:
     """Fields go by alias, since a parameter may have a name that Pydantic reserves."""
     fields: dict[str, Any] = {}
     for index, each in enumerate(parameters):
-        kind: Any = Any if each.annotation is each.empty else each.annotation
+        kind: Any = each.annotation
         default = ... if each.default is each.empty else each.default
         if not isinstance(default, (*_SCALARS, FieldInfo, type(...))):
             default = pydantic.Field(default_factory=lambda: None)  # optional, and not shown
@@ -198,6 +219,8 @@ async def _run(call: Callable[[], Any]) -> str:
             result = call()
         except StopIteration as error:  # a future cannot carry this one
             raise ToolFailure("StopIteration") from error
+        if inspect.isasyncgen(result):
+            return _collected(result)
         return result if inspect.isawaitable(result) else _as_text(result)
 
     if _is_async(call):
@@ -213,12 +236,25 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_THREADS, "assay-tool")
 
 
+async def _collected(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
+
+
+def _plain(value: Any) -> Any:
+    """Tables, arrays and database rows as data: their own text leaves values out."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return dict(value) if hasattr(value, "keys") else str(value)
+
+
 def _as_text(result: Any) -> str:
     if isinstance(result, bytes):
         return result.decode(errors="replace")
     if isinstance(result, str):
         return result
     try:
-        return pydantic_core.to_json(result, fallback=str).decode()
+        return pydantic_core.to_json(result, fallback=_plain).decode()
     except ValueError:  # the tool did its work, so this must not read as a failure
         return repr(result)

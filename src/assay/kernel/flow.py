@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from assay.core.arguments import require_text
-from assay.core.errors import RequestError, UsageError
+from assay.core.errors import BudgetExhausted, ModelError, RequestError, UsageError
 from assay.kernel.run import logger
 from assay.kernel.scope import CURRENT, Scope, current_scope
 from assay.kernel.step import note
@@ -101,6 +101,22 @@ def require_script(script: object) -> None:
 async def resolved(value: Any) -> Any:
     """The result of a call that may have been sync or async."""
     return await value if inspect.isawaitable(value) else value
+
+
+async def all_settled(scope: Scope, branches: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
+    """As `fork`, but a model's or the budget's error lets the other branches finish first."""
+
+    async def settle(branch: Callable[[], Awaitable[T]]) -> T | Exception:
+        try:
+            return await branch()
+        except (ModelError, BudgetExhausted) as error:
+            return error
+
+    results = await fork(scope, [partial(settle, branch) for branch in branches])
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+    return results
 
 
 async def fork(scope: Scope, branches: list[Callable[[], Any]], first_lane: int = 0) -> list[Any]:

@@ -45,9 +45,13 @@ MAX_ITEMS = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """`resolve_model` turns a name into a model, and None into the default one."""
+    """`resolve_model` turns a name into a model, and None into the default one.
+
+    `choose_judge` names the judge for a model that the user chose, or with None for the default.
+    """
 
     resolve_model: Callable[[str | Model | None], Model]
+    choose_judge: Callable[[str | Model | None], str | Model | None]
     concurrency: int
     retries: int
     budget_unit: Unit = "calls"

@@ -85,6 +85,11 @@ class Scope:
         self._outputs.setdefault(label, []).append((self._published, output))
         self._published += 1
 
+    def forget_labels(self) -> None:
+        """Keep the agents' texts in this scope from the one that it joins."""
+        self.join_tasks()
+        self._outputs = {k: v for k, v in self._outputs.items() if not isinstance(k, str)}
+
     def outputs(self, label: Hashable, before: int | None = None) -> list[Any]:
         """The visible outputs with this label, oldest first."""
         inherited = self.parent.outputs(label, self.forked_at) if self.parent else []

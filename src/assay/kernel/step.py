@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import random
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -9,7 +10,7 @@ from typing import Any
 
 from assay.core.usage import Charge
 from assay.kernel.events import StepEvent, StepFinished, StepStarted
-from assay.kernel.replay import Slot
+from assay.kernel.replay import Slot, digest_of
 from assay.kernel.scope import Scope, entered
 from assay.store.steps import Step
 
@@ -96,6 +97,13 @@ async def journaled(
             await run.journal.commit()
     announce(scope, slot, step)
     return step.output
+
+
+def chance_for(scope: Scope, occasion: Any) -> random.Random:
+    """Random numbers that follow from the seed, if there is one. Journal what they decide."""
+    return random.Random(
+        None if scope.seed is None else digest_of(scope.seed, scope.path, occasion)
+    )
 
 
 def note(scope: Scope, kind: str, text: str) -> None:

@@ -73,6 +73,8 @@ async def _run(
 
     try:
         action = _bound(tools, call)
+    except _ENDS_THE_RUN:
+        raise
     except Exception as error:  # the user's own validators run here
         return await record(_output(_describe(error), failed=True))
     effect = tools[call.name].effect or "unsafe"
@@ -99,7 +101,9 @@ async def _run(
                 output = _output(await action())
             except _ENDS_THE_RUN:
                 raise
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if isinstance(error, asyncio.CancelledError) and _being_cancelled():
+                    raise  # otherwise it came from a task of the tool's own
                 logger.info("The tool %s raised %s.", call.name, type(error).__name__)
                 span.failed(type(error).__name__)
                 output = _output(_describe(error), failed=True)
@@ -151,6 +155,11 @@ async def _with_grace(work: Any) -> None:
             task.cancel()
         await asyncio.gather(task, return_exceptions=True)
         raise
+
+
+def _being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return task is None or task.cancelling() > 0
 
 
 def _describe(error: BaseException) -> str:

@@ -39,7 +39,7 @@ async def gather_tools(
         if unmarked := [name for name, tool in tools.items() if tool.effect is None]:
             scope.run.warn_once(
                 f"An agent of type {read_only_as} only reads, and takes your word that these do: "
-                f'{", ".join(unmarked)}. Mark them with @tool(effect="read").'
+                f'{", ".join(unmarked)}. Mark a function with @tool(effect="read").'
             )
     return tools
 

@@ -43,7 +43,18 @@ async def in_worktree(
     name, base = chosen["name"], chosen["base"]
     making: list[asyncio.Future[None]] = []
 
+    unfinished = f"Unfinished work is in {repository.path(name)}."
+    left = scope.run.replay.claim(scope.path, "log", unfinished)
+
+    def check_still_there() -> None:
+        if left.result and not making and not repository.path(name).exists():
+            scope.run.warn_once(
+                f"The worktree {repository.path(name)} has been removed, and with it work that "
+                "its agent believes to be done. Start a new run to have that done again."
+            )
+
     async def make() -> None:
+        check_still_there()
         if not making:
             loop = asyncio.get_running_loop()
             making.append(loop.run_in_executor(None, repository.ensure, name, base))
@@ -65,6 +76,13 @@ async def in_worktree(
         with scope.nested(workspace=repository.path(name) / repository.inner, place=name) as inner:
             yield inner, make
     except (Exception, asyncio.CancelledError):
-        report(await conclude())  # not journaled: a resume may go on working there
+        report(fate := await conclude())  # not journaled: a resume may go on working there
+        if fate["kept"] and not left.result:
+            scope.run.journal.add(left, "done", {}, output=unfinished)
         raise
-    report(await journaled(scope, "worktree", [name], conclude, label))
+
+    async def finish() -> dict[str, Any]:
+        check_still_there()
+        return await conclude()
+
+    report(await journaled(scope, "worktree", [name], finish, label))

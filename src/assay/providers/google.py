@@ -31,6 +31,8 @@ class Vertex:
 
 class GoogleModel(NativeModel):
     def __init__(self, connection: Connection, vertex: Vertex | None) -> None:
+        if vertex and not vertex.project:  # a cache belongs to a project
+            connection = replace(connection, cache_from=None)
         url = connection.url or (VERTEX_URL if vertex else STUDIO_URL)
         super().__init__(connection, url, "google")
         self._vendor = "gcp.vertex_ai" if vertex else "gcp.gemini"

@@ -30,6 +30,7 @@ class RemoteModel(Model):
         self._throttle = connection.throttle
         self._connection = connection
         self._host = host_of(url)
+        self._origin = f"{self._host}{urlsplit(url).path.rstrip('/')} {connection.model}"
         self._secrets = (connection.key, urlsplit(url).password)
         variable = connection.key_variable
         self._key_hint = f"Check {variable}." if variable else "Give the endpoint a key_variable."

@@ -1,6 +1,7 @@
 """`agentic`: one agent, which calls the task's tools until it can answer.
 
-It adds what the tools observe, and costs one call for each turn.
+Adds: what the tools observe.
+Costs: one call for each turn, typically 2 to 5.
 """
 
 from pydantic import PositiveInt

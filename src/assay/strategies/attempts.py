@@ -1,30 +1,46 @@
 """What strategies share: make and check one attempt, and conclude from a list of them."""
 
 import json
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from assay.core.errors import InvalidOutput
 from assay.core.fences import extract_code
 from assay.core.model import Model
+from assay.core.prompt import Prompt, language_line
 from assay.core.short_answer import short_answer
 from assay.core.task import Attempt, Kind, Outcome, Status, Task
+from assay.core.tool import Toolset, effect_of
 from assay.kernel.agent import MAX_TURNS, agent
+from assay.kernel.scope import Meter, current_scope
 
-FORMATS: dict[Kind, str] = {
-    "general": "",
-    "math": 'Work step by step. End with a line "Answer: <the final answer>".',
-    "logic": 'Reason step by step. End with a line "Answer: <your conclusion>".',
-    "knowledge": 'End with a line "Answer: <the answer in a few words>".',
-    "code": "Reply with the complete code in one code block.",
-}
+MATH = Prompt("format.math", 'Work step by step. End with a line "Answer: <the final answer>".')
+LOGIC = Prompt("format.logic", 'Reason step by step. End with a line "Answer: <your conclusion>".')
+KNOWLEDGE = Prompt("format.knowledge", 'End with a line "Answer: <the answer in a few words>".')
+CODE = Prompt("format.code", "Reply with the complete code in one code block.")
+CRITERIA = Prompt("format.criteria", "The answer will be judged on: {criteria}")
+_FORMATS: dict[Kind, Prompt] = {"math": MATH, "logic": LOGIC, "knowledge": KNOWLEDGE, "code": CODE}
+
+
+def shape_of(task: Task) -> str | None:
+    """What the model is told about the shape of its answer. None: it is free."""
+    check = task.verifier
+    if (check and (check.hint or check.output_schema is not None)) or task.solution_format:
+        return "\n\n".join(filter(None, [check.hint if check else "", task.solution_format]))
+    return _FORMATS[task.kind].render(task.prompts) if task.kind in _FORMATS else None
 
 
 def with_format(task: Task, prompt: str) -> str:
     """The prompt, then the shape that the answer should have. Small models heed the end most."""
-    check = task.verifier
-    shaped = task.solution_format or (check and check.output_schema is not None)
-    fallback = "" if shaped else FORMATS[task.kind]
-    parts = [prompt, (check and check.hint) or fallback, task.solution_format]
-    return "\n\n".join(filter(None, parts))
+    criteria = task.criteria and CRITERIA.render(task.prompts, criteria=task.criteria)
+    shape = shape_of(task)
+    # Our English around a question pulls the reply into English. A bare question is left alone.
+    foreign = any(each.isalpha() and not each.isascii() for each in task.question[:4000])
+    wrapped = prompt != task.question or (foreign and (criteria or shape))
+    language = language_line(task.question) if wrapped and task.kind != "code" else ""
+    return "\n\n".join(filter(None, [prompt, criteria, language, shape]))
 
 
 async def attempt(
@@ -35,38 +51,80 @@ async def attempt(
     temperature: float | None = None,
     max_turns: int = MAX_TURNS,
 ) -> Attempt:
-    """Get one answer, with the task's tools, and check it if there is a verifier."""
-    check = task.verifier
-    schema = check.output_schema if check else None
+    """Get one answer, with the task's tools, and put it to the verifier and the scorer."""
+    schema = task.verifier.output_schema if task.verifier else None
+    scope, meter = current_scope("attempt"), Meter()
     try:
-        value = await agent(
-            with_format(task, prompt),
-            model=model,
-            label=action,
-            schema=schema,
-            tools=task.tools,
-            max_turns=max_turns,
-            instructions=task.instructions,
-            max_attempts=1,
-            temperature=temperature,
-            max_tokens=task.max_tokens,
-        )
+        with scope.nested(meters=(*scope.meters, meter)):
+            value = await agent(
+                with_format(task, prompt),
+                model=model,
+                label=action,
+                schema=schema,
+                tools=task.tools,
+                max_turns=max_turns,
+                instructions=task.instructions,
+                max_attempts=1,
+                temperature=temperature,
+                max_tokens=task.max_tokens,
+            )
         reply = value if schema is None else json.dumps(value, ensure_ascii=False)
     except InvalidOutput as invalid:
+        if schema is None:
+            raise
         reply = invalid.text  # the verifier says what is wrong with it
-    if check is None:
-        text = extract_code(reply) if task.kind == "code" else reply.strip()
-        return Attempt(model=model.name, text=text, action=action)
-    text = check.extract(reply)
-    return Attempt(model=model.name, text=text, action=action, verdict=await check.verify(text))
+    made = await assessed(task, Attempt(model=model.name, text=reply, action=action))
+    return replace(made, output_tokens=meter.usage.output_tokens or None)
 
 
-def conclude(task: Task, history: list[Attempt], stop_reason: str | None = None) -> Outcome:
-    """The outcome of the best attempt. An earlier one stands until a later one scores higher."""
-    best = max(
-        (each for each in history if each.error is None),
-        key=lambda each: (bool(each.verdict), _score(each)),
+async def assessed(task: Task, raw: Attempt) -> Attempt:
+    """The attempt with its answer taken out of the reply, and what the checks make of that."""
+    reader = task.verifier or task.scorer
+    if reader is None:
+        return replace(
+            raw, text=extract_code(raw.text) if task.kind == "code" else raw.text.strip()
+        )
+    text = reader.extract(raw.text)
+    made = replace(
+        raw, text=text, verdict=await task.verifier.verify(text) if task.verifier else None
     )
+    if task.scorer:
+        scored = await task.scorer.verify(text)
+        return replace(made, score=scored.score, critique=scored.feedback)
+    return made
+
+
+def faults_of(each: Attempt) -> str:
+    """All that has been said against an answer."""
+    failed = each.verdict is not None and not each.verdict
+    feedback = (
+        f"It failed the check. {each.verdict.feedback}"
+        if failed and each.verdict is not None
+        else ""
+    )
+    return f"{feedback}\n{each.critique}".strip()
+
+
+def rank(each: Attempt) -> tuple[bool, float, float]:
+    """The verifier comes first, and a scorer or the judge after it."""
+    nearness = 0.0 if each.verdict is None or each.verdict else each.verdict.score or 0.0
+    return bool(each.verdict), nearness, -math.inf if each.score is None else each.score
+
+
+def best_of(answers: list[Attempt]) -> Attempt:
+    """An earlier answer stands until a later one ranks higher."""
+    return max(answers, key=rank)
+
+
+def best_checked(final: Attempt | None, answers: list[Attempt]) -> Attempt | None:
+    """A strategy's final answer, unless the verifier prefers an earlier one."""
+    return final if final and rank(final)[:2] >= rank(best_of(answers))[:2] else None
+
+
+def conclude(
+    task: Task, history: list[Attempt], stop_reason: str | None = None, best: Attempt | None = None
+) -> Outcome:
+    best = best or best_of(history)
     status: Status = (
         "answered" if best.verdict is None else "verified" if best.verdict else "failed"
     )
@@ -80,5 +138,15 @@ def conclude(task: Task, history: list[Attempt], stop_reason: str | None = None)
     )
 
 
-def _score(each: Attempt) -> float:
-    return 0.0 if each.verdict is None else each.verdict.score or 0.0
+def only_reading(
+    tools: tuple[Callable[..., Any] | Toolset, ...],
+) -> tuple[Callable[..., Any] | Toolset, ...]:
+    return tuple(each for each in tools if callable(each) and effect_of(each) == "read")
+
+
+def warn_of_side_effects(task: Task) -> None:
+    if only_reading(task.tools) != task.tools:
+        current_scope("A strategy").run.warn_once(
+            "This strategy makes several answers at once, and each may call tools that are not "
+            'marked @tool(effect="read").'
+        )

@@ -1,4 +1,8 @@
-"""`single`: one call to the first model. It adds nothing, which makes it the baseline."""
+"""`single`: one call to the first model.
+
+Adds: nothing, which makes it the baseline.
+Costs: 1 call.
+"""
 
 from dataclasses import replace
 

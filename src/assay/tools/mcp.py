@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +16,7 @@ from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from assay.core.arguments import require_number, require_text
-from assay.core.errors import UsageError, missing_extra
+from assay.core.errors import ProviderError, UsageError, missing_extra
 from assay.core.keys import guard, masked
 from assay.core.model import ToolSpec
 from assay.core.tool import Effect, Tool, ToolFailure, Toolset
@@ -89,7 +89,8 @@ class _Server(Toolset):
                     async with asyncio.timeout(self.timeout):
                         client = await stack.enter_async_context(unopened)
                         listed = await _all_tools(client)
-                    yield [self._tool(client, each) for each in self._chosen(listed)]
+                    gone = asyncio.Event()
+                    yield [self._tool(client, each, gone) for each in self._chosen(listed)]
             except Exception as error:
                 raise self._unusable(error, log) from None
 
@@ -119,7 +120,9 @@ class _Server(Toolset):
         )
         return mcp.Client(mcp.stdio_client(command, log))  # type: ignore[arg-type]
 
-    def _tool(self, client: "mcp.Client", listed: "mcp.Tool") -> Tool:
+    def _tool(self, client: "mcp.Client", listed: "mcp.Tool", gone: asyncio.Event) -> Tool:
+        from mcp.types import CONNECTION_CLOSED
+
         name = re.sub(r"[^A-Za-z0-9_-]", "_", self.prefix + listed.name)
         name = (name if name[:1].isalpha() else f"_{name}")[:64]
         schema = {"type": "object", "properties": {}, **listed.input_schema}
@@ -128,6 +131,8 @@ class _Server(Toolset):
             try:
                 result = await client.call_tool(listed.name, arguments, self.timeout)
             except Exception as error:
+                if getattr(error, "code", None) == CONNECTION_CLOSED:
+                    gone.set()
                 raise ToolFailure(
                     f"The server gave no result ({_cause(error)}). The call may have taken effect."
                 ) from None
@@ -135,8 +140,14 @@ class _Server(Toolset):
                 raise ToolFailure(_text_of(result))
             return _text_of(result)
 
-        spec = ToolSpec(name, listed.description or "", schema)
-        return Tool(spec, _effect(listed), lambda arguments: partial(call, arguments))
+        def bind(arguments: dict[str, Any]) -> Callable[[], Awaitable[str]]:
+            if gone.is_set():
+                raise ProviderError(
+                    f"The MCP server {self.title} has stopped. A resume reopens it."
+                )
+            return partial(call, arguments)
+
+        return Tool(ToolSpec(name, listed.description or "", schema), _effect(listed), bind)
 
     def _unusable(self, error: BaseException, log: IO[str]) -> UsageError:
         log.seek(0)

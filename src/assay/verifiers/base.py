@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from assay.core.condense import condense
@@ -27,6 +28,7 @@ class Verifier(ABC):
     identity: Any
     hint: str = ""
     kind: Kind | None = None
+    folder: Path | None = None  # the one that it runs in a copy of
     output_schema: dict[str, Any] | None = None
     unfences: bool = True
 

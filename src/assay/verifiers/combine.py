@@ -27,6 +27,7 @@ class _Combined(Verifier):
         self.name = f"{name}({', '.join(part.name for part in self._parts)})"
         self.identity = [name, [part.identity for part in self._parts]]
         self.unfences = any(part.unfences for part in self._parts)
+        self.folder = next((part.folder for part in self._parts if part.folder), None)
         self.kind = next((part.kind for part in self._parts if part.kind), None)
 
     def surroundings(self) -> str:

@@ -2,11 +2,13 @@
 
 import asyncio
 import inspect
+import math
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsFloat
 
 from assay.core.errors import AssayError, UsageError
+from assay.core.keys import masked
 from assay.core.task import Verdict
 from assay.kernel.flow import resolved
 from assay.kernel.run import logger
@@ -23,6 +25,11 @@ def function(check: Callable[[str], Any], *, extract: bool = True) -> Verifier:
     return check if isinstance(check, Verifier) else _Function(check, extract)
 
 
+def scorer(measure: Callable[[str], Any], *, extract: bool = True) -> Verifier:
+    """A callable that returns a number, or `(number, feedback)`, as verdicts with only a score."""
+    return _Scorer(measure, extract)
+
+
 class _Function(Verifier):
     def __init__(self, check: Callable[[str], Any], extract: bool) -> None:
         try:
@@ -31,7 +38,7 @@ class _Function(Verifier):
             pass  # a built-in that publishes no signature
         except TypeError:
             raise UsageError(
-                "A verifier is a function of one argument, the answer, or comes from "
+                "A verifier or scorer is a function of one argument, the answer, or comes from "
                 f"assay.verifiers, as pytest_file(path) does. Got {check!r}."
             ) from None
         self.name = getattr(check, "__name__", type(check).__name__)
@@ -49,9 +56,13 @@ class _Function(Verifier):
         except AssayError:
             raise
         except (Exception, SystemExit) as error:
-            return _failure(error)
-        if isinstance(result, Verdict):
-            return result
+            return self._raised(error)
+        return result if isinstance(result, Verdict) else self._read(result)
+
+    def _raised(self, error: BaseException) -> Verdict:
+        return Verdict(False, f"{type(error).__name__}: {error}".removesuffix(": "))
+
+    def _read(self, result: Any) -> Verdict:
         pair = isinstance(result, tuple | list) and len(result) == 2
         passed, feedback = result if pair else (result, "")
         # Truthiness would let a returned error message or a score of 0.1 count as a pass.
@@ -69,8 +80,22 @@ class _Function(Verifier):
         try:
             return self._check(answer)
         except StopIteration as error:  # a future cannot carry this one
-            return _failure(error)
+            return self._raised(error)
 
 
-def _failure(error: BaseException) -> Verdict:
-    return Verdict(False, f"{type(error).__name__}: {error}".removesuffix(": "))
+class _Scorer(_Function):
+    def _raised(self, error: BaseException) -> Verdict:
+        feedback = super()._raised(error).feedback
+        logger.warning("The scorer %s gave no score: %s", self.name, masked(feedback)[:200])
+        return Verdict(None, feedback)
+
+    def _read(self, result: Any) -> Verdict:
+        score, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
+        if not isinstance(score, SupportsFloat):
+            raise UsageError(
+                f"The scorer {self.name} returned a {type(score).__name__}. "
+                "Return a number or (number, feedback)."
+            )
+        if not math.isfinite(score):
+            return self._raised(ValueError(f"the score is {score}"))
+        return Verdict(None, str(feedback or ""), float(score))

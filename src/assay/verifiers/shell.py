@@ -41,7 +41,7 @@ class _Command(Verifier):
             )
         first, script = _FIRST_WORD.match(line), _SCRIPT.match(line)
         self._line, self._sandbox, self._program = line, sandbox, first[1] if first else ""
-        self._project = Project(folder)
+        self._project, self.folder = Project(folder), folder.resolve()
         self.unfences = extract
         self.identity = [self.name, line, asdict(sandbox)]
         if script or self._program.startswith("./"):

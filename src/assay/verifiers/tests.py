@@ -34,6 +34,7 @@ _NOISE = re.compile(
     r"|^(?:ImportError while importing|Hint: make sure|Traceback:).*\n"
     r"|^E? +(?:[~^]+|Use -v to get more diff)? *(?:\n|\Z)"
 )
+_FRAME = re.compile(r'(?m)^(?:E +File ")?([\w/-][\w./-]*\.py)(?::|", line )\d+')
 _OWN_FAULT = re.compile(
     r"(?m)^E +((?:\w*(?:Syntax|Indentation|Tab|Import|NotFound|Name)Error: |fixture ').*)"
 )
@@ -64,7 +65,7 @@ class PytestFile(Verifier):
         self._path, self._sandbox = path, sandbox
         located = path.absolute().parent.resolve() / path.name
         root = _project_root(located, folder.resolve())
-        self._tests = located.relative_to(root)
+        self._tests, self.folder = located.relative_to(root), root
         self._guarded = {str(self._tests): source} | {
             str(conftest): read_limited(root / conftest, "the fixtures")
             for conftest in (parent / "conftest.py" for parent in self._tests.parents)
@@ -142,6 +143,9 @@ class PytestFile(Verifier):
                 continue
             elif fault or not (name or events["needs"]):
                 cause = fault[1] if fault else _last_line(text)
+                last = [self._path.name, *_FRAME.findall(text)][-1]
+                if Path(last).name != self._path.name:
+                    return f"uses {last}, which is broken{_line_of(Path(last), text)}: {cause}"
                 return f"is broken{_line_of(self._path, text)}: {cause}"
             elif not name:
                 return None  # it uses the solution while loading, which a stand-in cannot serve
@@ -150,7 +154,10 @@ class PytestFile(Verifier):
         if not events["collected"].keys() - events["optional"].keys():
             return "has no test that must pass. A test's name starts with test_."
         if not events["imported"] and not (events["failed"] and b"solution" in sources):
-            return "never imports `solution`, which is where the answer is put."
+            return (
+                "never imports `solution`, which is where the answer is put. To test files that "
+                'tools change, use a command as the check: --check "python -m pytest".'
+            )
         return None
 
 

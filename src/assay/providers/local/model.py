@@ -27,7 +27,7 @@ class LocalModel(Model):
             missing = missing_extra(f"local:{source}", "local")
             raise UsageError(f"{missing} To use a server instead, set DEFAULT_MODEL_CONFIG.")
         self._thinking = thinking
-        self.name = f"local:{source}"
+        self.name = self._origin = f"local:{source}"
         self.pricing = pricing or Price(0, 0)
         self._source = source
 

@@ -1,0 +1,1 @@
+"""Which answers mean the same, how much they agree, and when enough have been drawn."""

@@ -1,0 +1,64 @@
+"""Group answers by meaning, cheapest test first: normal form, mathematical equality, entailment."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from assay.confidence.maths import formulas_equal
+from assay.confidence.normal_form import Form, normal_form, options_of
+from assay.core.task import Kind
+from assay.kernel.scope import current_scope
+from assay.kernel.step import journaled
+
+# Whether the first answer implies the second.
+Entails = Callable[[str, str], Awaitable[bool]]
+# Each new answer is put to an entailment model beside only this many clusters, the largest.
+MAX_RIVALS = 5
+
+
+@dataclass
+class Cluster:
+    """`answer` is the first of them, and `members` numbers all, in the order of adding."""
+
+    answer: str
+    form: Form
+    members: list[int] = field(default_factory=list)
+
+
+class Clusters:
+    def __init__(self, question: str, kind: Kind, entails: Entails | None = None) -> None:
+        self.found: list[Cluster] = []
+        self._kind, self._options, self._entails = kind, options_of(question), entails
+        self._known: dict[Form, Cluster] = {}
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(cluster.members) for cluster in self.found]
+
+    async def add(self, answer: str) -> None:
+        cluster = await self.find(answer)
+        if not cluster.members:
+            self.found.append(cluster)
+        cluster.members.append(sum(self.sizes))
+
+    async def find(self, answer: str) -> Cluster:
+        """The cluster that an answer belongs to, which is empty if its meaning is new."""
+        form = normal_form(answer, self._kind, self._options)
+        if form not in self._known:
+            self._known[form] = await self._match(answer, form) or Cluster(answer, form)
+        return self._known[form]
+
+    async def _match(self, answer: str, form: Form) -> Cluster | None:
+        ranked = sorted(self.found, key=lambda cluster: -len(cluster.members))
+        for cluster in ranked:
+            if {form.sort, cluster.form.sort} in ({"formula"}, {"formula", "number"}):
+                pair = [cluster.form.key, form.key]
+                check = partial(formulas_equal, *pair)
+                if await journaled(current_scope("Clusters"), "match", pair, check, "equal"):
+                    return cluster
+        if entails := self._entails:
+            rivals = [each for each in ranked if "words" in (form.sort, each.form.sort)]
+            for cluster in rivals[:MAX_RIVALS]:
+                if await entails(answer, cluster.answer) and await entails(cluster.answer, answer):
+                    return cluster
+        return None

@@ -1,0 +1,40 @@
+"""Prompts that users can replace by name, and the pieces that they share."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_HAN = re.compile(r"[\u4e00-\u9fff]")
+_KANA_OR_HANGUL = re.compile(r"[\u3040-\u30ff\uac00-\ud7af]")
+_QUOTED = re.compile(r'`[^`]*`|"[^"]*"|“[^”]*”')
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A template. Only its own placeholders are filled in, so any other braces are text."""
+
+    name: str
+    text: str
+
+    @property
+    def placeholders(self) -> list[str]:
+        return list(dict.fromkeys(_PLACEHOLDER.findall(self.text)))
+
+    def render(self, replaced: Mapping[str, str], /, **fields: object) -> str:
+        text = replaced.get(self.name, self.text)
+        return _PLACEHOLDER.sub(lambda found: str(fields.get(found[1], found[0])), text).strip()
+
+
+def quoted(tag: str, text: str) -> str:
+    """A model's text between tags that it cannot close."""
+    return f"<{tag}>\n{re.sub(rf'(?i)<(?=/{tag}>)', '&lt;', text.strip())}\n</{tag}>"
+
+
+def language_line(question: str) -> str:
+    """Asks for the question's language. A small model heeds that best in the language itself."""
+    own = _QUOTED.sub("", question[:4000])
+    chinese = len(_HAN.findall(own)) > len(re.findall("[A-Za-z]+", own))
+    if chinese and not _KANA_OR_HANGUL.search(own):
+        return "请用中文回答。"
+    return "Write in the same language as the question."

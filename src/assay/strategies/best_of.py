@@ -1,0 +1,51 @@
+"""`best-of`: sample independent answers, and let the verifier, the scorer or the judge pick one.
+
+Adds: independent samples, and whatever the picker knows.
+Costs: 1 to 5 calls with a verifier, 5 with a scorer, and about 10 with the judge.
+"""
+
+from typing import Literal
+
+from assay.core.model import Model
+from assay.core.task import Attempt, Outcome, Task
+from assay.strategies.options import Count, Temperature, in_turn, judge_for
+from assay.strategies.trail import Trail
+from assay.verifiers.judge import Judge
+
+
+async def best_of(
+    task: Task,
+    *,
+    n: Count = 5,
+    judging: Literal["scores", "pairs"] = "scores",
+    temperature: Temperature = 0.8,
+    structured_output: bool = True,
+) -> Outcome:
+    judge = None if task.verifier or task.scorer else judge_for(task, structured=structured_output)
+    best = None
+
+    async def sample(branch: Trail, number: int) -> Attempt | None:
+        return await branch.answer(task.question, in_turn(task, number), "sample", temperature)
+
+    with Trail(task) as trail:
+        if task.verifier:  # one at a time, so that nothing is spent after a pass
+            for number in range(n):
+                if (latest := await sample(trail, number)) and latest.verdict:
+                    return trail.outcome()
+            return trail.outcome()
+        await trail.each(sample, range(n))
+        different = list({each.text: each for each in reversed(trail.answers)}.values())[::-1]
+        if judge and len(different) > 1 and judging == "scores":
+            await trail.each(lambda branch, each: branch.graded(each, judge), different)
+        elif judge:
+            for challenger in different:
+                best = await _better(trail, judge, best, challenger) if best else challenger
+    return trail.outcome(best)
+
+
+async def _better(trail: Trail, judge: Judge, holder: Attempt, challenger: Attempt) -> Attempt:
+    """The challenger has to win in both orders."""
+    assert isinstance(judge.model, Model)
+    comparing = judge.compare(trail.task.question, holder.text, challenger.text)
+    preference = await trail.trying(comparing, judge.model, "judge")
+    return challenger if preference and preference.winner == "second" else holder

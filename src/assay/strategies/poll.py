@@ -1,0 +1,114 @@
+"""Independent samples, grouped by meaning. Both a vote and a confidence are made of them."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from assay.confidence.clusters import Cluster, Clusters
+from assay.confidence.entropy import confidence, entropy
+from assay.confidence.nli import DEFAULT_MODEL, Nli
+from assay.core.errors import BudgetExhausted, ProviderError
+from assay.core.model import Model
+from assay.core.prompt import Prompt
+from assay.core.short_answer import normalise, short_answer
+from assay.core.task import Attempt, Outcome, Task
+from assay.kernel.scope import current_scope
+from assay.strategies.attempts import only_reading, shape_of
+from assay.strategies.options import in_turn, judge_for
+from assay.strategies.trail import Trail
+
+ENDING = Prompt("vote.ending", 'End with a line "Answer: <your answer in a few words>".')
+# Unless asked to, the judge compares only answers that are too long to match as text.
+SHORT_WORDS = 5
+
+
+class Poll:
+    """`voters` are the answers in `clusters`. One that fails the verifier has no vote."""
+
+    def __init__(self, trail: Trail) -> None:
+        task = trail.task
+        if not shape_of(task):
+            trail.task = replace(task, solution_format=trail.render(ENDING))
+        self.trail = trail
+        self.drawn = 0
+        self.voters: list[Attempt] = []
+        method, _, source = task.entailment.partition(":")
+        self._nli = Nli(source or DEFAULT_MODEL) if method == "nli" else None
+        self._judge = judge_for(task) if method in ("auto", "judge") else None
+        self.clusters = Clusters(task.question, task.kind, self._entails)
+
+    async def draw(self, count: int, temperature: float) -> None:
+        trail, task, before = self.trail, self.trail.task, len(self.trail.answers)
+        if self._nli:
+            await self._nli.load()
+
+        async def sample(branch: Trail, number: int) -> None:
+            await branch.answer(task.question, in_turn(task, number), "sample", temperature)
+
+        try:
+            await trail.each(sample, range(self.drawn, self.drawn + count))
+        except (BudgetExhausted, ProviderError):
+            await self._count(trail.answers[before:])  # what was paid for still counts
+            raise
+        self.drawn += count
+        await self._count(trail.answers[before:])
+
+    def essence(self, text: str) -> str:
+        """The part of an answer that is compared."""
+        task = self.trail.task
+        is_json = task.verifier is not None and task.verifier.output_schema is not None
+        return text if is_json else short_answer(text, task.kind) or text
+
+    def rated(self, outcome: Outcome, cluster: Cluster) -> Outcome:
+        """The outcome with the confidence in its answer, which belongs to `cluster`."""
+        sizes = self.clusters.sizes
+        value = confidence(sizes, len(cluster.members))
+        ranked = sorted(self.clusters.found, key=lambda each: -len(each.members))
+        found: dict[str, Any] = {
+            "entropy": entropy(sizes),
+            "clusters": [{"answer": each.answer, "votes": len(each.members)} for each in ranked],
+        }
+        return replace(
+            outcome,
+            confidence=value,
+            confidence_source=None if value is None else "entropy",
+            details=outcome.details | found,
+        )
+
+    async def _count(self, answers: list[Attempt]) -> None:
+        for each in answers:
+            essence = self.essence(each.text)
+            says_nothing = not re.sub(
+                r"(?i)answer\W*:|答案\W*:|\\boxed\{ *\}", "", normalise(essence)
+            )
+            if (each.verdict is None or each.verdict) and not says_nothing:
+                await self.clusters.add(essence)
+                self.voters.append(each)
+
+    async def _entails(self, first: str, second: str) -> bool:
+        task, judge = self.trail.task, self._judge
+        if self._nli:
+            return await self._nli.entails(task.question, first, second)
+        words = max(len(re.findall(r"[\u4e00-\u9fff]{1,2}|\w+", each)) for each in (first, second))
+        if judge is None or (task.entailment == "auto" and words <= SHORT_WORDS):
+            return False
+        assert isinstance(judge.model, Model)
+        try:
+            asking = judge.entails(task.question, first, second)
+            return bool(await self.trail.trying(asking, judge.model, "judge"))
+        except (BudgetExhausted, ProviderError) as error:
+            current_scope("Poll").run.warn_once(f"Answers are no longer put to the judge. {error}")
+            self._judge = None
+            return False
+
+
+async def with_confidence(task: Task, outcome: Outcome, samples: int) -> Outcome:
+    """Rate any strategy's answer by how fresh samples scatter, and how many agree with it."""
+    with Trail(replace(task, tools=only_reading(task.tools))) as trail:
+        poll = Poll(trail)
+        await poll.draw(samples, temperature=1.0)
+    if trail.stop_reason:
+        message = f"The confidence rests on {len(poll.voters)} samples ({trail.stop_reason})."
+        current_scope("Poll").run.warn_once(message)
+    cluster = await poll.clusters.find(poll.essence(outcome.answer))
+    return poll.rated(replace(outcome, history=outcome.history + trail.history), cluster)

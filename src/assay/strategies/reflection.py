@@ -1,0 +1,140 @@
+"""`reflection`: answer from several angles, frame their tension, critique each, and synthesise.
+
+Adds: other models' views and criticism, if there is a roster; with one model, only other angles.
+Costs: two calls for each angle and two more, so 10.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from assay.core.errors import UsageError
+from assay.core.model import Model, distinct
+from assay.core.prompt import Prompt, quoted
+from assay.core.task import Attempt, Outcome, Task
+from assay.kernel.scope import current_scope
+from assay.strategies.attempts import best_checked
+from assay.strategies.options import Listed, ModelName, Text, in_turn, model_named
+from assay.strategies.synthesis import synthesis_prompt
+from assay.strategies.trail import Trail
+
+ANGLES = {
+    "broad": "a generalist who weighs all the main options",
+    "critical": "a sceptic who doubts the obvious answer",
+    "practitioner": "a practitioner who has to make it work, on time and within budget",
+    "opposing stakeholder": "the person who loses most if the obvious answer is chosen",
+}
+
+GATHER = Prompt(
+    "reflection.gather",
+    """{question}
+
+Answer from this point of view: {angle}. Take a clear position and give your reasons, briefly.""",
+)
+FRAME = Prompt(
+    "reflection.frame",
+    """Question: {question}
+
+{views}
+
+What is the one trade-off or disagreement on which this question turns? Name both sides of it in \
+two sentences, and do not settle it.""",
+)
+CRITIQUE = Prompt(
+    "reflection.critique",
+    """Question: {question}
+
+{context}
+
+{view}
+
+Criticise the answer just above, in at most four sentences: its worst error or omission, and the \
+one point or figure in it that is most worth keeping.""",
+)
+RIVAL = Prompt(
+    "adversarial.rival",
+    """{material}
+
+The question is: {question}
+
+Give a complete rival answer. Take the strongest route that the notes above neglect or reject, and \
+make its case, briefly.""",
+)
+
+
+async def reflection(
+    task: Task,
+    *,
+    angles: Annotated[Sequence[Text], Listed, Field(min_length=1, max_length=100)] = tuple(ANGLES),
+    angle_models: Annotated[Mapping[str, ModelName] | Sequence[ModelName] | None, Listed] = None,
+    frame_model: ModelName | None = None,
+    critique_model: ModelName | None = None,
+    synthesize_model: ModelName | None = None,
+    use_access_lists: bool = False,
+    rival: bool = False,
+) -> Outcome:
+    writers = _writers(task, angles, angle_models)
+    framer = model_named(frame_model or task.models[0])
+    synthesiser = model_named(synthesize_model or task.models[0])
+    cast = [*task.models, *writers]
+    critics = [model_named(critique_model or _other(each, cast)) for each in writers]
+    opponent = _other(synthesiser, cast)
+    if rival and distinct([opponent, synthesiser]) == 1:
+        current_scope("reflection").run.warn_once("With one model, the rival is that same model.")
+    final = None
+
+    async def gather(branch: Trail, index: int) -> Attempt | None:
+        prompt = branch.render(GATHER, angle=ANGLES.get(angles[index], angles[index]))
+        return await branch.answer(prompt, writers[index], "gather", label=angles[index])
+
+    async def criticise(branch: Trail, index: int) -> Attempt | None:
+        others = [_shown("other_answer", view) for i, view in views.items() if i != index]
+        context = "" if use_access_lists else "\n\n".join([*others, *tension])
+        prompt = branch.render(CRITIQUE, context=context, view=_shown("answer", views[index]))
+        return await branch.note(prompt, critics[index], "critique", label=angles[index])
+
+    with Trail(task) as trail:
+        gathered = await trail.each(gather, range(len(angles)))
+        views = {index: view for index, view in enumerate(gathered) if view}
+        if not views:
+            return trail.outcome()
+        shown = [_shown("answer", view) for view in views.values()]
+        frame = await trail.note(trail.render(FRAME, views="\n\n".join(shown)), framer, "frame")
+        tension = [_shown("tension", frame)] if frame else []
+        critiques = [
+            _shown("critique", each) for each in await trail.each(criticise, views) if each
+        ]
+
+        material = [*([] if use_access_lists else shown), *tension, *critiques]
+        if rival:
+            prompt = trail.render(RIVAL, material="\n\n".join(material))
+            if made := await trail.answer(prompt, opponent, "rival"):
+                material.append(_shown("rival_answer", made))
+        final = await trail.answer(synthesis_prompt(trail, material), synthesiser, "synthesize")
+        trail.stop_reason = "answered" if final else "synthesis_failed"
+    used = [*writers, framer, *critics, synthesiser, *([opponent] if rival else [])]
+    return trail.outcome(best_checked(final, trail.answers), heterogeneous=distinct(used) > 1)
+
+
+def _writers(
+    task: Task,
+    angles: Sequence[str],
+    chosen: Mapping[str, str | Model] | Sequence[str | Model] | None,
+) -> list[Model]:
+    if chosen and not isinstance(chosen, Mapping):
+        return [model_named(chosen[index % len(chosen)]) for index in range(len(angles))]
+    named = chosen if isinstance(chosen, Mapping) else {}
+    if unknown := [angle for angle in named if angle not in angles]:
+        raise UsageError(f"angle_models names {unknown[0]!r}, which is not among {list(angles)}.")
+    return [model_named(named.get(angle, in_turn(task, i))) for i, angle in enumerate(angles)]
+
+
+def _other(model: Model, cast: list[Model]) -> Model:
+    """The next model in the cast that is not this one, if there is any."""
+    start = cast.index(model) if model in cast else 0
+    return next((m for m in cast[start:] + cast[:start] if distinct([m, model]) > 1), model)
+
+
+def _shown(tag: str, entry: Attempt) -> str:
+    return quoted(tag, f"({entry.label}) {entry.text}" if entry.label else entry.text)

@@ -1,0 +1,57 @@
+"""`self-refine`: answer, have the judge criticise it, and revise for as long as its score rises.
+
+Adds: nothing from outside, unless the judge is another model.
+Costs: two calls for each attempt, 2 to 6.
+
+A model that reviews itself often makes a right answer wrong, so a revision must outscore the
+standing answer to replace it.
+"""
+
+from pydantic import PositiveInt
+
+from assay.core.prompt import Prompt, quoted
+from assay.core.task import Attempt, Outcome, Task
+from assay.strategies.attempts import best_of, faults_of
+from assay.strategies.loop import improve
+from assay.strategies.options import Score, judge_for
+from assay.strategies.trail import Trail
+
+REVISE = Prompt(
+    "self-refine.revise",
+    """{answer}
+
+{critique}
+
+The question was: {question}
+
+Answer it again, in full. Mend what the critique rightly faults, keep what is sound, and do not \
+mention the critique.""",
+)
+
+
+async def self_refine(
+    task: Task,
+    *,
+    max_attempts: PositiveInt = 3,
+    score_threshold: Score = 9,
+    structured_output: bool = True,
+) -> Outcome:
+    judge = judge_for(task, structured=structured_output)
+
+    async def assess(latest: Attempt) -> str | None:
+        latest = await trail.graded(latest, judge)
+        if latest.verdict is not None and not latest.verdict:
+            return None
+        if latest.score is None:
+            return "judge_failed"
+        if latest is not best_of(trail.answers):
+            return "no_improvement"
+        return "good_enough" if latest.score >= score_threshold else None
+
+    def revision(shown: list[Attempt]) -> str:
+        answer, critique = quoted("draft", shown[-1].text), quoted("critique", faults_of(shown[-1]))
+        return trail.render(REVISE, answer=answer, critique=critique)
+
+    with Trail(task) as trail:
+        trail.stop_reason = await improve(trail, max_attempts, assess=assess, revision=revision)
+    return trail.outcome()

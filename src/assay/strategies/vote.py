@@ -1,0 +1,57 @@
+"""`vote`: sample answers until one is far enough ahead, and return it with a confidence.
+
+Adds: independent samples, most of all from different models.
+Costs: 3 calls when they agree, and up to 24 when they do not.
+"""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from assay.confidence import stopping
+from assay.confidence.stopping import Rule, Tally, next_draw, winner
+from assay.core.task import Outcome, Task
+from assay.strategies.options import Count, Temperature
+from assay.strategies.poll import Poll
+from assay.strategies.trail import Trail
+
+RuleName = Literal["closing", "lead", "beta", "fixed"]
+SAMPLES = 24
+LEAD = 3
+
+
+async def vote(
+    task: Task,
+    *,
+    n: Count = SAMPLES,
+    stop: RuleName = "closing",
+    lead: Count = LEAD,
+    threshold: Annotated[float, Field(gt=0.5, lt=1)] = 0.95,
+    temperature: Temperature = 0.8,
+) -> Outcome:
+    rule = stop_rule(stop, lead, threshold)
+    with Trail(task) as trail:
+        poll = Poll(trail)
+        while count := next_draw(rule, tally := Tally.of(poll.clusters.sizes, poll.drawn, n)):
+            await poll.draw(count, temperature)
+        agreed = tally.first > max(tally.second, 1)
+        trail.stop_reason = (
+            "max_samples" if poll.drawn == n else "agreed" if agreed else "scattered"
+        )
+    if not poll.voters:
+        return trail.outcome()
+    clusters = poll.clusters.found
+    lengths = [[poll.voters[i].output_tokens or 0 for i in each.members] for each in clusters]
+    chosen = clusters[winner(lengths)]
+    return poll.rated(trail.outcome(poll.voters[chosen.members[0]]), chosen)
+
+
+def stop_rule(name: RuleName, lead: int = LEAD, threshold: float = 0.95) -> Rule:
+    rules: dict[RuleName, Rule] = {
+        "closing": partial(stopping.closing, margin=lead),
+        "lead": partial(stopping.lead, margin=lead),
+        "beta": partial(stopping.beta, threshold=threshold),
+        "fixed": stopping.fixed,
+    }
+    return rules[name]
