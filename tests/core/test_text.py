@@ -79,7 +79,7 @@ def test_other_languages_give_their_longest_block():
         (r"Answer: \boxed{\text{blue}}", "logic", "blue"),
         ("2 + 2 = 4\n#### 4", "math", "4"),
         ("#### Step 1\nIt is 7 - 2 = 5.", "math", "5"),
-        ("所以答案：４２。", "math", "42"),  # noqa: RUF001
+        ("所以答案：４２。", "math", "42"),
         ("It falls from 3 to -4.", "math", "-4"),
         ("Answer:\nParis", "knowledge", "Paris"),
         ("Answer: 100", "math", "100"),

@@ -16,12 +16,14 @@ MAX_FORMULA_CHARS = 300
 
 _OPTION = re.compile(r"(?:(?<!\S)|(?<=[?。,;]))\(?([A-J])[.):、] *")
 _LETTER = re.compile(
-    r"(?:(?i:option|choice) |选项?|选择)?\W{0,2}?(?:([A-Ja-j])\W*|([A-J])(?:[).:、]| -)[ *]*(.+))"
+    r"(?:(?i:option|choice) |选项?|选择)? ?[(\[]?"
+    r"(?:([A-Ja-j])(?:[.:)\]]*|选项)|([A-J])(?:[).:、]| -)[ *]*(.+))"
 )
 _DRESS = re.compile(r"\\left|\\right|\\[,!; ]|\\[()\[\]]|\$|[€£¥](?=\d)|\^\{?\\circ\}?|°(?![a-z])")
-_UNIT = re.compile(r" ?(?:[a-z]{2,}(?:[ /][a-z]+)*|[\u4e00-\u9fff]+)\Z| [gmlsh]\Z")
+_UNIT = re.compile(r" ?(?:[a-z]{2,}(?:[ /][a-z]+){0,2}|[\u4e00-\u9fff]{1,4})\Z| [gmlsh]\Z")
 _NOT_UNITS = re.compile(
-    r"pi|sqrt|half|third|quarter|dozen|times|squared|illion|thousand|[ap]m\b|半"
+    r"\b(?:pi|[ap]m|or|more|less|fewer|sqrt|half|third|quarter|dozen|squared|thousand)s?\b"
+    r"|illion|半|以[上下]"
 )
 _MONEY_OR_COUNT = re.compile(r" ?(?:dollars?|元|个)\Z")
 _WORD = re.compile(r"(?<![\\a-z])(?!sqrt|sin|cos|tan|log|exp)[a-z]{3}|[^\x00-\x7fπ√×²³]")

@@ -7,10 +7,11 @@ from typing import Any
 from assay.confidence.clusters import Cluster, Clusters
 from assay.confidence.entropy import confidence, entropy
 from assay.confidence.nli import DEFAULT_MODEL, Nli
+from assay.confidence.normal_form import normal_form
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.model import Model
 from assay.core.prompt import Prompt
-from assay.core.short_answer import normalise, short_answer
+from assay.core.short_answer import short_answer
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.scope import current_scope
 from assay.strategies.attempts import only_reading, shape_of
@@ -20,6 +21,7 @@ from assay.strategies.trail import Trail
 ENDING = Prompt("vote.ending", 'End with a line "Answer: <your answer in a few words>".')
 # Unless asked to, the judge compares only answers that are too long to match as text.
 SHORT_WORDS = 5
+_ONLY_A_MARKER = re.compile(r"(?i)\W*+(?:answer|答案|boxed)\W*")
 
 
 class Poll:
@@ -77,13 +79,17 @@ class Poll:
 
     async def _count(self, answers: list[Attempt]) -> None:
         for each in answers:
-            essence = self.essence(each.text)
-            says_nothing = not re.sub(
-                r"(?i)answer\W*:|答案\W*:|\\boxed\{ *\}", "", normalise(essence)
-            )
-            if (each.verdict is None or each.verdict) and not says_nothing:
-                await self.clusters.add(essence)
+            if (each.verdict is None or each.verdict) and self._says_something(each.text):
+                await self.clusters.add(self.essence(each.text))
                 self.voters.append(each)
+
+    def _says_something(self, text: str) -> bool:
+        """A sum's answer has to be marked, or be mathematics: "I cannot say" is none."""
+        if short_answer(text, self.trail.task.kind):
+            return True
+        if self.trail.task.kind == "math":
+            return normal_form(text, "math", {}).sort != "words"
+        return not _ONLY_A_MARKER.fullmatch(text)
 
     async def _entails(self, first: str, second: str) -> bool:
         task, judge = self.trail.task, self._judge

@@ -1,0 +1,47 @@
+"""Scripted models that can play every part of every strategy."""
+
+import json
+import re
+import zlib
+
+from assay import ToolCall, tool
+from assay.testing import ScriptedModel
+
+
+@tool(effect="read")
+def lookup() -> int:
+    return 7
+
+
+def answer_in(request):
+    """The answer that a judge is asked to score, or None if this is no such request."""
+    found = re.search(r"<answer>\n(.*)\n</answer>\n\nYou are grading", request.prompt, re.DOTALL)
+    return found and found[1]
+
+
+def grade(score, critique="Vague."):
+    return json.dumps({"critique": critique, "score": score})
+
+
+def play(request):
+    """The reply depends only on the request, so it is the same after a resume."""
+    digest = zlib.crc32(f"{request.prompt}{request.seed}".encode())
+    if request.tools and request.messages[-1].role != "tool":
+        return ToolCall("lookup")
+    if answer_in(request):
+        return grade(3 + digest % 6)
+    return f"Reply {digest}.\nAnswer: {digest % 3}"
+
+
+def numbering(name="m", scores=(), **replies):
+    """Replies `m1`, `m2` and so on, or by a word in the prompt. Judges with `scores`, in order."""
+    left, count = list(scores), iter(range(1, 1000))
+
+    def reply(request):
+        if answer_in(request):
+            score = left.pop(0)
+            return score if isinstance(score, str | Exception) else grade(score)
+        found = (text for word, text in replies.items() if word in request.prompt)
+        return next(found, None) or f"{name}{next(count)}"
+
+    return ScriptedModel(reply, name=name)
