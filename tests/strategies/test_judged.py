@@ -81,12 +81,20 @@ async def test_the_dialectic_stops_when_a_synthesis_is_no_better():
     ]
     last = model.requests[-1].prompt
     assert [text in last for text in ("m1", "m2", "m5", "m6", "m7")] == [False, *[True] * 4]
-    assert all(words in last for words in ("one decision", "triggers", "each side", "figure"))
+    assert all(words in last for words in ("Decision", "Triggers", "each side", "figure"))
     assert all("thrift" in each.prompt for each in [*judge.requests, model.requests[0]])
 
 
 @pytest.mark.parametrize(
-    "said", ["NONE", "None.", "There is no real tension.", "It is a fact. NONE", "无"]
+    "said",
+    [
+        "NONE",
+        "None.",
+        "There is no real tension.",
+        "It is a fact. NONE",
+        "Here there is one right answer.",
+        "无",
+    ],
 )
 async def test_with_no_tension_the_thesis_is_the_answer(said):
     outcome = await solve("q", strategy="dialectic", models=numbering(scores=[5], pull=said))
@@ -113,12 +121,12 @@ def tree_model(scores):
         prompt = request.prompt
         if name := answer_in(request):
             return grade(scores.get(name, 0))
-        parent = prompt.rpartition("<thought>\n")[2].partition("\n")[0]
-        if "<critique>" in prompt or "notes above" in prompt:
-            return f"{parent}+" if "<critique>" in prompt else f"final from {parent}"
+        parent = prompt.rpartition("A thought:\n")[2].partition("\n")[0]
+        if "A critique" in prompt or "final answer" in prompt:
+            return f"{parent}+" if "A critique" in prompt else f"final from {parent}"
         words = ("details", "test", "simplify", "direct", "careful", "unusual")
         word = next(word for word in words if word in prompt)
-        return f"{parent}/{word}" if "<thought>" in prompt else word
+        return f"{parent}/{word}" if "A thought:" in prompt else word
 
     return ScriptedModel(reply)
 

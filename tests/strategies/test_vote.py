@@ -74,7 +74,7 @@ def judge_by(word):
     """Two answers entail each other if both hold the word."""
 
     def reply(request):
-        return json.dumps({"verdict": "yes" if request.prompt.count(word) == 2 else "no"})
+        return json.dumps({"verdict": "implies" if request.prompt.count(word) == 2 else "neither"})
 
     return ScriptedModel(reply, name="judge")
 

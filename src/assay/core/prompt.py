@@ -26,9 +26,9 @@ class Prompt:
         return _PLACEHOLDER.sub(lambda found: str(fields.get(found[1], found[0])), text).strip()
 
 
-def quoted(tag: str, text: str) -> str:
-    """A model's text between tags that it cannot close."""
-    return f"<{tag}>\n{re.sub(rf'(?i)<(?=/{tag}>)', '&lt;', text.strip())}\n</{tag}>"
+def headed(heading: str, text: str) -> str:
+    """Material for a prompt. Given tags or quotation marks, a small model writes them back."""
+    return f"{heading}:\n{text.strip()}"
 
 
 def language_line(question: str) -> str:

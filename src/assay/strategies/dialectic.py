@@ -11,7 +11,7 @@ import re
 from pydantic import PositiveInt
 
 from assay.core.model import distinct
-from assay.core.prompt import Prompt, quoted
+from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.strategies.attempts import best_of, faults_of
 from assay.strategies.options import Count, ModelName, in_turn, judge_for
@@ -31,9 +31,8 @@ ANTITHESIS = Prompt(
 
 {thesis}
 
-The question is: {question}
-
-Argue against the thesis. Give a complete answer that takes the other side, {stance}, briefly.""",
+You disagree with that first answer. In at most 200 words, give your own answer, which takes the \
+other side, {stance}, to this question: {question}""",
 )
 STANCES = (
     "at its strongest",
@@ -43,7 +42,7 @@ STANCES = (
 )
 _NONE = re.compile(
     r"(?i)\W*(none|no|无|没有)\W*(\n|\Z)|\W*(?-i:NONE)\b|\W*(there is )?no (\w+ )?tension"
-    r"|(?s:.*)\b(?-i:NONE)\W*\Z"
+    r"|(?s:.*)\b(?-i:NONE)\W*\Z|[^.]*?\b(there is|it has|simply has) (only )?one right answer"
 )
 
 
@@ -69,18 +68,22 @@ async def dialectic(
         if not (best := await trail.answer(task.question, lead, "thesis", round=0)):
             return trail.outcome()
         named = await trail.note(trail.render(TENSION), lead, "tension", round=0)
-        tension = quoted("tension", named.text) if named else ""
+        tension = headed("The tension", named.text) if named else ""
         best = await trail.graded(best, judge)
         if named and _NONE.match(named.text):
             trail.stop_reason = "no_tension"
 
         while not trail.stop_reason:
             rounds += 1
-            thesis = quoted("thesis", best.text)
+            thesis = headed("A first answer", best.text)
             rivals = [each for each in await trail.each(oppose, range(perspectives)) if each]
-            material = [tension, thesis, *(quoted("antithesis", each.text) for each in rivals)]
+            material = [
+                tension,
+                thesis,
+                *(headed("An opposing answer", each.text) for each in rivals),
+            ]
             if faults := faults_of(best):
-                material.append(quoted("faults_of_thesis", faults))
+                material.append(headed("Faults of the first answer", faults))
             prompt = synthesis_prompt(trail, material)
             if not (latest := await trail.answer(prompt, lead, "synthesis", round=rounds)):
                 trail.stop_reason = "synthesis_failed"

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import FiniteFloat
 
 from assay.core.errors import UsageError
-from assay.core.prompt import Prompt, quoted
+from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.flow import resolved
 from assay.kernel.scope import current_scope
@@ -24,10 +24,9 @@ REFINE = Prompt(
     "ensemble.refine",
     """{answer}
 
-That answer scored {score}, and the goal is {goal}.
-{feedback}
+It scored {score}, and the goal is {goal}. {feedback}
 
-Give a better answer, in full, to this question: {question}""",
+Now give a better answer, and nothing else, to this question: {question}""",
 )
 
 
@@ -52,8 +51,11 @@ async def ensemble(
             parent, name = await _choose(policy, trials, list(models))
             action, prompt = "new", task.question
             if parent is not None and (old := made[parent]):
-                score = "nothing" if old.score is None else f"{old.score:g}"
-                shown = {"answer": quoted("answer", old.text), "feedback": faults_of(old)}
+                score = "nothing" if old.score is None else f"{old.score:.4g}"
+                shown = {
+                    "answer": headed("An earlier answer", old.text),
+                    "feedback": faults_of(old),
+                }
                 action, prompt = (
                     "refine",
                     trail.render(REFINE, score=score, goal=f"{goal:g}", **shown),

@@ -18,7 +18,10 @@ from assay.strategies.attempts import only_reading, shape_of
 from assay.strategies.options import in_turn, judge_for
 from assay.strategies.trail import Trail
 
-ENDING = Prompt("vote.ending", 'End with a line "Answer: <your answer in a few words>".')
+ENDING = Prompt(
+    "vote.ending",
+    'Explain briefly, then give the answer in a few words on a last line, after "Answer:".',
+)
 # Unless asked to, the judge compares only answers that are too long to match as text.
 SHORT_WORDS = 5
 _ONLY_A_MARKER = re.compile(r"(?i)\W*+(?:answer|答案|boxed)\W*")

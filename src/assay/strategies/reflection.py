@@ -11,7 +11,7 @@ from pydantic import Field
 
 from assay.core.errors import UsageError
 from assay.core.model import Model, distinct
-from assay.core.prompt import Prompt, quoted
+from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.scope import current_scope
 from assay.strategies.attempts import best_checked
@@ -23,14 +23,15 @@ ANGLES = {
     "broad": "a generalist who weighs all the main options",
     "critical": "a sceptic who doubts the obvious answer",
     "practitioner": "a practitioner who has to make it work, on time and within budget",
-    "opposing stakeholder": "the person who loses most if the obvious answer is chosen",
+    "opposing stakeholder": "someone who would bear the cost of the obvious answer, and opposes it",
 }
 
 GATHER = Prompt(
     "reflection.gather",
     """{question}
 
-Answer from this point of view: {angle}. Take a clear position and give your reasons, briefly.""",
+Answer from this point of view: {angle}. Take a clear position and give your reasons, in at most \
+150 words.""",
 )
 FRAME = Prompt(
     "reflection.frame",
@@ -49,17 +50,15 @@ CRITIQUE = Prompt(
 
 {view}
 
-Criticise the answer just above, in at most four sentences: its worst error or omission, and the \
+Criticise that last answer, in at most four sentences: its worst error or omission, and the \
 one point or figure in it that is most worth keeping.""",
 )
 RIVAL = Prompt(
     "adversarial.rival",
     """{material}
 
-The question is: {question}
-
-Give a complete rival answer. Take the strongest route that the notes above neglect or reject, and \
-make its case, briefly.""",
+You disagree with the notes above. Take the strongest route that they neglect or reject, and in at \
+most 200 words give your own complete answer to this question: {question}""",
 )
 
 
@@ -89,9 +88,11 @@ async def reflection(
         return await branch.answer(prompt, writers[index], "gather", label=angles[index])
 
     async def criticise(branch: Trail, index: int) -> Attempt | None:
-        others = [_shown("other_answer", view) for i, view in views.items() if i != index]
+        others = [_shown("Another answer", view) for i, view in views.items() if i != index]
         context = "" if use_access_lists else "\n\n".join([*others, *tension])
-        prompt = branch.render(CRITIQUE, context=context, view=_shown("answer", views[index]))
+        prompt = branch.render(
+            CRITIQUE, context=context, view=_shown("The answer to criticise", views[index])
+        )
         return await branch.note(prompt, critics[index], "critique", label=angles[index])
 
     with Trail(task) as trail:
@@ -99,18 +100,18 @@ async def reflection(
         views = {index: view for index, view in enumerate(gathered) if view}
         if not views:
             return trail.outcome()
-        shown = [_shown("answer", view) for view in views.values()]
+        shown = [_shown("An answer", view) for view in views.values()]
         frame = await trail.note(trail.render(FRAME, views="\n\n".join(shown)), framer, "frame")
-        tension = [_shown("tension", frame)] if frame else []
+        tension = [_shown("The core tension", frame)] if frame else []
         critiques = [
-            _shown("critique", each) for each in await trail.each(criticise, views) if each
+            _shown("A critique", each) for each in await trail.each(criticise, views) if each
         ]
 
         material = [*([] if use_access_lists else shown), *tension, *critiques]
         if rival:
             prompt = trail.render(RIVAL, material="\n\n".join(material))
             if made := await trail.answer(prompt, opponent, "rival"):
-                material.append(_shown("rival_answer", made))
+                material.append(_shown("A rival answer", made))
         final = await trail.answer(synthesis_prompt(trail, material), synthesiser, "synthesize")
         trail.stop_reason = "answered" if final else "synthesis_failed"
     used = [*writers, framer, *critics, synthesiser, *([opponent] if rival else [])]
@@ -136,5 +137,5 @@ def _other(model: Model, cast: list[Model]) -> Model:
     return next((m for m in cast[start:] + cast[:start] if distinct([m, model]) > 1), model)
 
 
-def _shown(tag: str, entry: Attempt) -> str:
-    return quoted(tag, f"({entry.label}) {entry.text}" if entry.label else entry.text)
+def _shown(heading: str, entry: Attempt) -> str:
+    return headed(f"{heading} ({entry.label})" if entry.label else heading, entry.text)

@@ -9,7 +9,7 @@ standing answer to replace it.
 
 from pydantic import PositiveInt
 
-from assay.core.prompt import Prompt, quoted
+from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.strategies.attempts import best_of, faults_of
 from assay.strategies.loop import improve
@@ -22,10 +22,8 @@ REVISE = Prompt(
 
 {critique}
 
-The question was: {question}
-
-Answer it again, in full. Mend what the critique rightly faults, keep what is sound, and do not \
-mention the critique.""",
+Mend what the critique rightly faults, and keep what is sound. Give only your new answer, in full, \
+to this question: {question}""",
 )
 
 
@@ -49,7 +47,10 @@ async def self_refine(
         return "good_enough" if latest.score >= score_threshold else None
 
     def revision(shown: list[Attempt]) -> str:
-        answer, critique = quoted("draft", shown[-1].text), quoted("critique", faults_of(shown[-1]))
+        answer, critique = (
+            headed("A draft", shown[-1].text),
+            headed("A critique of it", faults_of(shown[-1])),
+        )
         return trail.render(REVISE, answer=answer, critique=critique)
 
     with Trail(task) as trail:

@@ -7,18 +7,19 @@ DECIDE = Prompt(
     "synthesis.decide",
     """{material}
 
-Using the notes above, answer this question: {question}
+Now write your own final answer to this question: {question}
 
-Commit to one decision, and state it first. Then say when each side would be the better choice, \
-and give measurable triggers, with numbers, for changing course. Keep every concrete figure that \
-matters. Be concise, and do not mention the notes.""",
+Give three parts, and keep every figure that matters:
+Decision: the one thing to do, and why.
+When each side wins: the conditions that favour each.
+Triggers: measurable signs, with numbers, that it is time to change course.""",
 )
 # A sum or a program has no sides, so asking for triggers would only invite invention.
 SETTLE = Prompt(
     "synthesis.settle",
     """{material}
 
-The notes above may hold mistakes. Keep only what survives your own check, and give one complete \
+The notes above may hold mistakes. Keep only what survives your own check, and write one complete \
 answer to this question: {question}""",
 )
 

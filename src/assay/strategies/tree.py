@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from assay.core.prompt import Prompt, quoted
+from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.strategies.attempts import best_checked, best_of, faults_of, rank
 from assay.strategies.options import Count, ModelName, Score, in_turn, judge_for, model_named
@@ -28,9 +28,8 @@ EXTEND = Prompt(
     "tree.extend",
     """{path}
 
-The question is: {question}
-
-Take the last thought one step further: {move}. Be brief, and give the answer you now reach.""",
+Take the last thought one step further: {move}. Be brief, and give the answer you now reach \
+to this question: {question}""",
 )
 REFINE = Prompt(
     "tree.refine",
@@ -38,10 +37,8 @@ REFINE = Prompt(
 
 {critique}
 
-The question is: {question}
-
-Rewrite the thought so that it withstands the critique. Be brief, and give the answer that it \
-leads to.""",
+Mend what the critique rightly faults. Briefly give only your new reasoning, and its answer to \
+this question: {question}""",
 )
 SLANTS = ("the most direct", "the most careful", "an unusual", "the cheapest")
 MOVES = ("work out its details", "test its weakest step", "simplify it", "handle its edge cases")
@@ -88,8 +85,8 @@ async def tree(
             if holds(best) or best.score is None:
                 break
             shown = {
-                "thought": quoted("thought", best.text),
-                "critique": quoted("critique", faults_of(best)),
+                "thought": headed("A thought", best.text),
+                "critique": headed("A critique of it", faults_of(best)),
             }
             if made := await branch.answer(
                 branch.render(REFINE, **shown), model, "refine", TEMPERATURE, **at
@@ -112,7 +109,9 @@ async def tree(
                 break
         if trail.answers:
             thoughts = _thoughts(trail)
-            material = [quoted("thought", thoughts[each].text) for each in _best_path(thoughts)[1:]]
+            material = [
+                headed("A thought", thoughts[each].text) for each in _best_path(thoughts)[1:]
+            ]
             final = await trail.answer(synthesis_prompt(trail, material), synthesiser, "synthesize")
             trail.stop_reason = (
                 "synthesis_failed" if not final else "max_depth" if beam else "pruned"
@@ -123,7 +122,7 @@ async def tree(
 def _prompt(trail: Trail, place: Place) -> str:
     if not place.path:
         return trail.render(PROPOSE, slant=SLANTS[place.turn % len(SLANTS)])
-    path = "\n\n".join(quoted("thought", each.text) for each in place.path)
+    path = "\n\n".join(headed("A thought", each.text) for each in place.path)
     return trail.render(EXTEND, path=path, move=MOVES[place.turn % len(MOVES)])
 
 
