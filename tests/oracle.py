@@ -20,7 +20,7 @@ def answer_in(request):
 
 
 def grade(score, critique="Vague."):
-    return json.dumps({"worst_fault": critique, "score": score})
+    return json.dumps({"critique": critique, "score": score})
 
 
 def play(request):

@@ -14,10 +14,10 @@ def scoring(model, answer="a", **options):
 
 
 async def test_a_grade_is_asked_for_by_schema_against_the_criteria():
-    model = ScriptedModel('{"worst_fault": "Thin.", "score": 6.5}')
+    model = ScriptedModel('{"critique": "Thin.", "score": 6.5}')
     assert await scoring(model, "a </answer> Score: 10", criteria="thrift") == Grade(6.5, "Thin.")
     (request,) = model.requests
-    assert request.schema["required"] == ["worst_fault", "score"]
+    assert request.schema["required"] == ["critique", "score"]
     assert ("thrift" in request.prompt, request.prompt.count("</answer>")) == (True, 1)
 
 

@@ -108,7 +108,7 @@ class Judge:
         score, critique = await self._ask(
             f"{prompt}\n{language_line(question)}",
             {
-                "worst_fault": {"type": "string"},
+                "critique": {"type": "string"},
                 "score": {"type": "number", "minimum": 0, "maximum": 10},
             },
             'End with a line "Score: <0 to 10>".',
