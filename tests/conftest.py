@@ -22,6 +22,7 @@ def store(tmp_path, monkeypatch, request):
     for name in [name for name in os.environ if name.startswith(hidden)]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ASSAY_EMBEDDER", "none")
     monkeypatch.setenv("ASSAY_STORE", str(tmp_path / "store.db"))
     return tmp_path / "store.db"
 

@@ -63,7 +63,7 @@ def test_control_characters_never_reach_the_terminal(cli, server):
 @pytest.mark.parametrize(
     ("arguments", "toml", "message"),
     [
-        (["solve"], "", "Missing argument"),
+        (["solve"], "", "Give one QUESTION"),
         (["solve", " "], "", "question is empty"),
         (["solve", "q", "--type", "poem"], "", "--type"),
         (["solve", "q", "--tests", "nope.py"], "", "nope.py: No such file"),

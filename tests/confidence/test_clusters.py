@@ -35,6 +35,8 @@ async def sizes(answers, kind="math", question="q", entails=None):
         ("math", ["-1.5", "−3/2", r"-\frac{3}{2}", r"\frac{-3}{2}", "-1 1/2", r"-1\frac{1}{2}"]),
         ("math", ["30000", "3万", "三万", "30 thousand"]),
         ("math", ["105", "一百零五"]),
+        ("math", ["5", "5 km", "It is 5 kilometres long", "5 (half of 10)", "5公里"]),
+        ("general", ["A and C", "(C), (A)", "A、C"]),
         ("math", [r"\frac{\sqrt{2}}{2}", r"\frac{1}{\sqrt 2}", "sqrt(2)/2", "√2/2"]),
         ("math", ["8", "2^3", r"\sqrt{64}", "x = 8"]),
         ("math", ["(x+1)^2", "x^2 + 2x + 1", "x²+2x+1"]),
@@ -64,6 +66,11 @@ async def test_answers_that_mean_the_same_count_together(kind, answers):
         ("general", ["A. Lincoln", "A. Hamilton", "a cat", "A"]),
         ("general", ["是", "不是", "yes", "no", "3.10 beta", "3.1 beta"]),
         ("code", ["x = 'a'", "x = 'A'"]),
+        ("general", ["2024-01-05", "2024-05-01", "3:45", "1:15", "10-20", "30-40", "2+2", "1+3"]),
+        ("math", ["1990-1995", "2000-2005", "12/04/2024", "6/02/2024", "1011_2", "1011_3"]),
+        ("math", ["x=1 or x=3", "x=2 or x=3", "2 thirds", "2 fifths", "2", "not 2", "负2"]),
+        ("general", ["(A) and (C)", "(A) and (D)", "A", "O(n!)", "O(n)", "€5", "£5"]),
+        ("math", ["at least 5", "at most 5", "20% increase", "减少20%", "7 km", "7 m"]),
     ],
 )
 async def test_answers_that_differ_stay_apart(kind, answers):

@@ -25,7 +25,8 @@ def location(request, store, monkeypatch):
     yield url
     engine = sa.create_engine(url)
     with engine.begin() as connection:
-        connection.exec_driver_sql("drop table assay_steps, assay_runs, assay_version")
+        tables.metadata.drop_all(connection)
+        connection.exec_driver_sql("drop table assay_version")
     engine.dispose()
 
 

@@ -19,11 +19,17 @@ from assay.testing import ScriptedModel
 NEEDS = {
     "auto": {"verifier": lambda answer: (False, answer)},
     "repair": {"verifier": lambda answer: (False, answer)},
+    "panel": {"memory": "frozen"},
     "agentic": {"tools": [lookup]},
     "ensemble": {"scorer": lambda answer: int(answer[-1]) / 4},
 }
 # Smaller than the defaults, because each step is crashed in turn.
-OPTIONS = {"vote": ":n=8", "tree": ":branches=2,max_gan_rounds=1", "ensemble": ":max_calls=5"}
+OPTIONS = {
+    "vote": ":n=8",
+    "tree": ":branches=2,max_gan_rounds=1",
+    "ensemble": ":max_calls=5",
+    "panel": ":max_rounds=2,samples=2",
+}
 ONE_ANSWER = ("single", "agentic")
 
 
@@ -74,7 +80,7 @@ async def test_any_budget_gives_the_best_answer_so_far_and_a_larger_one_goes_on(
         cut = await solving(name, budget_calls=calls)
         assert (cut.stop_reason, cut.usage.calls) == ("budget", calls)
         (chosen, *_) = (each for each in cut.history if each.text == cut.answer)
-        assert chosen.action not in ("frame", "critique", "tension")
+        assert chosen.action not in ("frame", "critique", "tension", "expert", "insight")
         assert chosen.score == max(
             (e.score for e in cut.history if e.score is not None), default=None
         )
@@ -155,7 +161,7 @@ def test_the_command_lists_and_runs_every_strategy(cli, server):
 
     server.script("Answer: 4")
     done = cli("solve", "2 + 2?", "--strategy", "vote")
-    assert "answered, confidence 1.00 (uncalibrated): 3 calls" in done.stderr
+    assert "answered, confidence 1.00 (by entropy, uncalibrated): 3 calls" in done.stderr
 
 
 def test_the_printed_prompts_are_settings_that_replace_them(cli, server):

@@ -159,3 +159,9 @@ async def test_a_tree_with_no_good_thought_goes_no_deeper_and_still_answers():
     outcome = await solve("q", strategy="tree:max_gan_rounds=0", models=tree_model({"unusual": 1}))
     assert (outcome.answer, outcome.stop_reason) == ("final from unusual", "pruned")
     assert actions(outcome) == "thought thought thought synthesize"
+
+
+@pytest.mark.parametrize("name", ["best-of", "self-refine", "dialectic", "ensemble", "tree"])
+async def test_a_judge_that_never_gives_a_score_is_the_stated_reason(name):
+    outcome = await solve("q", strategy=name, models=numbering(), judge=ScriptedModel("Hm."))
+    assert outcome.stop_reason == "judge_failed"

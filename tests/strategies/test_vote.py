@@ -120,3 +120,30 @@ async def test_a_roster_of_one_model_under_two_names_gets_a_warning(server, capl
     assert not caplog.records
     await solve("q", strategy="vote", models=["openai:a", "lab:a"], endpoints=endpoints)
     assert "openai:a, lab:a names the same model" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply"),
+    [
+        ("general", "Answer:\n```sql\nselect {}\n```"),
+        ("general", "**Answer:**\n- Paris\n- Town {}"),
+        ("general", "Answer: The steps are:\n1. Take {}."),
+        ("general", "```python\nx = {}\nprint('Answer:', x)\n```"),
+        ("math", r"So $\boxed{{{}}}$ and $\boxed{{3}}$."),
+        ("math", "**{}** is 17% of 240."),
+        ("math", "### Final Answer\n\n**{}** apples (after 3 days)"),
+    ],
+)
+async def test_replies_are_compared_by_all_of_their_answer(kind, reply):
+    replies = [reply.format(number) for number in (1, 2, 1)]
+    outcome = await voting(replies, "vote:n=3,stop=fixed", kind=kind, entailment="none")
+    assert [each["votes"] for each in outcome.details["clusters"]] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    "refusal", ["I'm sorry, I can't help.", "I cannot solve problem 3.", "抱歉"]
+)
+@pytest.mark.parametrize("kind", ["general", "math"])
+async def test_a_refusal_is_no_vote(kind, refusal):
+    outcome = await voting([refusal, refusal, "Answer: 4"], "vote:n=3,stop=fixed", kind=kind)
+    assert outcome.short_answer == "4"

@@ -30,6 +30,9 @@ async def test_a_grade_is_asked_for_by_schema_against_the_criteria():
         ("Score: 10.", 10),
         ("评分：6", 6),
         ("0", 0),
+        ("Correctness: 9/10\nOverall: 5/10\nFeasibility: 9/10", 5),
+        ("Score (0-10): 7", 7),
+        ("**Score**\n\n7", 7),
         ('{"score": 4}', 4),
     ],
 )
@@ -41,11 +44,24 @@ async def test_a_score_in_plain_text_needs_no_second_call(reply, score):
 
 
 @pytest.mark.parametrize(
-    "reply", ["Good, with 3 faults.", "Score: 85", "Score: 4/5", "Score: -1", "Score: 4 out of 100"]
+    "reply",
+    [
+        "Good, with 3 faults.",
+        "Score: 85",
+        "Style: 9/10\nFacts: 2/10",
+        "Score: 4/5",
+        "Score: -1",
+        "Score: 4 out of 100",
+    ],
 )
 async def test_what_is_no_score_out_of_ten_is_a_failure_and_never_a_number(reply):
     with pytest.raises(assay.InvalidOutput, match="holds no score"):
         await scoring(ScriptedModel(reply))
+
+
+async def test_a_score_that_was_read_from_text_is_not_paid_for_again():
+    run = Workflow(lambda: Judge().score("q", "a"), model=ScriptedModel(["Score: 7"]))
+    assert await run.run() == await run.run()
 
 
 async def test_a_json_mode_that_returns_nothing_falls_back_to_text():

@@ -12,6 +12,9 @@ from assay.app.engines import (
     create_reflection_engine,
     create_repair_engine,
 )
+from assay.app.feedback import feedback
+from assay.app.memory import Memory
+from assay.app.panelists import ask_expert, ask_student
 from assay.app.solve import solve, solve_sync
 from assay.app.workflow import Workflow
 from assay.core.errors import (
@@ -32,6 +35,7 @@ from assay.core.errors import (
     TurnLimit,
     UsageError,
 )
+from assay.core.expert import Expert
 from assay.core.model import Message, Model, Reply, Request, ToolCall, ToolSpec
 from assay.core.task import Attempt, Outcome, Task, Verdict
 from assay.core.tool import tool
@@ -49,7 +53,9 @@ __all__ = [
     "CutOff",
     "EmptyReply",
     "Endpoint",
+    "Expert",
     "InvalidOutput",
+    "Memory",
     "Message",
     "Model",
     "ModelError",
@@ -77,6 +83,8 @@ __all__ = [
     "Worktree",
     "agent",
     "args",
+    "ask_expert",
+    "ask_student",
     "budget",
     "create_agentic_engine",
     "create_coordinator",
@@ -86,6 +94,7 @@ __all__ = [
     "create_quality_workflow_engine",
     "create_reflection_engine",
     "create_repair_engine",
+    "feedback",
     "in_workflow",
     "list_agent_types",
     "list_workflows",

@@ -13,13 +13,15 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from assay.core.errors import UsageError
 from assay.core.prompt import Prompt
 from assay.core.task import Outcome, Strategy, Task
-from assay.strategies import attempts, loop, poll, synthesis
+from assay.memory import lessons
+from assay.strategies import attempts, loop, poll, review, student, synthesis, working
 from assay.strategies.adversarial import adversarial
 from assay.strategies.agentic import agentic
 from assay.strategies.auto import auto
 from assay.strategies.best_of import best_of
 from assay.strategies.dialectic import dialectic
 from assay.strategies.ensemble import ensemble
+from assay.strategies.panel import panel
 from assay.strategies.reflection import reflection
 from assay.strategies.repair import repair
 from assay.strategies.self_refine import self_refine
@@ -41,8 +43,9 @@ CATALOGUE: dict[str, Callable[..., Awaitable[Outcome]]] = {
     "dialectic": dialectic,
     "ensemble": ensemble,
     "tree": tree,
+    "panel": panel,
 }
-_SHARING_PROMPTS = (attempts, loop, poll, synthesis, judge)
+_SHARING_PROMPTS = (attempts, judge, lessons, loop, poll, review, student, synthesis, working)
 
 
 def strategy(name: str, /, **options: Any) -> Callable[[Task], Awaitable[Outcome]]:
@@ -62,7 +65,9 @@ def strategy(name: str, /, **options: Any) -> Callable[[Task], Awaitable[Outcome
             checked[key] = TypeAdapter(known[key].annotation, config=config).validate_python(value)
         except ValidationError as error:
             raise UsageError(f"{name}:{key}={value} is not valid: {_why(error)}.") from None
-    return functools.partial(CATALOGUE[name], **checked)
+    bound = functools.partial(CATALOGUE[name], **checked)
+    vars(bound)["__name__"] = name
+    return bound
 
 
 def find_strategy(spec: str | Strategy) -> Strategy:
@@ -71,7 +76,16 @@ def find_strategy(spec: str | Strategy) -> Strategy:
         return spec
     name, _, listed = (part.strip() for part in str(spec).partition(":"))
     pairs = (option.partition("=") for option in filter(str.strip, listed.split(",")))
-    return strategy(name, **{k.strip().replace("-", "_"): value.strip() for k, _, value in pairs})
+    options: dict[str, str] = {}
+    for key, equals, value in pairs:
+        if not equals and options:
+            raise UsageError(f"{key.strip()!r} needs a value. A list is written a|b, not a,b.")
+        options[key.strip().replace("-", "_")] = value.strip()
+    return strategy(name, **options)
+
+
+def name_of(chosen: Strategy) -> str:
+    return str(getattr(chosen, "__name__", "custom"))
 
 
 def options_of(name: str) -> dict[str, inspect.Parameter]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
@@ -17,6 +17,9 @@ _VARIABLES = {
     "GENERATOR_MODEL_CONFIG": "generator",
     "JUDGE_MODEL_CONFIG": "judge",
     "ASSAY_STORE": "store",
+    "ASSAY_MEMORY": "memory",
+    "ASSAY_NAMESPACE": "namespace",
+    "ASSAY_EMBEDDER": "embedder",
     "ASSAY_CONCURRENCY": "concurrency",
     "ASSAY_REQUEST_TIMEOUT": "request_timeout",
     "ASSAY_RETRIES": "retries",
@@ -39,6 +42,9 @@ class Settings(BaseModel):
         min_length=1,
         repr=False,  # a URL may hold a password
     )
+    memory: Literal["auto", "on", "off", "frozen"] = "auto"
+    namespace: str = "default"
+    embedder: str = "auto"
     concurrency: Annotated[int, Field(ge=1)] = 16
     request_timeout: Annotated[float, Field(gt=0)] = 600.0
     retries: Annotated[int, Field(ge=0)] = 7

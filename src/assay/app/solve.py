@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any, ParamSpec, TypeVar
 
 from assay.app.bridge import run_sync
-from assay.app.catalogue import checked_prompts, find_strategy
+from assay.app.catalogue import checked_prompts, find_strategy, name_of
 from assay.app.connections import guard_keys
 from assay.app.launch import Folder, launching, new_run_id, run_options
+from assay.app.memory import Memory
+from assay.app.remembering import Mode, file_case, learn_from, open_memory, with_recall
 from assay.app.settings import Settings
 from assay.core.arguments import require_integer, require_text
 from assay.core.errors import UsageError
+from assay.core.expert import Expert
 from assay.core.keys import masked
 from assay.core.model import Model, distinct
 from assay.core.task import KINDS, Attempt, Kind, Outcome, Strategy, Task
@@ -55,6 +58,8 @@ async def solve(
     confidence: bool | int = False,
     entailment: str = "auto",
     prompts: Mapping[str, str] | None = None,
+    memory: Memory | Mode | bool | None = None,
+    experts: Iterable[Expert] = (),
     max_tokens: int | None = None,
     budget_calls: int | None = None,
     budget_tokens: int | None = None,
@@ -80,6 +85,9 @@ async def solve(
     samples, or as many as it says, to rate the answer; `entailment` says how their meanings are
     compared. `prompts` replaces prompts by name.
 
+    With `memory` (True, "frozen" or a `Memory`), relevant notes and lessons join the prompt, and a
+    verified outcome is learned from. Only the panel has one unasked. `experts` join the panel's.
+
     Inside a workflow it joins that run, and takes its budget and prices from there. It raises
     `BudgetExhausted` or a `ModelError` only if it has no answer at all.
     """
@@ -99,6 +107,8 @@ async def solve(
         confidence=confidence,
         entailment=entailment,
         prompts=prompts,
+        memory=memory,
+        experts=experts,
         max_tokens=max_tokens,
     )
     limits = limits_of(calls=budget_calls, tokens=budget_tokens, usd=budget_usd)
@@ -108,6 +118,7 @@ async def solve(
                 "Inside a workflow, solve() joins that run. Set its budget, prices, endpoints, "
                 "workspace, resume_run_id, in_doubt and on_event on the Workflow."
             )
+        problem = problem.remembering(Settings().with_environment())
         return await problem.answer(await problem.task(scope.run))
     settings = Settings().with_environment().with_arguments(prices, endpoints)
     guard_keys(settings)
@@ -138,6 +149,8 @@ class Problem:
     roster: tuple[str | Model | None, ...]
     seed: int | None
     samples: int  # for a confidence
+    wants_memory: Memory | Mode | bool | None
+    memory: Memory | None = None
 
     @classmethod
     def of(
@@ -158,6 +171,8 @@ class Problem:
         confidence: bool | int,
         entailment: str,
         prompts: Mapping[str, str] | None,
+        memory: Memory | Mode | bool | None,
+        experts: Iterable[Expert],
         max_tokens: int | None,
     ) -> "Problem":
         require_text("The question", question)
@@ -182,6 +197,10 @@ class Problem:
         if not roster:
             raise UsageError("models is empty. Leave it out to use the default model.")
 
+        panel = tuple(experts) if isinstance(experts, Iterable) else (experts,)
+        if not all(isinstance(each, Expert) for each in panel):
+            raise UsageError('experts should look like [Expert("pharmacist", "wrong doses")].')
+
         # A worked answer may quote code, and a format that asks for a fence expects to see it.
         extract = kind in ("general", "code") and "```" not in solution_format
         check = None if verifier is None else function(verifier, extract=extract)
@@ -199,9 +218,15 @@ class Problem:
             judge=judge,
             entailment=entailment,
             prompts=checked_prompts(prompts),
+            experts=panel,
         )
         samples = CONFIDENCE_SAMPLES if confidence == 1 else int(confidence)
-        return cls(draft, find_strategy(strategy), check, roster, seed, samples)
+        return cls(draft, find_strategy(strategy), check, roster, seed, samples, memory)
+
+    def remembering(self, settings: Settings) -> "Problem":
+        return replace(
+            self, memory=open_memory(self.wants_memory, name_of(self.strategy), settings)
+        )
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -233,9 +258,14 @@ class Problem:
         seed = scope.seed if self.seed is None else self.seed
         with scope.nested(seed=seed, meters=(*scope.meters, meter)) as inner:
             try:
+                if self.memory:
+                    task = await with_recall(inner, self.memory, task)
                 outcome = await _as_outcome(task, await resolved(self.strategy(task)))
                 if self.samples and outcome.confidence is None:
                     outcome = await with_confidence(task, outcome, self.samples)
+                case = file_case(inner, task, name_of(self.strategy), outcome)
+                if self.memory:
+                    await learn_from(inner, self.memory, task, case, outcome)
             finally:
                 inner.forget_labels()  # a strategy's "critique" is not the workflow's
         return replace(outcome, usage=meter.usage, run_id=scope.run.header.id)
@@ -244,11 +274,12 @@ class Problem:
         self, header: RunHeader, settings: Settings, options: dict[str, Any], *, resume: bool
     ) -> Outcome:
         """Answer in a run of its own."""
+        problem = self.remembering(settings)
         async with launching(header, settings, self.roster[0], **options) as launch:
             task = await self.task(launch.run)
 
             async def script() -> Outcome:
-                return replace(await self.answer(task), usage=launch.run.usage)
+                return replace(await problem.answer(task), usage=launch.run.usage)
 
             return await launch.execute(script, resume=resume)
 

@@ -9,11 +9,17 @@ from assay.cli.config import Config
 from assay.cli.progress import ProgressDisplay
 from assay.cli.recipe import Recipe
 from assay.cli.terminal import describe_usage, printable, show, show_json, tell
+from assay.core.task import Outcome
 from assay.core.usage import Limits
 from assay.kernel.run import Decision
 from assay.store.runs import RunHeader
 
-_WHY = {"budget": " (out of budget)", "provider_error": " (the provider failed)"}
+_WHY = {
+    "budget": " (out of budget)",
+    "provider_error": " (the provider failed)",
+    "judge_failed": " (the judge failed)",
+    "synthesis_failed": " (the synthesis failed)",
+}
 
 
 def answer(
@@ -28,22 +34,37 @@ def answer(
 ) -> int:
     """Returns the exit code."""
     started = time.monotonic()
+    outcome = run_recipe(recipe, limits, config, ProgressDisplay(verbose), resume, in_doubt)
+    report(outcome, time.monotonic() - started, as_json)
+    return 0 if outcome.status in ("verified", "answered") else 1
+
+
+def run_recipe(
+    recipe: Recipe,
+    limits: Limits,
+    config: Config,
+    progress: ProgressDisplay,
+    resume: str | None = None,
+    in_doubt: Decision = "stop",
+) -> Outcome:
     problem = recipe.problem(config)
     stored: dict[str, Any] = recipe.model_dump(mode="json")
     header = RunHeader(id=resume or new_run_id(), meta=problem.meta, limits=limits, recipe=stored)
     # The recipe has decided the models, so a setting changed since then must not.
     unset = dict.fromkeys(("model", "generator", "judge"))
-    settings = config.model_copy(update={**unset, "prices": recipe.prices})
-    progress = ProgressDisplay(verbose)
+    decided = {"prices": recipe.prices, "namespace": recipe.namespace}
+    settings = config.model_copy(update=unset | decided)
     options = run_options(recipe.workspace, in_doubt, progress)
     try:
         with progress:
-            outcome = run_sync(lambda: problem.run(header, settings, options, resume=bool(resume)))
+            return run_sync(lambda: problem.run(header, settings, options, resume=bool(resume)))
     except KeyboardInterrupt:
         if progress.run_id:
             tell(f"Interrupted. To go on: assay runs resume {progress.run_id}")
         raise
 
+
+def report(outcome: Outcome, seconds: float, as_json: bool = False) -> None:
     if as_json:
         show_json(outcome.to_dict())
     else:
@@ -53,7 +74,5 @@ def answer(
     status = outcome.status + _WHY.get(outcome.stop_reason, "")
     if outcome.confidence is not None:
         status += f", confidence {outcome.confidence:.2f}"
-        status += "" if outcome.calibrated else " (uncalibrated)"
-    seconds = time.monotonic() - started
+        status += "" if outcome.calibrated else f" (by {outcome.confidence_source}, uncalibrated)"
     tell(f"{status}: {describe_usage(outcome.usage)}, {seconds:.1f} s, run {outcome.run_id}")
-    return 0 if outcome.status in ("verified", "answered") else 1

@@ -20,6 +20,7 @@ from assay.app.connections import guard_keys
 from assay.app.settings import Settings
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
+from assay.core.expert import Field
 from assay.core.usage import Price
 from assay.providers.endpoint import Endpoint
 from assay.verifiers.files import read_limited
@@ -52,12 +53,21 @@ class McpServer(BaseModel):
         return self
 
 
+class ExpertEntry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    looks_for: str
+    returns: dict[str, Field] | None = None
+    listens: bool = False
+    model: str | None = None
+
+
 class Config(Settings):
     strategy: str = "auto"
     criteria: str | None = None
     entailment: str = "auto"
     prompts: Mapping[str, str] = {}
     tools: tuple[str, ...] = ()
+    experts: Mapping[str, ExpertEntry] = {}
     mcp: Mapping[str, McpServer] = {}
     budget: _Budget = _Budget()
     sandbox: Sandbox = Sandbox()
@@ -105,6 +115,7 @@ def _choices(table: tuple[int | str, ...]) -> str:
         "budget": _Budget,
         "sandbox": Sandbox,
         "mcp": McpServer,
+        "experts": ExpertEntry,
         "endpoints": Endpoint,
     }
     kind = Price if "prices" in table else kinds.get(table[0]) if table else Config

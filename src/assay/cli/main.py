@@ -7,7 +7,10 @@ import sys
 import click
 
 from assay import __version__
+from assay.cli.feedback import feedback
+from assay.cli.memory import memory
 from assay.cli.runs import runs
+from assay.cli.shell import shell
 from assay.cli.solve import solve
 from assay.cli.strategies import strategies
 from assay.cli.terminal import one_line, tell
@@ -18,7 +21,8 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[solve, strategies, runs], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[solve, shell, strategies, runs, feedback, memory],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="assay %(version)s")
 def assay() -> None:

@@ -11,6 +11,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 max_tokens = click.option(
     "--max-tokens", type=int, metavar="N", help="The longest reply, in tokens."
 )
+namespace = click.option("--namespace", metavar="NAME", help="The memory to use, if not default.")
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show each reply and verdict in full.")
 
 

@@ -1,7 +1,9 @@
 """Live progress on stderr: a spinner while a step runs, and a line when it ends."""
 
+import json
 import textwrap
 import time
+from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
@@ -9,14 +11,17 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from assay.cli.terminal import describe_output, one_line, tell
 from assay.kernel.events import Event, Retrying, RunStarted, StepEvent, StepFinished, StepStarted
+from assay.strategies.review import as_lines
 
 _ACTIONS = {"answer": "answering", "revise": "revising", "restart": "starting afresh"}
 
 
 class ProgressDisplay:
-    def __init__(self, verbose: bool) -> None:
+    def __init__(self, verbose: bool, quiet: bool = False) -> None:
+        """If `quiet`, there is only the spinner."""
         self.run_id: str | None = None
         self._verbose = verbose
+        self._tell: Callable[[str], object] = (lambda line: None) if quiet else tell
         self._console = Console(stderr=True)
         self._spinner: Progress | None = None
         self._attempts = 0
@@ -34,11 +39,11 @@ class ProgressDisplay:
         match event:
             case RunStarted():
                 self.run_id = event.run_id
-                tell(f"{'Resuming run' if event.resumed else 'Run'} {event.run_id}")
+                self._tell(f"{'Resuming run' if event.resumed else 'Run'} {event.run_id}")
             case StepStarted():
                 self._running[event.step] = self._title(event), time.monotonic()
             case Retrying():
-                tell(f"    {one_line(event.reason, 160)} Trying again in {event.wait:.1f} s.")
+                self._tell(f"    {one_line(event.reason, 160)} Trying again in {event.wait:.1f} s.")
             case StepFinished():
                 self._finished(event)
         if self._running:
@@ -51,7 +56,11 @@ class ProgressDisplay:
         return f"[{self._attempts + 1}] {event.model}, {_ACTIONS.get(label, label)}"
 
     def _finished(self, event: StepFinished) -> None:
+        if event.kind in ("log", "phase"):
+            self._tell(f"    {one_line(event.output)}")
+            return
         outcome, text = describe_output(event.kind, event.output)
+        text = _readable(text) if event.kind == "model" else text
         _, since = self._running.pop(event.step, ("", time.monotonic()))
         took = "from the journal" if event.replayed else f"{time.monotonic() - since:.1f} s"
         line = f"{self._title(event)}: {outcome} ({took})"
@@ -63,7 +72,9 @@ class ProgressDisplay:
             line += " " + one_line(
                 next((each[1:] for each in lines if each[:2] == "E "), text), 100
             )
-        tell(line.rstrip())
+        elif event.label == "judge":
+            line += f" {one_line(text.rpartition(chr(10))[2], 60)}"
+        self._tell(line.rstrip())
 
     def _spin(self, title: str) -> None:
         if self._console.is_terminal:
@@ -78,3 +89,12 @@ class ProgressDisplay:
         if self._spinner:
             self._spinner.stop()
             self._spinner = None
+
+
+def _readable(reply: str) -> str:
+    """A typed reply, such as an expert's view, as a line for each field."""
+    try:
+        fields = json.loads(reply)
+    except (ValueError, RecursionError):
+        return reply
+    return as_lines(fields) if isinstance(fields, dict) else reply

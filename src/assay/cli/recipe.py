@@ -9,11 +9,13 @@ from pydantic import BaseModel
 from assay import verifiers
 from assay.app.connections import custom_url
 from assay.app.models import split_name
+from assay.app.remembering import Mode
 from assay.app.solve import Problem
-from assay.cli.config import Config, read_text
+from assay.cli.config import Config, ExpertEntry, read_text
 from assay.cli.toolkit import choose_tools
 from assay.core.arguments import require_folder
 from assay.core.errors import UsageError
+from assay.core.expert import Expert
 from assay.core.task import Kind
 from assay.core.usage import Price
 from assay.providers.endpoint import host_of
@@ -36,6 +38,9 @@ class Recipe(BaseModel):
     confidence: int
     entailment: str
     prompts: dict[str, str]
+    memory: Mode
+    namespace: str
+    experts: dict[str, ExpertEntry]
     seed: int | None
     max_tokens: int | None
     folder: Path
@@ -75,6 +80,8 @@ class Recipe(BaseModel):
             confidence=self.confidence,
             entailment=self.entailment,
             prompts=self.prompts,
+            memory=self.memory,
+            experts=[Expert(n, **e.model_dump(exclude_none=True)) for n, e in self.experts.items()],
             max_tokens=self.max_tokens,
         )
 

@@ -66,12 +66,17 @@ def describe_output(kind: str, output: Any) -> tuple[str, str]:
         return "no score" if score is None else f"scored {score:g}", output["feedback"]
     if kind == "match":
         return "yes" if output else "no", ""
+    if kind == "choice" and "experts" in output:
+        return ", ".join(output["experts"]), ""
     if kind == "choice":
-        parent = output["parent"]
-        return (
-            f"{output['model']}, {'a new answer' if parent is None else f'refining {parent + 1}'}",
-            "",
-        )
+        what = "a new answer" if output["parent"] is None else f"refining {output['parent'] + 1}"
+        return f"{output['model']}, {what}", ""
+    if kind == "recall":
+        found = count(len(output["notes"]), "note"), count(len(output["lessons"]), "lesson")
+        return ", ".join(found), output["text"]
+    if kind == "learn":
+        lesson = f", with the lesson {output['lesson']}" if output["lesson"] else ""
+        return f"recorded as {'correct' if output['correct'] else 'wrong'}{lesson}", ""
     if kind == "check":
         return "passed" if output["passed"] else "failed", output["feedback"]
     if kind == "tool":

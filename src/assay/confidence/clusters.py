@@ -1,11 +1,12 @@
 """Group answers by meaning, cheapest test first: normal form, mathematical equality, entailment."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from assay.confidence.maths import formulas_equal
-from assay.confidence.normal_form import Form, normal_form, options_of
+from assay.confidence.normal_form import Form, agree, normal_form, options_of
+from assay.core.short_answer import stated_answer
 from assay.core.task import Kind
 from assay.kernel.scope import current_scope
 from assay.kernel.step import journaled
@@ -14,6 +15,7 @@ from assay.kernel.step import journaled
 Entails = Callable[[str, str], Awaitable[bool]]
 # Each new answer is put to an entailment model beside only this many clusters, the largest.
 MAX_RIVALS = 5
+_CALCULABLE = ({"formula"}, {"formula", "number"})
 
 
 @dataclass
@@ -51,7 +53,12 @@ class Clusters:
     async def _match(self, answer: str, form: Form) -> Cluster | None:
         ranked = sorted(self.found, key=lambda cluster: -len(cluster.members))
         for cluster in ranked:
-            if {form.sort, cluster.form.sort} in ({"formula"}, {"formula", "number"}):
+            if agree(form, cluster.form):
+                known = cluster.form.qualifiers | form.qualifiers
+                cluster.form = replace(cluster.form, qualifiers=known)
+                return cluster
+        for cluster in ranked:
+            if {form.sort, cluster.form.sort} in _CALCULABLE:
                 pair = [cluster.form.key, form.key]
                 check = partial(formulas_equal, *pair)
                 if await journaled(current_scope("Clusters"), "match", pair, check, "equal"):
@@ -62,3 +69,12 @@ class Clusters:
                 if await entails(answer, cluster.answer) and await entails(cluster.answer, answer):
                     return cluster
         return None
+
+
+async def equal_answers(question: str, kind: Kind, first: str, second: str) -> bool:
+    """Whether two replies give the same answer, as far as can be told without a model."""
+    options = options_of(question)
+    one, other = (normal_form(stated_answer(t, kind) or t, kind, options) for t in (first, second))
+    if agree(one, other):
+        return True
+    return {one.sort, other.sort} in _CALCULABLE and await formulas_equal(one.key, other.key)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from assay.confidence.numbers import exact_number
+from assay.confidence.qualifiers import Qualifiers, compatible, qualifiers_of
 from assay.core.fences import parse_python
-from assay.core.short_answer import normalise
+from assay.core.short_answer import normalise, sole_number
 from assay.core.task import Kind
 
 MAX_FORMULA_CHARS = 300
@@ -19,23 +20,30 @@ _LETTER = re.compile(
     r"(?:(?i:option|choice) |选项?|选择)? ?[(\[]?"
     r"(?:([A-Ja-j])(?:[.:)\]]*|选项)|([A-J])(?:[).:、]| -)[ *]*(.+))"
 )
+_LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:,? and |[,、和&] ?| & )\(?[A-J]\)?)+")
+# Dates, times, ranges, scores and other bases are not sums.
+_NOT_A_SUM = re.compile(r"[\d.]+(?: ?[-–:/x] ?[\d.]+)+|\w+_\{?\d+\}?")
 _DRESS = re.compile(r"\\left|\\right|\\[,!; ]|\\[()\[\]]|\$|[€£¥](?=\d)|\^\{?\\circ\}?|°(?![a-z])")
 _UNIT = re.compile(r" ?(?:[a-z]{2,}(?:[ /][a-z]+){0,2}|[\u4e00-\u9fff]{1,4})\Z| [gmlsh]\Z")
 _NOT_UNITS = re.compile(
-    r"\b(?:pi|[ap]m|or|more|less|fewer|sqrt|half|third|quarter|dozen|squared|thousand)s?\b"
+    r"\b(?:pi|[ap]m|or|more|less|fewer|sqrt|half|third|quarter|\w+th|dozen|squared|thousand)s?\b"
     r"|illion|半|以[上下]"
 )
 _MONEY_OR_COUNT = re.compile(r" ?(?:dollars?|元|个)\Z")
-_WORD = re.compile(r"(?<![\\a-z])(?!sqrt|sin|cos|tan|log|exp)[a-z]{3}|[^\x00-\x7fπ√×²³]")
+_WORD = re.compile(r"(?<![\\a-z])(?!sqrt|sin|cos|tan|log|exp)[a-z]{3}|\bor\b|[^\x00-\x7fπ√×²³]")
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{\w+\}")
 
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """Answers with equal forms mean the same. `sort` says what else could show that they do."""
+    """Answers with equal keys mean the same, unless they have `qualifiers` that conflict.
+
+    `sort` says what else could show that they do.
+    """
 
     key: str
     sort: Literal["exact", "number", "formula", "words"]
+    qualifiers: Qualifiers = frozenset()
 
 
 def options_of(question: str) -> dict[str, str]:
@@ -60,13 +68,21 @@ def normal_form(answer: str, kind: Kind, options: dict[str, str]) -> Form:
         except (ValueError, RecursionError):
             pass
     answer = normalise(answer)
+    if _LETTERS.fullmatch(answer):
+        return Form(",".join(sorted(re.findall(r"\b[A-J]\b", answer, re.ASCII))), "exact")
     # With no list to go by, only a bracket shows that "B) Rome" is a choice and "B. Smith" is not.
     letter = _LETTER.fullmatch(answer)
     if letter and (letter[1] or letter[2] in options or answer.lstrip("(")[1:2] == ")"):
         return Form((letter[1] or letter[2]).upper(), "exact")
     form = _plain_form(answer, kind)
-    chosen = [each for each, text in options.items() if _plain_form(normalise(text), kind) == form]
+    chosen = [
+        each for each, text in options.items() if agree(_plain_form(normalise(text), kind), form)
+    ]
     return Form(chosen[0], "exact") if len(chosen) == 1 else form
+
+
+def agree(first: Form, second: Form) -> bool:
+    return first.key == second.key and compatible(first.qualifiers, second.qualifiers)
 
 
 def _plain_form(answer: str, kind: Kind) -> Form:
@@ -74,14 +90,22 @@ def _plain_form(answer: str, kind: Kind) -> Form:
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text.strip())
     text = re.sub("[¼-¾⅐-⅞]", lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
     text = text.replace("\N{FRACTION SLASH}", "/")
-    if (number := _number(text, kind)) is not None:
-        return Form(number, "number")
+    number = _number(text, kind)
+    if number is None and kind == "math" and (sole := sole_number(answer)):
+        number = _number(sole.lower() + "%" * ("%" in text), kind)
+    if number is not None:
+        return Form(number, "number", qualifiers_of(answer))
+    if _NOT_A_SUM.fullmatch(text):
+        return Form(text.replace(" ", "").replace("–", "-"), "exact")
     wordless = len(text) <= MAX_FORMULA_CHARS and not _WORD.search(_ENVIRONMENT.sub("", text))
     if wordless and re.search(r"[\d\\^π√]|\w ?[-+*/=] ?\w", text):
-        return Form(re.sub(r"(\\[a-z]+ (?=[a-z])|\d (?=\d))| ", r"\1", text), "formula")
+        return Form(
+            re.sub(r"(\\[a-z]+ (?=[a-z])|\d (?=\d))| ", r"\1", text),
+            "formula" if kind == "math" or "\\" in text else "words",
+        )
     # Punctuation goes, but not a sign or what is part of a number or a name such as C#.
     words = re.sub(
-        r"""["'“”‘’«»《》「」*_!?。、()]|[.,;:](?!\d)|(?<=[^\W\d])-(?=[^\W\d])""", " ", text
+        r"""["'“”‘’«»《》「」*_?。、()]|!(?!\))|[.,;:](?!\d)|(?<=[^\W\d])-(?=[^\W\d])""", " ", text
     )
     words = re.sub(r"\A(?:the|an?) (?=\S)", "", " ".join(words.split()))
     return Form(re.sub(r"(?<=[\u4e00-\u9fff]) | (?=[\u4e00-\u9fff])", "", words) or text, "words")

@@ -7,51 +7,82 @@ from assay.core.task import Kind
 
 _TAIL_CHARS = 4000
 _MARKER = re.compile(
-    r"(?im)\banswer[*_ ]{0,3}(?:is[*_ ]{0,3})?:|答案[*_ ]{0,3}[是为]?[:：]|####(?=[^\n#]*\s*\Z)"
-    r"|(?P<box>\\boxed\s*\{)"
+    r"""(?im)(?<!['"])\banswer[*_ ]{0,3}(?:is[*_ ]{0,3})?:|答案[*_ ]{0,3}[是为]?[:：]"""
+    r"|####(?=[^\n#]*\s*\Z)|^[#* ]+(?:final )?answer[* ]*$|(?P<box>\\boxed\s*\{)"
 )
 _IN_A_SENTENCE = re.compile(r"(?im)(?:\banswer is\b|答案[是为])(?=[^\n]{1,80}\s*\Z)")
+_GOES_ON = re.compile(r"```|[^\n]*[:：]\**\n|(?:[-*•]|1[.)]) [^\n]*\n\s*(?:[-*•]|2[.)]) ")
+_BETWEEN_BOXES = re.compile(r"\}(?:[\s$,，和或]|\\[()]|\band\b|\bor\b|\b\w ?=)+\Z")
 _NUMBER = re.compile(
-    r"(?:(?<![\w)])-)?(?:\\[dt]?frac\{\d+\}\{\d+\}|(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?"
+    r"(?:(?<![\w)])-|负)?(?:\\[dt]?frac\{\d+\}\{\d+\}|(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?"
     r"(?:[eE][-+]?\d+|/\d+)?|(?<!\w)\.\d+)(?: (?:thousand|[mb]illion)\b|[万亿])?)"
 )
 _WORDS = re.compile(r"(?<![\\A-Za-z])(?!sqrt)[A-Za-z]{3}|[\u4e00-\u9fff]")
+_CHANGES_IT = re.compile(
+    r"(?i)\bnot\W+\d|\bor (?:more|less|fewer)\b|不是|半|以[上下]"
+    r"|\d (?:pi|[ap]m|dozen|hundred|squared|halves|thirds|quarters|\w+ths)\b"
+)
 _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 
 
 def short_answer(reply: str, kind: Kind) -> str | None:
     r"""What follows the last `\boxed{}`, `Answer:`, `####` or `答案：`, normalised.
 
-    A last line with "the answer is" will do too. For `math`, a reply with no marker gives its last
-    number, and so does a marked sentence that holds just one.
+    A last line with "the answer is" will do too. For `math`, a marked sentence that holds one
+    number gives that, and a reply with no marker gives its last number, or the one in bold.
     """
+    answer = stated_answer(reply, kind)
+    return sole_number(answer) or answer if answer and kind == "math" else answer
+
+
+def stated_answer(reply: str, kind: Kind) -> str | None:
+    """As `short_answer`, but with the words around a marked number."""
     if kind == "code":
         return None
     tail = reply[-_TAIL_CHARS:].replace("−", "-")
-    for marker in reversed([*_IN_A_SENTENCE.finditer(tail), *_MARKER.finditer(tail)]):
-        rest = tail[marker.end() :]
-        found = _braced(rest) if marker.lastgroup else rest.lstrip("*_ \t\r\n").partition("\n")[0]
-        if answer := normalise(found):
-            if kind == "math" and answer.count("=") == 1:
-                result = answer.partition("=")[2].strip()
-                answer = normalise(result) if _NUMBER.fullmatch(result) else answer
-            numbers = _NUMBER.findall(answer)
-            if (
-                kind == "math"
-                and len(numbers) == 1
-                and _WORDS.search(answer)
-                and not marker.lastgroup
-            ):
-                return normalise(numbers[0])
-            return answer
-    numbers = _NUMBER.findall(tail) if kind == "math" else []
-    if (
-        numbers
-        and not _WORDS.search(tail)
-        and not re.search(r"(?i)[=\n]|(?<![\\a-z])[a-z]+ [a-z\d]", tail.strip())
+    if answer := marked_answer(tail):
+        result = answer.partition("=")[2].strip()
+        return normalise(result) if kind == "math" and _NUMBER.fullmatch(result) else answer
+    if kind != "math" or not (numbers := _NUMBER.findall(tail)):
+        return None
+    if not _WORDS.search(tail) and not re.search(
+        r"(?i)[=\n]|(?<![\\a-z])[a-z]+ [a-z\d]", tail.strip()
     ):
         return normalise(tail)  # a bare formula
-    return normalise(numbers[-1]) if numbers else None
+    bold = _NUMBER.findall(" ".join(tail.strip().rpartition("\n")[2].split("**")[1::2]))
+    return normalise(bold[0] if len(bold) == 1 and "=" not in tail[-80:] else numbers[-1])
+
+
+def marked_answer(reply: str) -> str | None:
+    tail = reply[-_TAIL_CHARS:]
+    for marker in reversed([*_IN_A_SENTENCE.finditer(tail), *_MARKER.finditer(tail)]):
+        rest = tail[marker.end() :]
+        if marker.lastgroup:
+            found = _braced(rest)
+            before = tail[: marker.start()]
+            if (
+                "\\boxed" in before
+                and (gap := _BETWEEN_BOXES.search(before[-40:]))
+                and "\n" not in gap[0]
+            ):
+                boxes = re.split(r"\\boxed\s*\{", before.rpartition("\n")[2])[1:]
+                found = ", ".join(dict.fromkeys([*map(_braced, boxes), found]))
+        else:
+            rest = re.sub(r"\A(?:[*_]{2}|[*_](?=\S)|\s)+", "", rest)
+            found = rest if _GOES_ON.match(rest) else rest.partition("\n")[0]
+        if answer := normalise(found):
+            return answer
+    return None
+
+
+def sole_number(sentence: str) -> str | None:
+    """The number in a sentence such as "She sells 145 rolls (168 - 23)", if there is just one."""
+    words = re.sub(r"(?<=[\w%]) \([^()]*\)\Z", "", sentence)
+    numbers = _NUMBER.findall(words)
+    if len(numbers) != 1 or _CHANGES_IT.search(words) or "\\" in words.replace(numbers[0], ""):
+        return None
+    in_words = _WORDS.search(sentence) or re.search(r"[a-z]{2} \d", sentence[len(words) :])
+    return normalise(numbers[0].replace("负", "-")) if in_words else None
 
 
 def _braced(text: str) -> str:

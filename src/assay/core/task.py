@@ -1,9 +1,10 @@
 """What a strategy is given and what it returns."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, get_args
 
+from assay.core.expert import Expert
 from assay.core.model import Model
 from assay.core.tool import Toolset
 from assay.core.usage import Usage
@@ -52,6 +53,21 @@ class Check(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Recalled:
+    """What memory had for a question: `text` for the prompt, its entries' ids, and the tallies.
+
+    `withheld` means that lessons were left out, to learn whether they help.
+    """
+
+    namespace: str | None = None
+    text: str = ""
+    notes: Sequence[str] = ()
+    lessons: Sequence[str] = ()
+    withheld: bool = False
+    tallies: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     """A question and the means to answer it. It never holds the gold answer."""
 
@@ -68,6 +84,8 @@ class Task:
     judge: str | Model | None = None
     entailment: str = "auto"
     prompts: Mapping[str, str] = field(default_factory=dict)
+    experts: tuple[Expert, ...] = ()
+    recalled: Recalled = field(default_factory=Recalled)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +93,7 @@ class Attempt:
     """One try at the answer, or a step towards it. With `error` set, `text` is at most a fragment.
 
     `verdict` is the verifier's. `score` and `critique` are the scorer's or the judge's.
+    `confidence` is the model's own report.
     """
 
     model: str
@@ -86,6 +105,7 @@ class Attempt:
     round: int | None = None
     score: float | None = None
     critique: str = ""
+    confidence: float | None = None
     output_tokens: int | None = None
 
 

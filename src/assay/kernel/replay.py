@@ -21,7 +21,7 @@ from typing import Any
 from assay.core.usage import Charge
 from assay.store.steps import Step
 
-NOTES = ("log", "phase", "budget")
+NOTES = ("log", "phase", "budget", "case")
 
 
 def digest_of(*parts: Any) -> str:

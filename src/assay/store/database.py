@@ -102,8 +102,7 @@ _open_lock = threading.Lock()
 @contextmanager
 def open_database(location: str) -> Iterator[Database]:
     """The store at a SQLite path or a `postgresql://` URL. Concurrent runs share one handle."""
-    if "://" not in location:
-        location = str(Path(location).expanduser().absolute())
+    location = located(location)
     with _open_lock:
         if location not in _open:
             _open[location] = Database(location)
@@ -116,6 +115,10 @@ def open_database(location: str) -> Iterator[Database]:
             if not _users[location]:
                 del _users[location]
                 _open.pop(location).close()
+
+
+def located(location: str) -> str:
+    return location if "://" in location else str(Path(location).expanduser().absolute())
 
 
 def _parse(location: str) -> sa.URL:

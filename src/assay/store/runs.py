@@ -117,10 +117,16 @@ def find_run(database: Database, prefix: str) -> RunRecord:
 
 
 def run_steps(database: Database, run_id: str) -> list[Step]:
-    """What the run did, without its readings of the budget."""
+    """What the run did, without its readings of the budget and its notes for feedback."""
     with database.transaction() as connection:
         recorded = read_steps(connection, run_id, inputs=True)
-        return [step for step in recorded if step.kind != "budget"]
+        return [step for step in recorded if step.kind not in ("budget", "case")]
+
+
+def run_outputs(database: Database, run_id: str, kind: str) -> list[Any]:
+    query = sa.select(steps.c.output).where(steps.c.run_id == run_id, steps.c.kind == kind)
+    with database.transaction() as connection:
+        return list(connection.scalars(query.order_by(steps.c.seq)))
 
 
 def delete_run(database: Database, run_id: str) -> None:

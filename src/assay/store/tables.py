@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.core.keys import masked_data
 
-VERSION = "0001"
+VERSION = "0002"
 VERSION_TABLE = "assay_version"
 
 
@@ -72,4 +72,63 @@ steps = sa.Table(
     sa.Column("lost_calls", sa.Integer, nullable=False),
     sa.Column("charged_tokens", sa.BigInteger, nullable=False),
     sa.Column("charged_usd", sa.Double),
+)
+
+# A namespace of memory. Its writers take turns by locking this row.
+spaces = sa.Table(
+    "assay_spaces",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("entries", sa.BigInteger, nullable=False),
+    sa.Column("words", sa.BigInteger, nullable=False),
+    sa.Column("next", sa.BigInteger, nullable=False),  # an entry's number is never used again
+)
+
+
+def _space() -> sa.Column[int]:
+    return sa.Column("space", sa.Integer, primary_key=True, autoincrement=False)
+
+
+entries = sa.Table(
+    "assay_entries",
+    metadata,
+    _space(),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("id", sa.String(32), nullable=False),
+    sa.Column("kind", sa.String(16), nullable=False),
+    sa.Column("data", JsonText, nullable=False),
+    sa.Column("embedder", sa.Text),
+    sa.Column("vector", sa.LargeBinary),
+    sa.Index("assay_entries_id", "space", "id", unique=True),
+    sa.Index("assay_entries_kind", "space", "kind", "embedder"),
+)
+
+# For each word, entity or embedder: packed records of the entries in one block that have it.
+postings = sa.Table(
+    "assay_postings",
+    metadata,
+    _space(),
+    sa.Column("key", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("block", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("records", sa.LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# What each verified answer added to the tallies, so that it counts once and can be taken back.
+experiences = sa.Table(
+    "assay_experiences",
+    metadata,
+    _space(),
+    sa.Column("key", sa.String(64), primary_key=True),
+    sa.Column("counts", JsonText, nullable=False),
+)
+
+tallies = sa.Table(
+    "assay_tallies",
+    metadata,
+    _space(),
+    sa.Column("subject", sa.Text, primary_key=True),
+    sa.Column("name", JsonText, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
 )

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,11 @@ LOGIC = Prompt("format.logic", 'Reason step by step. End with a line "Answer: <y
 KNOWLEDGE = Prompt("format.knowledge", 'End with a line "Answer: <the answer in a few words>".')
 CODE = Prompt("format.code", "Reply with the complete code in one code block.")
 CRITERIA = Prompt("format.criteria", "The answer will be judged on: {criteria}")
+RATING = Prompt("format.confidence", 'Then add a line "Confidence: <0 to 100>%".')
+RECALLED = Prompt("format.recalled", "{memory}\n\nUse that only where it applies.\n\n{prompt}")
+_REPORT = re.compile(
+    r"(?im)[*_]*(?:confidence|置信度|信心)[*_ ]*[:：][*_ ]*(\d+(?:\.\d+)?) ?(%|/ ?(\d+))?[*_. ]*$"
+)
 _FORMATS: dict[Kind, Prompt] = {"math": MATH, "logic": LOGIC, "knowledge": KNOWLEDGE, "code": CODE}
 
 
@@ -40,6 +46,8 @@ def with_format(task: Task, prompt: str) -> str:
     foreign = any(each.isalpha() and not each.isascii() for each in task.question[:4000])
     wrapped = prompt != task.question or (foreign and (criteria or shape))
     language = language_line(task.question) if wrapped and task.kind != "code" else ""
+    if task.recalled.text:
+        prompt = RECALLED.render(task.prompts, memory=task.recalled.text, prompt=prompt)
     return "\n\n".join(filter(None, [prompt, criteria, language, shape]))
 
 
@@ -50,14 +58,19 @@ async def attempt(
     action: str = "answer",
     temperature: float | None = None,
     max_turns: int = MAX_TURNS,
+    rated: bool = False,
 ) -> Attempt:
-    """Get one answer, with the task's tools, and put it to the verifier and the scorer."""
+    """Get one answer, with the task's tools, and put it to the verifier and the scorer.
+
+    If `rated`, the model is asked for its confidence, which is then taken out of the reply.
+    """
     schema = task.verifier.output_schema if task.verifier else None
+    rating = RATING.render(task.prompts) if rated and schema is None else ""
     scope, meter = current_scope("attempt"), Meter()
     try:
         with scope.nested(meters=(*scope.meters, meter)):
             value = await agent(
-                with_format(task, prompt),
+                f"{with_format(task, prompt)}\n{rating}" if rating else with_format(task, prompt),
                 model=model,
                 label=action,
                 schema=schema,
@@ -73,8 +86,26 @@ async def attempt(
         if schema is None:
             raise
         reply = invalid.text  # the verifier says what is wrong with it
-    made = await assessed(task, Attempt(model=model.name, text=reply, action=action))
+    reply, confidence = self_report(reply) if rating else (reply, None)
+    made = await assessed(
+        task, Attempt(model=model.name, text=reply, action=action, confidence=confidence)
+    )
     return replace(made, output_tokens=meter.usage.output_tokens or None)
+
+
+def self_report(reply: str) -> tuple[str, float | None]:
+    """The reply without its last statement of confidence, and that from 0 to 1."""
+    if not (reports := list(_REPORT.finditer(reply))):
+        return reply, None
+    last = reports[-1]
+    value = float(last[1])
+    scale = (
+        100
+        if last[2] == "%"
+        else float(last[3] or (1 if value <= 1 else 10 if value <= 10 else 100))
+    )
+    rest = (reply[: last.start()] + reply[last.end() :]).strip()
+    return rest or reply, value / scale if 0 <= value <= scale and scale else None
 
 
 async def assessed(task: Task, raw: Attempt) -> Attempt:

@@ -40,6 +40,8 @@ async def best_of(
         elif judge:
             for challenger in different:
                 best = await _better(trail, judge, best, challenger) if best else challenger
+        if trail.unjudged and best in (None, *trail.answers[:1]):
+            trail.stop_reason = "judge_failed"
     return trail.outcome(best)
 
 

@@ -76,6 +76,9 @@ async def ensemble(
             if latest and _solves(latest, goal):
                 trail.stop_reason = "solved"
                 break
+            if trail.unjudged and len(trail.answers) > 1:
+                trail.stop_reason = "judge_failed"
+                break
     best = best_of(trail.answers) if trail.answers else None
     return trail.outcome(best, score=best and best.score, parents=[each.parent for each in trials])
 

@@ -1,4 +1,4 @@
-"""The loop that `repair` and `self-refine` share: propose, assess, revise.
+"""The loop that `repair`, `self-refine` and `panel` share: propose, assess, revise.
 
 Feedback can anchor a small model to its mistake. So when an answer or a failure repeats, the next
 attempt starts afresh, from the question alone.
@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 
 from assay.core.errors import CutOff, EmptyReply, Refused, TurnLimit
+from assay.core.model import Model
 from assay.core.prompt import Prompt
 from assay.core.task import Attempt
 from assay.strategies.trail import Trail
@@ -24,42 +25,56 @@ HINTS = (
 TEMPERATURE = 0.8
 
 
+Step = Callable[[list[Attempt]], Awaitable[str | None]]
+
+
 async def improve(
     trail: Trail,
     max_attempts: int,
     *,
     assess: Callable[[Attempt], Awaitable[str | None]],
-    revision: Callable[[list[Attempt]], str],
+    revision: Step,
+    restart: Step | None = None,
+    opening: str | None = None,
+    propose: Callable[[str, Model, str, float | None], Awaitable[Attempt | None]] | None = None,
+    moves_on: Callable[[], bool] = lambda: True,
 ) -> str:
     """Returns why it stopped.
 
     `assess` may amend the latest answer, and gives a reason to stop or None. `revision` makes a
-    prompt from the answers since the last fresh start.
+    prompt from the answers since the last fresh start, or gives None to accept the answer as it is.
+    `restart` does so for a fresh start. `moves_on` says whether the next model takes over.
     """
     turns = deque(trail.task.models)
+    earlier: list[Attempt] = []
     shown: list[Attempt] = []
-    restarts = 0
+    restarts, dropped = 0, False
     for number in range(max_attempts):
-        model = turns.popleft()
-        turns.append(model)
+        prompt: str | None
         if number == 0:
-            action, prompt, temperature = "answer", trail.task.question, None
+            action, prompt, temperature = "answer", opening or trail.task.question, None
         elif shown:
-            action, prompt, temperature = "revise", revision(shown), None
+            action, prompt, temperature = "revise", await revision(shown), None
         else:
-            action, prompt, temperature = "restart", afresh(trail, restarts), TEMPERATURE
-            restarts += 1
+            prompt = await restart(shown) if restart else afresh(trail, restarts)
+            action, temperature, restarts = "restart", TEMPERATURE, restarts + 1
+        if prompt is None:
+            return "accepted"
+        if number and not dropped and moves_on():
+            turns.rotate(-1)
 
-        if latest := await trail.answer(prompt, model, action, temperature):
+        place, dropped = len(trail.answers), False
+        if latest := await (propose or trail.answer)(prompt, turns[0], action, temperature):
             if reason := await assess(latest):
                 return reason
-            *earlier, latest = trail.answers
+            latest = trail.answers[place]
             shown = [] if is_stuck(latest, earlier) else [*shown, latest]
+            earlier.append(latest)
             continue
         shown = []
         its_own_doing = isinstance(trail.failure, CutOff | EmptyReply | Refused | TurnLimit)
-        if action != "revise" and not its_own_doing:
-            turns.pop()  # it cannot take even the bare question, and has had its retries
+        if dropped := action != "revise" and not its_own_doing:
+            turns.popleft()  # it cannot take even the bare question, and has had its retries
             if not turns:
                 return "provider_error"
     return "max_attempts"

@@ -11,7 +11,7 @@ from assay.confidence.normal_form import normal_form
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.model import Model
 from assay.core.prompt import Prompt
-from assay.core.short_answer import short_answer
+from assay.core.short_answer import marked_answer, stated_answer
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.scope import current_scope
 from assay.strategies.attempts import only_reading, shape_of
@@ -24,6 +24,10 @@ ENDING = Prompt(
 )
 # Unless asked to, the judge compares only answers that are too long to match as text.
 SHORT_WORDS = 5
+_REFUSAL = re.compile(
+    r"(?i)\W*(?:(?:I.m|I am) (?:sorry|unable|not able)|sorry\b|I (?:can.?no?t|can.t|won.t|apologi)"
+    r"|as an AI\b|很?抱歉|对不起|我(?:无法|不能))"
+)
 _ONLY_A_MARKER = re.compile(r"(?i)\W*+(?:answer|答案|boxed)\W*")
 
 
@@ -32,7 +36,7 @@ class Poll:
 
     def __init__(self, trail: Trail) -> None:
         task = trail.task
-        if not shape_of(task):
+        if shape_of(task) is None:
             trail.task = replace(task, solution_format=trail.render(ENDING))
         self.trail = trail
         self.drawn = 0
@@ -42,27 +46,36 @@ class Poll:
         self._judge = judge_for(task) if method in ("auto", "judge") else None
         self.clusters = Clusters(task.question, task.kind, self._entails)
 
-    async def draw(self, count: int, temperature: float) -> None:
+    async def draw(
+        self,
+        count: int,
+        temperature: float,
+        prompt: str | None = None,
+        model: Model | None = None,
+        round: int | None = None,
+    ) -> None:
+        """By default the question is put to the task's models in turn."""
         trail, task, before = self.trail, self.trail.task, len(self.trail.answers)
         if self._nli:
             await self._nli.load()
 
         async def sample(branch: Trail, number: int) -> None:
-            await branch.answer(task.question, in_turn(task, number), "sample", temperature)
+            chosen = model or in_turn(task, number)
+            await branch.answer(prompt or task.question, chosen, "sample", temperature, round=round)
 
         try:
             await trail.each(sample, range(self.drawn, self.drawn + count))
         except (BudgetExhausted, ProviderError):
-            await self._count(trail.answers[before:])  # what was paid for still counts
+            await self.count(trail.answers[before:])  # what was paid for still counts
             raise
         self.drawn += count
-        await self._count(trail.answers[before:])
+        await self.count(trail.answers[before:])
 
     def essence(self, text: str) -> str:
         """The part of an answer that is compared."""
         task = self.trail.task
         is_json = task.verifier is not None and task.verifier.output_schema is not None
-        return text if is_json else short_answer(text, task.kind) or text
+        return text if is_json else stated_answer(text, task.kind) or text
 
     def rated(self, outcome: Outcome, cluster: Cluster) -> Outcome:
         """The outcome with the confidence in its answer, which belongs to `cluster`."""
@@ -80,15 +93,17 @@ class Poll:
             details=outcome.details | found,
         )
 
-    async def _count(self, answers: list[Attempt]) -> None:
+    async def count(self, answers: list[Attempt]) -> None:
         for each in answers:
             if (each.verdict is None or each.verdict) and self._says_something(each.text):
                 await self.clusters.add(self.essence(each.text))
                 self.voters.append(each)
 
     def _says_something(self, text: str) -> bool:
-        """A sum's answer has to be marked, or be mathematics: "I cannot say" is none."""
-        if short_answer(text, self.trail.task.kind):
+        """A refusal is no answer, and a sum's has to be marked or be mathematics."""
+        if len(text) < 400 and _REFUSAL.match(text) and not marked_answer(text):
+            return False
+        if stated_answer(text, self.trail.task.kind):
             return True
         if self.trail.task.kind == "math":
             return normal_form(text, "math", {}).sort != "words"

@@ -38,7 +38,7 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
     async def assess(latest: Attempt) -> str | None:
         return "passed" if latest.verdict else None
 
-    def revision(shown: list[Attempt]) -> str:
+    async def revision(shown: list[Attempt]) -> str:
         failures = (
             trail.render(FAILURE, number=number, answer=each.text, feedback=each.verdict.feedback)
             for number, each in enumerate(shown, 1)

@@ -46,7 +46,7 @@ async def self_refine(
             return "no_improvement"
         return "good_enough" if latest.score >= score_threshold else None
 
-    def revision(shown: list[Attempt]) -> str:
+    async def revision(shown: list[Attempt]) -> str:
         answer, critique = (
             headed("A draft", shown[-1].text),
             headed("A critique of it", faults_of(shown[-1])),

@@ -1,6 +1,7 @@
 """The last step of reflection, dialectic and tree search: one answer out of several views."""
 
 from assay.core.prompt import Prompt
+from assay.strategies.attempts import shape_of
 from assay.strategies.trail import Trail
 
 DECIDE = Prompt(
@@ -14,7 +15,7 @@ Decision: the one thing to do, and why.
 When each side wins: the conditions that favour each.
 Triggers: measurable signs, with numbers, that it is time to change course.""",
 )
-# A sum or a program has no sides, so asking for triggers would only invite invention.
+# A sum, a program or a record has no sides, so asking for triggers would invite invention.
 SETTLE = Prompt(
     "synthesis.settle",
     """{material}
@@ -25,5 +26,5 @@ answer to this question: {question}""",
 
 
 def synthesis_prompt(trail: Trail, material: list[str]) -> str:
-    prompt = DECIDE if trail.task.kind == "general" else SETTLE
+    prompt = DECIDE if shape_of(trail.task) is None else SETTLE
     return trail.render(prompt, material="\n\n".join(material))

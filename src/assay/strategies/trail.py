@@ -35,6 +35,7 @@ class Trail:
         self.task, self._parent = task, parent
         self.history: list[Attempt] = []
         self.answers: list[Attempt] = []
+        self.asks_confidence: bool = parent.asks_confidence if parent else False
         self.failure: RequestError | None = None
         self.stop_reason: str | None = None
         self._ended_by: BudgetExhausted | ProviderError | None = None
@@ -62,7 +63,7 @@ class Trail:
         **place: Any,
     ) -> Attempt | None:
         """An answer to the question, checked if there is a verifier. `place`: label and round."""
-        asking = attempt(self.task, model, prompt, action, temperature)
+        asking = attempt(self.task, model, prompt, action, temperature, rated=self.asks_confidence)
         if made := await self.trying(asking, model, action, **place):
             made = replace(made, **place)
             self.history.append(made)
@@ -94,6 +95,12 @@ class Trail:
         if grade := await self.trying(grading, judge.model, "judge", **place):
             return self.amend(answer, score=grade.score, critique=grade.critique)
         return answer
+
+    @property
+    def unjudged(self) -> bool:
+        """Whether the judge has failed, and no answer has a score."""
+        failed = any(each.action == "judge" for each in self.history)
+        return failed and all(each.score is None for each in self.answers)
 
     def amend(self, answer: Attempt, **changes: Any) -> Attempt:
         amended = replace(answer, **changes)

@@ -113,9 +113,8 @@ async def tree(
                 headed("A thought", thoughts[each].text) for each in _best_path(thoughts)[1:]
             ]
             final = await trail.answer(synthesis_prompt(trail, material), synthesiser, "synthesize")
-            trail.stop_reason = (
-                "synthesis_failed" if not final else "max_depth" if beam else "pruned"
-            )
+            reason = "judge_failed" if trail.unjudged else "max_depth" if beam else "pruned"
+            trail.stop_reason = reason if final else "synthesis_failed"
     return trail.outcome(best_checked(final, trail.answers), **_described(trail, kept))
 
 

@@ -12,6 +12,7 @@ from pydantic import Field
 from assay.confidence import stopping
 from assay.confidence.stopping import Rule, Tally, next_draw, winner
 from assay.core.task import Outcome, Task
+from assay.kernel.context import log
 from assay.strategies.options import Count, Temperature
 from assay.strategies.poll import Poll
 from assay.strategies.trail import Trail
@@ -35,6 +36,8 @@ async def vote(
         poll = Poll(trail)
         while count := next_draw(rule, tally := Tally.of(poll.clusters.sizes, poll.drawn, n)):
             await poll.draw(count, temperature)
+            tallies = (f"{each.answer[:30]}: {len(each.members)}" for each in poll.clusters.found)
+            log(f"Votes after {poll.drawn} samples: {'; '.join(tallies) or 'none'}")
         agreed = tally.first > max(tally.second, 1)
         trail.stop_reason = (
             "max_samples" if poll.drawn == n else "agreed" if agreed else "scattered"

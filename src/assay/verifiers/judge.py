@@ -12,6 +12,7 @@ from assay.core.prompt import Prompt, language_line
 from assay.kernel.agent import agent
 from assay.kernel.flow import all_settled
 from assay.kernel.scope import current_scope
+from assay.kernel.step import build_on_failures
 
 T = TypeVar("T")
 
@@ -53,11 +54,13 @@ As answers to this question, does A imply B, does it contradict B, or neither?""
 
 _LABEL = r"""(?i:{})[\s*"']*(?:is|[:：=])[\s*"']*"""
 _NUMBER = r"(\d+(?:\.\d+)?)(?!\.?\d)"
+_OF_TEN = _NUMBER + r"(?!\s*(?:/|out of)\s*(?!10\b|\s))"
 _SCORES = (
-    re.compile(
-        _LABEL.format("score|评分|分数|得分") + _NUMBER + r"(?!\s*(?:/|out of)\s*(?!10\b|\s))"
-    ),
-    re.compile(rf"(?<![\d.-]){_NUMBER}\s*(?:/|out of)\s*10\b"),
+    re.compile(_LABEL.format("(?:overall|final|total)(?: score)?|总分") + _OF_TEN),
+    re.compile(_LABEL.format(r"(?:score|评分|分数|得分)(?: \([^()]*\b10\))?") + _OF_TEN),
+    re.compile(rf"(?im)^\W*score\W*\n\W*{_OF_TEN}\W*\Z"),
+    # Only if it is the one such mark: several are for separate criteria.
+    re.compile(rf"(?s)\A(?!.*/ ?10.*/ ?10).*?(?<![\d.-]){_NUMBER}\s*(?:/|out of)\s*10\b"),
     re.compile(rf"\A\s*{_NUMBER}\W*\Z"),
 )
 _WINNERS = (
@@ -66,7 +69,7 @@ _WINNERS = (
 )
 _VERDICTS = (
     re.compile(_LABEL.format("verdict") + r"(?i:(implies|contradicts|neither))\b"),
-    re.compile(r"(?i)\A\W*(implies|contradicts|neither)\b"),
+    re.compile(r"(?i)\A\W*(?:(?:yes|no)\W+)?(?:A )?(implies|contradicts|neither)\b"),
 )
 
 
@@ -175,6 +178,7 @@ class Judge:
             text = await ask(f"{prompt}\n{ending}")
         if (value := read(text)) is None:
             raise InvalidOutput(f"The reply from {model.name} holds no {verdict}.", text)
+        build_on_failures(current_scope("Judge"))  # a reply that missed the schema has served
         return value, text.strip()
 
 

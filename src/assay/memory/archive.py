@@ -1,0 +1,140 @@
+"""A namespace as JSON Lines: a header, its entries, its experiences, and a count of those lines.
+
+This is a stored format. The count shows a file that was cut short.
+"""
+
+import base64
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Annotated, Any
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from assay.core.arguments import problems
+from assay.core.errors import UsageError
+from assay.memory import index
+from assay.memory.entries import Entry
+from assay.memory.index import Embedded
+from assay.memory.learning import rescore
+from assay.store.space import Counts, Space
+
+FORMAT, VERSION = "assay-memory", 1
+MAX_LINE_CHARS = 10_000_000
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    entry: Annotated[Entry, Field(discriminator="kind")] | None = None
+    embedder: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = None
+    vector: Base64Bytes | None = None
+    experience: Annotated[str, Field(pattern=r"^[\w/-]{1,64}$")] | None = None
+    counts: dict[
+        Annotated[str, Field(pattern=r"^\w+:\w+$")], dict[str, Annotated[float, Field(ge=0)]]
+    ] = {}
+    lines: int | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "_Line":
+        if [self.entry, self.experience, self.lines].count(None) != 2:
+            raise ValueError("a line holds one entry, one experience or the count of lines")
+        if len(self.vector or b"") % 2:
+            raise ValueError("the vector is cut short")
+        return self
+
+
+@dataclass(frozen=True)
+class Archive:
+    entries: list[Embedded]
+    experiences: dict[str, Counts]
+
+
+def save(path: Path, space: Space) -> int:
+    """Returns the number of entries."""
+    count, draft = 0, path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
+            print(json.dumps({"format": FORMAT, "version": VERSION}), file=file)
+            for line in _lines(space):
+                print(json.dumps(line, ensure_ascii=False), file=file)
+                count += 1
+            print(json.dumps({"lines": count}), file=file)
+        draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    return space.size
+
+
+def load(path: Path) -> Archive:
+    """All of it is checked before any of it is stored."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return _read(file, str(path))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text.") from None
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _read(file: IO[str], name: str) -> Archive:
+    texts = enumerate(iter(lambda: file.readline(MAX_LINE_CHARS), ""), 1)
+    numbered = ((number, text) for number, text in texts if text.strip())
+    _check_header(next(numbered, (0, ""))[1], name)
+    lines = []
+    for number, text in numbered:
+        try:
+            lines.append(_Line.model_validate_json(text))
+        except ValidationError as error:
+            raise UsageError(f"{name}, line {number}: {problems(error)[0]}.") from None
+    if not lines or lines[-1].lines != len(lines) - 1:
+        raise UsageError(f"{name} is cut short: its last line does not count the lines before it.")
+    entries = {e.entry.id: Embedded(e.entry, e.embedder, e.vector) for e in lines if e.entry}
+    return Archive([*entries.values()], {e.experience: e.counts for e in lines if e.experience})
+
+
+def merge(space: Space, archive: Archive) -> None:
+    """Of two entries with one id, the later stays. An experience counts once."""
+    known = {row.id: row for row in space.rows("id", [each.entry.id for each in archive.entries])}
+    added = []
+    for each in archive.entries:
+        if old := known.get(each.entry.id):
+            if old.data["updated_at"] > each.entry.updated_at or Embedded.of(old) == each:
+                continue
+            index.remove(space, old)
+        added.append(each)
+    index.add(space, added)
+    touched: Counts = {}
+    for key, counts in archive.experiences.items():
+        if not space.experience(key):
+            space.record(key, counts)
+            touched |= counts
+    if known:  # both sides may have used the same lessons
+        rescore(space, touched)
+
+
+def _lines(space: Space) -> Iterator[dict[str, Any]]:
+    for row in space.scan():
+        vector = row.vector and base64.b64encode(row.vector).decode()
+        yield {"entry": row.data, "embedder": row.embedder, "vector": vector}
+    for key, counts in space.experiences():
+        yield {"experience": key, "counts": counts}
+
+
+def _check_header(text: str, name: str) -> None:
+    try:
+        header = json.loads(text)
+    except (ValueError, RecursionError):
+        header = None
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise UsageError(f"{name} is not an export of memory. For notes, use `assay memory add`.")
+    if header.get("version") != VERSION:
+        raise UsageError(
+            f"{name} has format {header.get('version')}, not {VERSION}. Upgrade Assay."
+        )

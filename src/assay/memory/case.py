@@ -1,0 +1,107 @@
+"""An answered question as it is journaled, so that it can be learned from once it is verified.
+
+This is a stored format.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from assay.confidence.normal_form import agree, normal_form, options_of
+from assay.core.condense import condense
+from assay.core.short_answer import short_answer, stated_answer
+from assay.core.task import Kind, Outcome, Task
+
+KEPT_CHARS = 4000
+
+
+class Try(BaseModel):
+    """An answer. `advisers` are the experts whose views led to it, with their tokens."""
+
+    text: str
+    passed: bool | None = None
+    feedback: str = ""
+    advisers: dict[str, int] = {}
+
+
+@dataclass(frozen=True)
+class Label:
+    """Whether the final answer was `correct`, and the `right` one if that was given."""
+
+    correct: bool
+    right: str | None = None
+
+
+class Case(BaseModel):
+    """`lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial."""
+
+    version: Literal[1] = 1
+    key: str
+    question: str
+    kind: Kind
+    strategy: str
+    namespace: str | None
+    answer: str
+    confidence: float | None
+    tries: list[Try]
+    lessons: list[str]
+    withheld: bool
+
+    @classmethod
+    def of(cls, key: str, task: Task, strategy: str, outcome: Outcome) -> "Case":
+        tries = [
+            Try(
+                text=_kept(each["answer"]),
+                **{n: each[n] for n in ("passed", "feedback", "advisers")},
+            )
+            for each in (outcome.details.get("rounds", []) if strategy == "panel" else [])
+        ] or [
+            Try(text=_kept(each.text), passed=False, feedback=each.verdict.feedback)
+            for each in outcome.history
+            if each.verdict is not None and each.verdict.passed is False
+        ][:1]
+        recalled = task.recalled
+        return cls(
+            key=key,
+            question=_kept(task.question),
+            kind=task.kind,
+            strategy=strategy,
+            namespace=recalled.namespace,
+            answer=_kept(outcome.answer),
+            confidence=outcome.confidence,
+            tries=tries,
+            lessons=list(recalled.lessons),
+            withheld=recalled.withheld,
+        )
+
+    def same(self, first: str, second: str) -> bool:
+        options = options_of(self.question)
+        one, other = (
+            normal_form(stated_answer(text, self.kind) or text, self.kind, options)
+            for text in (first, second)
+        )
+        return agree(one, other)
+
+    def was_right(self, tried: Try, label: Label) -> bool | None:
+        """None: nothing that was verified says."""
+        if self.same(tried.text, self.answer):
+            return label.correct
+        if label.right and self.same(tried.text, label.right):
+            return True
+        # Only a short answer is wrong merely because it differs from the right one.
+        differs = (label.right or label.correct) and short_answer(tried.text, self.kind)
+        return (
+            False if tried.passed is None and differs and self.kind != "general" else tried.passed
+        )
+
+    def mistake(self, label: Label) -> tuple[Try, str] | None:
+        """A wrong answer and its verified fix, if both are known."""
+        if not label.correct:
+            return (Try(text=self.answer), label.right) if label.right else None
+        wrong = (each for each in self.tries if self.was_right(each, label) is False)
+        return next(((each, self.answer) for each in wrong), None)
+
+
+def _kept(text: str) -> str:
+    return condense(text, KEPT_CHARS)

@@ -1,0 +1,93 @@
+"""Write what a verified answer teaches. Teaching the same case again replaces what it taught."""
+
+from collections.abc import Callable
+
+from assay.memory import index
+from assay.memory.bandit import Record
+from assay.memory.case import Case, Label
+from assay.memory.entries import Entry, Lesson, searched_text
+from assay.memory.index import Embedded
+from assay.memory.knowledge import counted, subject_of
+from assay.memory.lessons import is_same_lesson, merged
+from assay.memory.retrieval import Search
+from assay.store.space import Counts, Space
+
+LEAST_FAILURES = 3
+_USED, _TAUGHT = "lesson:", "taught:"
+
+Embed = Callable[[Entry], Embedded]
+
+
+def learn(
+    space: Space, case: Case, label: Label, lesson: Lesson | None, embed: Embed
+) -> str | None:
+    """Returns the id of the lesson that it added to, if any."""
+    before, counts = space.experience(case.key), _counts(case, label)
+    for taught in _lessons(space, _TAUGHT, before):
+        _take_back(space, taught, case.key, embed)
+    if lesson:
+        near = Search(space, searched_text(lesson)).run(20, {"bm25"}, None, None)
+        near += Search(space, case.question).run(5, {"exact"}, None, None)
+        twins = (each.entry for each in near if isinstance(each.entry, Lesson))
+        lesson = next((merged(old, lesson) for old in twins if is_same_lesson(old, lesson)), lesson)
+        index.put(space, embed(lesson))
+        counts[f"{_TAUGHT}{lesson.id}"] = {}
+    space.record(case.key, counts)
+    rescore(space, counts)
+    return lesson.id if lesson else None
+
+
+def rescore(space: Space, counts: Counts) -> None:
+    """Bring the records of the lessons that these counts touch up to date."""
+    for item in _lessons(space, _USED, counts):
+        lesson = item.entry
+        assert isinstance(lesson, Lesson)
+        subjects = f"{_USED}{lesson.id}", subject_of(lesson.question_type)
+        own, overall = space.tallies(subjects).values()
+        used = Record(own.get("uses", 0), own.get("wins", 0))
+        runs = overall.get("runs", 0)
+        record = {
+            "usage_count": round(used.tries),
+            "successes": round(used.wins),
+            "retired": does_harm(used, Record(runs, runs - overall.get("errors", 0))),
+        }
+        index.put(space, Embedded(lesson.model_copy(update=record), item.embedder, item.vector))
+
+
+def does_harm(used: Record, overall: Record) -> bool:
+    """Answers with the lesson keep failing, and succeed under half as often as those without."""
+    wins = max(overall.wins - used.wins, 0)
+    without = Record(max(overall.tries - used.tries, wins), wins)
+    return used.tries - used.wins >= LEAST_FAILURES and used.success_rate < without.success_rate / 2
+
+
+def _counts(case: Case, label: Label) -> Counts:
+    once = Record(1, int(label.correct))
+    own = {"runs": 1.0, "errors": 1 - once.wins, **counted("strategy", case.strategy, once)}
+    if case.confidence is not None:
+        own |= {"rated": 1, "confidence": case.confidence}
+    if case.lessons or case.withheld:
+        own |= counted("recall", "off" if case.withheld else "on", once)
+    experts: dict[str, Record] = {}
+    for tried in case.tries:
+        if (right := case.was_right(tried, label)) is not None:
+            for name, tokens in tried.advisers.items():
+                experts[name] = experts.get(name, Record()) + Record(1, int(right), tokens)
+    for name, record in experts.items():
+        own |= counted("expert", name, record)
+    used = {f"{_USED}{each}": {"uses": 1.0, "wins": once.wins} for each in case.lessons}
+    return {subject_of(case.kind): own, **used}
+
+
+def _lessons(space: Space, prefix: str, counts: Counts) -> list[Embedded]:
+    ids = [subject.removeprefix(prefix) for subject in counts if subject.startswith(prefix)]
+    return [Embedded.of(row) for row in space.rows("id", ids) if row.kind == "lesson"]
+
+
+def _take_back(space: Space, item: Embedded, case: str, embed: Embed) -> None:
+    lesson = item.entry
+    assert isinstance(lesson, Lesson)
+    if examples := [each for each in lesson.examples if each.case != case]:
+        index.put(space, embed(lesson.model_copy(update={"examples": examples})))
+    else:
+        index.remove(space, *space.rows("id", [lesson.id]))

@@ -1,0 +1,163 @@
+"""One round of review: experts give their views, and the insight agent merges them.
+
+Each is asked for typed fields. A reply that does not parse is kept as plain text.
+"""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from assay.core.errors import InvalidOutput
+from assay.core.expert import Expert
+from assay.core.model import Model
+from assay.core.prompt import Prompt, headed, language_line
+from assay.core.task import Attempt
+from assay.kernel.agent import agent
+from assay.kernel.scope import Meter, current_scope
+from assay.kernel.step import build_on_failures
+from assay.strategies.attempts import faults_of
+from assay.strategies.options import model_named
+from assay.strategies.trail import Trail
+
+EXPERT = Prompt(
+    "panel.expert",
+    """Question: {question}
+
+{material}
+
+You are the {name} on a panel that reviews the student's answer. Look for {looks_for}. Keep each \
+point to one short sentence, and say so if you find nothing wrong.""",
+)
+INSIGHT = Prompt(
+    "panel.insight",
+    """Question: {question}
+
+{material}
+
+Merge the reviews, briefly. Note where they conflict, and where they complement each other. Tell \
+the student in two or three sentences what to change. Rate the answer's quality from 0 to 1, say \
+whether it is correct, and choose to accept it, refine it, or escalate it to a stronger student.""",
+)
+
+_FIELDS = {
+    "text": {"type": "string"},
+    "list": {"type": "array", "items": {"type": "string"}, "maxItems": 3},
+    "score": {"type": "number", "minimum": 0, "maximum": 1},
+}
+
+
+@dataclass(frozen=True)
+class View:
+    """An expert's view. `fields` is empty if the reply did not parse; `text` is always there."""
+
+    expert: str
+    text: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    tokens: int = 0
+
+
+class Insight(BaseModel):
+    conflicts: list[str] = Field(max_length=3)
+    complementary: list[str] = Field(max_length=3)
+    feedback: str
+    quality: float | None = Field(ge=0, le=1)
+    correctness: Literal["correct", "partial", "incorrect", "uncertain"]
+    action: Literal["accept", "refine", "escalate"]
+
+    @classmethod
+    def unparsed(cls, text: str) -> "Insight":
+        return cls(
+            conflicts=[],
+            complementary=[],
+            feedback=text,
+            quality=None,
+            correctness="uncertain",
+            action="refine",
+        )
+
+
+async def convene(
+    trail: Trail, experts: list[Expert], answer: Attempt, model: Model
+) -> tuple[list[View], Insight | None]:
+    views: list[View] = []
+
+    async def ask(branch: Trail, expert: Expert) -> View | None:
+        return await view_of(branch, expert, answer, model, views if expert.listens else [])
+
+    for listens in (False, True):
+        speaking = [each for each in experts if each.listens == listens]
+        views = views + [view for view in await trail.each(ask, speaking) if view]
+    if not views:
+        return views, None
+    prompt = trail.render(INSIGHT, material=_material(answer, views))
+    schema = Insight.model_json_schema()
+    if not (merged := await _typed(trail, prompt, schema, model, "insight", answer.round)):
+        return views, None
+    return views, Insight(**merged.fields) if merged.fields else Insight.unparsed(merged.text)
+
+
+async def view_of(
+    trail: Trail, expert: Expert, answer: Attempt, model: Model, others: list[View]
+) -> View | None:
+    about = {"name": expert.name.replace("-", " "), "looks_for": expert.looks_for}
+    prompt = trail.render(EXPERT, material=_material(answer, others), **about)
+    fields = {name: _FIELDS[kind] for name, kind in expert.returns.items()}
+    schema = {"type": "object", "properties": fields, "required": list(fields)}
+    chosen = model_named(expert.model or model)
+    return await _typed(trail, prompt, schema, chosen, expert.name, answer.round, "expert")
+
+
+async def _typed(
+    trail: Trail,
+    prompt: str,
+    schema: dict[str, Any],
+    model: Model,
+    name: str,
+    round: int | None,
+    action: str = "insight",
+) -> View | None:
+    task, scope, meter = trail.task, current_scope("panel"), Meter()
+
+    async def ask() -> tuple[dict[str, Any], str]:
+        try:
+            fields = await agent(
+                f"{prompt}\n{language_line(task.question)}",
+                schema=schema,
+                model=model,
+                label=name,
+                max_attempts=1,
+                max_tokens=task.max_tokens,
+            )
+        except InvalidOutput as error:
+            build_on_failures(current_scope("panel"))  # it has served, so a resume must keep it
+            return {}, error.text.strip()
+        return fields, as_lines(fields)
+
+    with scope.nested(meters=(*scope.meters, meter)):
+        said = await trail.trying(ask(), model, action, label=name, round=round)
+    if said is None:
+        return None
+    fields, text = said
+    trail.history.append(
+        Attempt(model=model.name, text=text, action=action, label=name, round=round)
+    )
+    return View(name, text, fields, meter.usage.input_tokens + meter.usage.output_tokens)
+
+
+def as_lines(fields: dict[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, list):
+            return " ".join(map(shown, value))
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return "\n".join(
+        f"{name.replace('_', ' ')}: {shown(v)}" for name, v in fields.items() if shown(v)
+    )
+
+
+def _material(answer: Attempt, views: list[View]) -> str:
+    parts = [headed("The student's answer", answer.text), faults_of(answer)]
+    parts += [headed(f"The review by the {each.expert}", each.text) for each in views]
+    return "\n\n".join(filter(None, parts))
