@@ -3,7 +3,10 @@ import subprocess
 import sys
 
 import pytest
+import sqlalchemy as sa
 from loopback import Server
+
+from assay.store import tables
 
 SETTINGS = (
     "ASSAY_",
@@ -25,6 +28,22 @@ def store(tmp_path, monkeypatch, request):
     monkeypatch.setenv("ASSAY_EMBEDDER", "none")
     monkeypatch.setenv("ASSAY_STORE", str(tmp_path / "store.db"))
     return tmp_path / "store.db"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, store, monkeypatch):
+    """SQLite, and PostgreSQL too if TEST_POSTGRES_URL names an empty database."""
+    if request.param == "sqlite":
+        yield str(store)
+        return
+    url = os.environ.get("TEST_POSTGRES_URL") or pytest.skip("TEST_POSTGRES_URL is not set")
+    monkeypatch.setenv("ASSAY_STORE", url)
+    yield url
+    engine = sa.create_engine(url)
+    with engine.begin() as connection:
+        tables.metadata.drop_all(connection)
+        connection.exec_driver_sql("drop table assay_version")
+    engine.dispose()
 
 
 @pytest.fixture

@@ -1,6 +1,4 @@
-"""These run on SQLite, and on PostgreSQL too if TEST_POSTGRES_URL names an empty database."""
-
-import os
+import asyncio
 import subprocess
 import sys
 
@@ -9,25 +7,10 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from assay import Price, StoreError, UsageError, Workflow, agent, log, pipeline
+from assay import Memory, Price, StoreError, UsageError, Workflow, agent, log, pipeline
 from assay.store import runs, tables
 from assay.store.database import open_database
 from assay.testing import ScriptedModel
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def location(request, store, monkeypatch):
-    if request.param == "sqlite":
-        yield str(store)
-        return
-    url = os.environ.get("TEST_POSTGRES_URL") or pytest.skip("TEST_POSTGRES_URL is not set")
-    monkeypatch.setenv("ASSAY_STORE", url)
-    yield url
-    engine = sa.create_engine(url)
-    with engine.begin() as connection:
-        tables.metadata.drop_all(connection)
-        connection.exec_driver_sql("drop table assay_version")
-    engine.dispose()
 
 
 def test_the_migrations_build_exactly_the_declared_tables(location):
@@ -133,3 +116,16 @@ def test_a_store_error_never_shows_the_password(url, error, monkeypatch, tmp_pat
     with pytest.raises(error) as caught:
         Workflow(lambda: agent("a")).run_sync()
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_store_of_the_first_format_keeps_its_runs_and_gains_memory(location):
+    model = ScriptedModel("ok")
+    run = Workflow(lambda: agent("q"), model=model)
+    run.run_sync()
+    with open_database(location) as database, database.transaction(write=True) as connection:
+        later = set(tables.metadata.tables.values()) - {tables.runs, tables.steps}
+        tables.metadata.drop_all(connection, later)
+        connection.exec_driver_sql("update assay_version set version_num = '0001'")
+    assert Workflow(lambda: agent("q"), model=model, resume_run_id=run.run_id).run_sync() == "ok"
+    assert len(model.requests) == 1
+    assert len(asyncio.run(Memory().add(["a note"]))) == 1

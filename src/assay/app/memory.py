@@ -186,7 +186,8 @@ class Memory:
             chosen = Parameters.model_validate(parameters).model_dump(exclude_unset=True)
         except ValidationError as error:
             raise UsageError(f"That is not a valid parameter: {problems(error)[0]}.") from None
-        counts = {f"set/{n}": v for n, v in chosen.items()} | {f"is_set/{n}": 1 for n in chosen}
+        counts = {f"set/{n}": float(v) for n, v in chosen.items()}
+        counts |= {f"is_set/{n}": 1.0 for n in chosen}
         await self._write(
             lambda space: space.record(f"parameters/{kind}", {subject_of(kind): counts})
         )

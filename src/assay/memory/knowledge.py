@@ -39,7 +39,7 @@ def subject_of(kind: str) -> str:
 
 def counted(group: str, name: str, record: Record) -> dict[str, float]:
     """An arm's record as tallies."""
-    return {f"{group}/{field}/{name}": value for field, value in vars(record).items()}
+    return {f"{group}/{field}/{name}": float(value) for field, value in vars(record).items()}
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,9 @@ def does_harm(used: Record, overall: Record) -> bool:
 
 def _counts(case: Case, label: Label) -> Counts:
     once = Record(1, int(label.correct))
-    own = {"runs": 1.0, "errors": 1 - once.wins, **counted("strategy", case.strategy, once)}
+    own = {"runs": 1.0, "errors": 1.0 - once.wins, **counted("strategy", case.strategy, once)}
     if case.confidence is not None:
-        own |= {"rated": 1, "confidence": case.confidence}
+        own |= {"rated": 1.0, "confidence": case.confidence}
     if case.lessons or case.withheld:
         own |= counted("recall", "off" if case.withheld else "on", once)
     experts: dict[str, Record] = {}
@@ -75,7 +75,7 @@ def _counts(case: Case, label: Label) -> Counts:
                 experts[name] = experts.get(name, Record()) + Record(1, int(right), tokens)
     for name, record in experts.items():
         own |= counted("expert", name, record)
-    used = {f"{_USED}{each}": {"uses": 1.0, "wins": once.wins} for each in case.lessons}
+    used = {f"{_USED}{each}": {"uses": 1.0, "wins": float(once.wins)} for each in case.lessons}
     return {subject_of(case.kind): own, **used}
 
 

@@ -28,26 +28,13 @@ CANDIDATES = 100  # by their signs, of which the real vectors are then compared
 LEAST_COSINE = 0.3
 COMMON_NAME = 500  # entries; such a name links nothing in particular
 
-
-@dataclass
-class Weights:
-    vector: float = 0.5
-    title: float = 0.5
-    sharpness: float = 4
-    damping: float = 0.5
-    pushed: int = 5
-    steps: int = 2
-    about: float = 10
-    rest: float = 3
-    base: float = 0.1
-    df: float = 0.5
-    link: float = 1
-    inq: float = 1
-    norm: float = 1
-    back: float = 1
-
-
-W = Weights()
+# benchmarks/retrieval.py says what these were chosen on.
+SHARPNESS = 4  # a seed with half the best score starts with a sixteenth of its weight
+DAMPING = 0.8
+STEPS, PUSHED = 2, 5
+ABOUT_WEIGHT = 20  # an entry about a name, against one that mentions it
+LEAST_FIT = 0.3  # the pull of an entry that has none of the missing words
+LONE_WORD = 0.3  # a title of one word, which the query does not capitalise
 
 
 @dataclass(frozen=True)
@@ -75,28 +62,34 @@ class Search:
         if "bm25" in stages:
             parts["bm25"] = _scaled(self._bm25())
         if "vector" in stages and embedder and vector is not None:
-            parts["vector"] = W.vector * self._nearest(embedder, vector)
+            parts["vector"] = self._nearest(embedder, vector)
         if "graph" in stages:
-            parts["graph"] = W.title * self._named()
-        seeds = _scaled(sum(parts.values(), self._zeros())) ** W.sharpness
-        total, via = seeds.copy(), {}
-        if "graph" in stages:
-            via = self._spread(total)
+            parts["graph"] = self._named()
+        seeds = _scaled(sum(parts.values(), self._zeros())) ** SHARPNESS
+        linked, via = self._spread(seeds) if "graph" in stages else (self._zeros(), {})
         exact = self._exact() if "exact" in stages else []
-        total = _scaled(total)
+        total = _scaled(seeds + linked)
         total[exact] += 1
         best = _top(total, k)
-        self._load([*best, *(via[number] for number in best if number in via)])
+        via = {n: via[n] for n in best if n not in exact and linked[n] > seeds[n]}
+        self._load([*best, *via.values()])
 
-        def found(number: int) -> Found:
-            linked = number in via and total[number] > 0 and self._linked[number] > seeds[number]
-            stage: Stage = max(parts, key=lambda each: parts[each][number], default="exact")
-            stage = "exact" if number in exact else "graph" if linked else stage
-            source = self._entries.get(via[number]) if linked else None
-            cosine = float(self._cosines[number])
-            return Found(self._entries[number], min(float(total[number]), 1), stage, cosine, source)
+        def stage_of(number: int) -> Stage:
+            if number in exact:
+                return "exact"
+            return "graph" if number in via else max(parts, key=lambda each: parts[each][number])
 
-        return [found(number) for number in best if number in self._entries]
+        return [
+            Found(
+                self._entries[number],
+                min(float(total[number]), 1),
+                stage_of(number),
+                float(self._cosines[number]),
+                self._entries.get(via.get(number, -1)),
+            )
+            for number in best
+            if number in self._entries
+        ]
 
     def _zeros(self) -> Scores:
         return np.zeros(self._space.next, np.float32)
@@ -146,74 +139,50 @@ class Search:
         return _scaled(np.maximum(self._cosines - LEAST_COSINE, 0))
 
     def _named(self) -> Scores:
-        """The entries whose titles the query holds, by how much of the query that is."""
-        scores = self._zeros()
+        """The entries whose titles the query holds, by how rare the name is."""
+        scores, size = self._zeros(), self._space.size
         found = self._read(index.NAME, dict.fromkeys(terms.phrases(self._query[:2000])))
         about = {name: each["number"][each["count"] == index.ABOUT] for name, each in found.items()}
         about = {name: numbers for name, numbers in about.items() if len(numbers)}
         capitalised = " | ".join(terms.names(self._query))
         for name, numbers in about.items():
             if not any(name != other and name in other for other in about):
-                weight = math.log(1 + self._space.size / len(found[name])) / math.log(
-                    1 + self._space.size
-                )
-                weight *= 1 if name in capitalised or " " in name else 0.3
-                scores[numbers] = np.maximum(scores[numbers], weight / len(numbers) ** 0.5)
+                weight = math.log(1 + size / len(found[name]), 1 + size) / len(numbers) ** 0.5
+                weight *= 1 if name in capitalised or " " in name else LONE_WORD
+                scores[numbers] = np.maximum(scores[numbers], weight)
         return scores
 
-    def _spread(self, total: Scores) -> dict[int, int]:
-        """Add to `total` what flows along names. Returns the chief source of each entry's share."""
-        waiting, via = total.copy(), dict[int, int]()
-        self._linked = self._zeros()
-        done: list[int] = []
-        for _ in range(W.steps):
-            sources = _top(waiting, W.pushed)
+    def _spread(self, seeds: Scores) -> tuple[Scores, dict[int, int]]:
+        """The weight that flows to each entry along names, and the chief source of it."""
+        waiting, linked, via = seeds.copy(), self._zeros(), dict[int, int]()
+        leaders: list[int] = []  # nothing flows back to these
+        for _ in range(STEPS):
+            sources = _top(waiting, PUSHED)
             self._load(sources)
             named = {n: index.names_in(self._entries[n]) for n in sources if n in self._entries}
-            holders = self._read(
-                index.NAME, sorted({name for each in named.values() for name in each})
-            )
-            asked = terms.canonical(self._query)
-            arriving = self._zeros()
+            holders = self._read(index.NAME, {name for each in named.values() for name in each})
+            pushed, waiting[sources] = dict(zip(sources, waiting[sources], strict=True)), 0
             for source, names in named.items():
-                links = self._zeros()
-                for name, role in names.items():
-                    each = holders.get(name)
-                    if each is not None and 1 < len(each) <= COMMON_NAME:
-                        weight = np.where(
-                            each["count"] == index.ABOUT,
-                            W.about / max((each["count"] == index.ABOUT).sum(), 1),
-                            1.0,
-                        )
-                        weight *= (W.inq if name in asked else 1) * (
-                            W.back if role == index.ABOUT else 1
-                        )
-                        numbers = each["number"]
-                        links[numbers] = np.maximum(
-                            links[numbers], weight / (len(each) - 1) ** W.df
-                        )
-                links[source] = 0
-                links[done] = 0
-                near = np.flatnonzero(links)
-                if len(near):
-                    share = (
-                        links[near] ** W.link
-                        * (W.base + _scaled(self._bm25(source))[near]) ** W.rest
-                    )
-                    share *= (
-                        W.damping
-                        * waiting[source]
-                        / (share.sum() ** W.norm * share.max() ** (1 - W.norm))
-                    )
-                    for number in near[share > np.maximum(self._linked[near], arriving[near])]:
-                        via[int(number)] = source
-                    arriving[near] += share
-            total += arriving
-            self._linked += arriving
-            waiting[sources] = 0
-            waiting += arriving
-            done += sources[:1]
-        return via
+                links = self._links([holders[name] for name in names if name in holders])
+                links[[source, *leaders]] = 0
+                if len(near := np.flatnonzero(links)):
+                    share = links[near] * (LEAST_FIT + _scaled(self._bm25(source))[near])
+                    share *= DAMPING * pushed[source] / share.sum()
+                    via |= dict.fromkeys(near[share > linked[near]].tolist(), source)
+                    linked[near] += share
+                    waiting[near] += share
+            leaders += sources[:1]
+        return linked, via
+
+    def _links(self, postings: list[NDArray[np.void]]) -> Scores:
+        """How closely each entry is tied to these names. A name counts by one over its entries."""
+        links = self._zeros()
+        for each in postings:
+            if 1 < len(each) <= COMMON_NAME:
+                about, numbers = each["count"] == index.ABOUT, each["number"]
+                weight = np.where(about, max(ABOUT_WEIGHT / max(about.sum(), 1), 1), 1)
+                links[numbers] = np.maximum(links[numbers], weight / (len(each) - 1))
+        return links
 
 
 def _scaled(scores: Scores) -> Scores:

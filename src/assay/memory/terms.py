@@ -11,7 +11,7 @@ _HAN = r"\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[{_HAN}]+|[^\W_{_HAN}]+")
 _IS_HAN = re.compile(rf"[{_HAN}]")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
-_POSSESSIVE = re.compile(r"['’]s\b")
+_POSSESSIVE = re.compile(r"['’][sS]\b")
 _QUALIFIER = re.compile(r"\s*[(（].*[)）]\s*\Z")
 _BREAK = re.compile(rf"""[,;:!?()\[\]"“”`\n{_HAN}]|(?<=\w\w\w)\.|\.\s*\Z""")
 _SUFFIX = re.compile(r"(?<=[a-z]{3})(?:ations?|ings?|ors?|ers?|ed|es|ies|ied|e|y|(?<![su])s)\Z")
