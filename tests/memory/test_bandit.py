@@ -25,5 +25,5 @@ def test_other_types_give_a_start_that_this_types_record_overrules():
     elsewhere = {"a": Record(900, 900), "b": Record(900, 0)}
     cold = {"a": Record(), "b": Record()}
     warm = {"a": Record(40, 8), "b": Record(40, 32)}
-    assert shares(lambda chance: thompson(cold, elsewhere, 1, 0, chance))["a"] > 0.9
+    assert shares(lambda chance: thompson(cold, elsewhere, 1, 0, chance))["a"] > 0.8
     assert shares(lambda chance: thompson(warm, elsewhere, 1, 0, chance))["b"] > 0.9

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-# An arm's record on other types of question counts for at most this many tries on this one.
-BORROWED_TRIES = 4
+# How much of an arm's edge on other types of question it is expected to have on this one.
+BORROWED = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,21 @@ def thompson(
 
     `records` are for this type of question, and `elsewhere` for the others. An arm that uses twice
     the mean tokens must be `cost_weight` more likely to succeed than one that uses the mean.
+
+    Arms that are chosen together share a result, so each moves it by a `count`th. Their records
+    then differ less, which calls for a firmer prior and narrower draws.
     """
-    overall = {name: each + elsewhere.get(name, Record()) for name, each in records.items()}
+    others = {name: elsewhere.get(name, Record()) for name in records}
+    overall = {name: each + others[name] for name, each in records.items()}
     costs = {name: each.tokens / each.tries for name, each in overall.items() if each.tokens}
-    usual = fmean(costs.values()) if costs else 1
+    usual, prior_tries = fmean(costs.values()) if costs else 1, 2 * count**2
+    here, there = (sum(each.values(), Record()).success_rate for each in (records, others))
 
     def draw(name: str) -> float:
-        own, other = records[name], elsewhere.get(name, Record())
-        share = min(BORROWED_TRIES / other.tries, 1) if other.tries else 0
-        wins, tries = own.wins + share * other.wins, own.tries + share * other.tries
-        success = chance.betavariate(1 + wins, 1 + tries - wins)
-        return success - cost_weight * costs.get(name, usual) / usual
+        own, other = records[name], others[name]
+        edge = (other.wins - there * other.tries) / (other.tries + prior_tries)
+        wins = own.wins + prior_tries * min(max(here + BORROWED * edge, 0.1), 0.9)
+        success = chance.betavariate(count * wins, count * (own.tries + prior_tries - wins))
+        return success - cost_weight / count * costs.get(name, usual) / usual
 
     return sorted(records, key=draw, reverse=True)[:count]

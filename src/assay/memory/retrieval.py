@@ -130,12 +130,12 @@ class Search:
         key, bits = index.key_of(index.VECTORS, embedder), np.frombuffer(index.signs(vector), "<u8")
         packed = self._space.postings([key]).get(key, b"")
         table = np.frombuffer(packed, "<u8").reshape(-1, 1 + len(bits))
-        agreeing = np.zeros(len(table), np.float32)
-        for column, word in enumerate(bits, 1):
-            agreeing += np.bitwise_count(~(table[:, column] ^ word))
-        numbers = {int(number) for number in table[_top(agreeing, CANDIDATES), 0]}
-        for row in self._space.rows("number", {n for n in numbers if n < self._space.next}):
-            self._cosines[row.number] = np.frombuffer(row.vector or b"", "<f2") @ vector
+        agreeing = np.zeros(len(table), np.uint16)
+        for column, word in enumerate(~bits, 1):
+            agreeing += np.bitwise_count(table[:, column] ^ word)
+        numbers = table[_top(agreeing.astype(np.float32), CANDIDATES), 0]
+        for number, own in self._space.vectors(numbers[numbers < self._space.next].tolist()):
+            self._cosines[number] = np.frombuffer(own, "<f2") @ vector
         return _scaled(np.maximum(self._cosines - LEAST_COSINE, 0))
 
     def _named(self) -> Scores:
@@ -165,7 +165,7 @@ class Search:
             for source, names in named.items():
                 links = self._links([holders[name] for name in names if name in holders])
                 links[[source, *leaders]] = 0
-                if len(near := np.flatnonzero(links)):
+                if len(near := np.flatnonzero(links > 0)):
                     share = links[near] * (LEAST_FIT + _scaled(self._bm25(source))[near])
                     share *= DAMPING * pushed[source] / share.sum()
                     via |= dict.fromkeys(near[share > linked[near]].tolist(), source)
@@ -191,7 +191,7 @@ def _scaled(scores: Scores) -> Scores:
 
 def _top(scores: Scores, count: int) -> list[int]:
     """The indices of the highest scores above 0, best first, and the oldest first among equals."""
-    some = np.flatnonzero(scores)
+    some = np.flatnonzero(scores > 0)
     if len(some) > count:
         some = some[scores[some] >= np.partition(scores[some], -count)[-count]]
     return [int(each) for each in some[np.argsort(-scores[some], kind="stable")[:count]]]

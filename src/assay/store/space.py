@@ -54,6 +54,10 @@ class Space:
         found = self._among(query, entries.c[column], values)
         return [Row(*row) for row in found]
 
+    def vectors(self, numbers: Collection[int]) -> Iterator[tuple[int, bytes]]:
+        query = self._select(entries, entries.c.number, entries.c.vector)
+        return self._among(query, entries.c.number, numbers)
+
     def scan(self, *, kind: str | None = None, prefix: str = "") -> Iterator[Row]:
         """Entries in the order of adding, a batch at a time."""
         query = self._select(entries, *_ROW).order_by(entries.c.number).limit(_BATCH)
