@@ -83,6 +83,7 @@ def test_other_languages_give_their_longest_block():
         ("It falls from 3 to -4.", "math", "-4"),
         ("Answer:\nParis", "knowledge", "Paris"),
         ("Answer: 100", "math", "100"),
+        ("Paris.\nAnswer: <the answer in a few words>", "knowledge", None),
         ("It has 3 parts.", "general", None),
         ("answer: int = 3", "code", None),
     ],

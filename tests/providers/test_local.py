@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 import assay
 from assay import Workflow, agent, parallel
+from assay.providers.local import int8
 
 pytestmark = pytest.mark.embedded
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -89,6 +90,7 @@ async def test_rows_that_join_and_leave_a_batch_write_what_generate_writes(
 ):
     """A tiny random model, so that any slip in masks or positions changes its output."""
     # A plain processor gets float32, where rounding does not depend on the batch enough to show.
+    monkeypatch.setenv("ASSAY_LOCAL_INT8", "false")
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
     config, options, shares = ARCHITECTURES[architecture]
@@ -98,7 +100,8 @@ async def test_rows_that_join_and_leave_a_batch_write_what_generate_writes(
     reference = transformers.AutoModelForCausalLM.from_config(settings).eval()
     reference.save_pretrained(tmp_path / "tiny")
     tokenizer.save_pretrained(tmp_path / "tiny")
-    requests = [("one " * 30, 12), ("two", 40), ("three " * 9, 5), ("four " * 50, 25)]
+    requests = [("one " * 30, 12), ("two", 40), ("three " * 9, 5), ("four " * 600, 25)]
+    requests += [("one " * 30, 7), ("one " * 30 + "more", 9)]
 
     def generate(prompt, cap):
         messages = [{"role": "user", "content": prompt}]
@@ -109,11 +112,13 @@ async def test_rows_that_join_and_leave_a_batch_write_what_generate_writes(
         return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
     expected = [generate(*request) for request in requests]
-    widths = []
+    widths, read = [], []
 
     def count_rows(module, inputs):
         if isinstance(module, torch.nn.Embedding):
-            widths.append(len(inputs[0]))
+            read.append(inputs[0].numel())
+        elif getattr(module, "out_features", 0) == len(tokenizer):
+            widths.append(inputs[0].shape[1])
 
     async def ask(index, prompt, cap):
         while len(widths) < 3 * index:  # join a batch that is under way
@@ -124,5 +129,19 @@ async def test_rows_that_join_and_leave_a_batch_write_what_generate_writes(
         return parallel(lambda i=i, r=r: ask(i, *r) for i, r in enumerate(requests))
 
     with torch.nn.modules.module.register_module_forward_pre_hook(count_rows):
-        assert await Workflow(script, model=f"local:{tmp_path / 'tiny'}").run() == expected
+        run = Workflow(script, model=f"local:{tmp_path / 'tiny'}")
+        assert await run.run() == expected
     assert (max(widths) > 1) == shares
+    assert (sum(read) < run.usage.input_tokens + run.usage.output_tokens - 120) == shares
+
+
+@pytest.mark.skipif(not int8.is_available(), reason="this processor has no 8-bit kernels")
+def test_8_bit_layers_stay_close_despite_a_huge_activation_and_ignore_their_batch():
+    torch.manual_seed(0)
+    exact, inputs = torch.nn.Linear(384, 64), torch.randn(1, 5, 384)
+    exact.weight.data[:, 7], inputs[0, :, 7] = 0, 60
+    inputs[0, 4] *= 1000
+    small = int8.Int8Linear(exact)
+    errors = (small(inputs) - exact(inputs)).norm(dim=-1) / exact(inputs).norm(dim=-1)
+    assert errors.max() < 0.06
+    assert torch.allclose(small(inputs)[:, :1], small(inputs[:, :1]), atol=0.01)

@@ -49,17 +49,19 @@ async def steered(source, opening):
         opened.append(colour)
         return "A draught.<|im_end|>"
 
-    def steer(module, inputs, output):
-        if isinstance(module, torch.nn.Embedding) and inputs[0].shape[1] > 1:
-            prompts.append(tokenizer.decode(inputs[0][0]))
-        elif getattr(module, "out_features", 0) == len(tokenizer):
-            if len(prompts) > 1:
-                output[..., tokenizer.eos_token_id] += 1000
-            elif forced:
-                output[..., forced.pop(0)] += 1000
+    def steer(module, _, inputs, output):
+        if not hasattr(module, "lm_head"):
+            return
+        text = tokenizer.decode(inputs["pasts"][0].tokens + inputs["input_ids"][0].tolist())
+        if text.endswith("<|im_start|>assistant\n"):
+            prompts.append(text)
+        if len(prompts) > 1:
+            output.logits[..., tokenizer.eos_token_id] += 1000
+        elif forced:
+            output.logits[..., forced.pop(0)] += 1000
 
     run = Workflow(lambda: agent("Open one door.", tools=[open_door]), model=f"local:{source}")
-    steering = torch.nn.modules.module.register_module_forward_hook(steer)
+    steering = torch.nn.modules.module.register_module_forward_hook(steer, with_kwargs=True)
     with steering, pytest.raises(assay.EmptyReply):  # its second reply is ended at once
         await run.run()
     return opened, prompts

@@ -143,6 +143,14 @@ async def test_a_reply_that_does_not_parse_is_used_as_text():
     assert "off by one" in students(model)[1]
 
 
+async def test_advice_that_only_copies_the_answer_gives_way_to_the_views():
+    wrong = "Six sevens make forty-one, as anyone can see."
+    model = cast([wrong, "42"], feedback=wrong)
+    await panel(model, verifier=lambda text: text == "42")
+    assert students(model)[1].count(wrong) == 1
+    assert "a point" in students(model)[1]
+
+
 async def test_only_the_listener_hears_the_others():
     model = cast(["41", "42"])
     await panel(model, "experts=listener|authority|companion", verifier=lambda text: text == "42")
@@ -152,7 +160,8 @@ async def test_only_the_listener_hears_the_others():
         if (found := re.search(r"You are the (\w+) on", each.prompt))
     }
     assert {name: sorted(others) for name, others in heard.items()} == {
-        "authority": [], "companion": [],
+        "authority": [],
+        "companion": [],
         "listener": ["authority", "companion"],
     }
 

@@ -63,7 +63,7 @@ def _open(provider: str, model: str, settings: Settings) -> Model:
         from assay.providers.local.model import LocalModel
 
         price = settings.prices.get(f"local:{model}")
-        return LocalModel(model, price, thinking=not settings.disable_thinking)
+        return LocalModel(model, price, not settings.disable_thinking, settings.local_int8)
     connection = connect(provider, model, settings)
     if connection.api == "anthropic":
         _require(connection, "anthropic")

@@ -24,6 +24,7 @@ _VARIABLES = {
     "ASSAY_REQUEST_TIMEOUT": "request_timeout",
     "ASSAY_RETRIES": "retries",
     "ASSAY_DISABLE_THINKING": "disable_thinking",
+    "ASSAY_LOCAL_INT8": "local_int8",
     "ASSAY_CONTEXT_CACHE": "context_cache",
     "ASSAY_CONTEXT_CACHE_MIN_TOKENS": "context_cache_min_tokens",
 }
@@ -49,6 +50,7 @@ class Settings(BaseModel):
     request_timeout: Annotated[float, Field(gt=0)] = 600.0
     retries: Annotated[int, Field(ge=0)] = 7
     disable_thinking: bool = False
+    local_int8: bool = True
     context_cache: bool = False
     context_cache_min_tokens: Annotated[int, Field(ge=0)] | None = None
     prices: Mapping[str, Price] = {}

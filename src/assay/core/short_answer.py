@@ -70,7 +70,8 @@ def marked_answer(reply: str) -> str | None:
         else:
             rest = re.sub(r"\A(?:[*_]{2}|[*_](?=\S)|\s)+", "", rest)
             found = rest if _GOES_ON.match(rest) else rest.partition("\n")[0]
-        if answer := normalise(found):
+        # A small model may copy the placeholder from its instructions.
+        if (answer := normalise(found)) and not re.fullmatch(r"<(?:the|your) [a-z ]+>", answer):
             return answer
     return None
 

@@ -81,8 +81,7 @@ async def panel(
     outcome = trail.outcome(standing.answer if standing else None, rounds=working.rounds)
     if standing is None or standing.confidence is None:
         return outcome
-    value = float(outcome.status == "verified") if source == "verifier" else standing.confidence
-    return replace(outcome, confidence=value, confidence_source=source)
+    return replace(outcome, confidence=standing.confidence, confidence_source=source)
 
 
 def _pool(task: Task, names: Sequence[str] | None) -> dict[str, Expert]:

@@ -27,8 +27,8 @@ EXPERT = Prompt(
 
 {material}
 
-You are the {name} on a panel that reviews the student's answer. Look for {looks_for}. Keep each \
-point to one short sentence, and say so if you find nothing wrong.""",
+You are the {name} on a panel that reviews the student's answer. Look for {looks_for}. Do not \
+copy the text above: say what you think of it, in one short sentence for each point.""",
 )
 INSIGHT = Prompt(
     "panel.insight",
@@ -36,14 +36,15 @@ INSIGHT = Prompt(
 
 {material}
 
-Merge the reviews, briefly. Note where they conflict, and where they complement each other. Tell \
-the student in two or three sentences what to change. Rate the answer's quality from 0 to 1, say \
-whether it is correct, and choose to accept it, refine it, or escalate it to a stronger student.""",
+Merge the reviews, briefly and in your own words. Note where they conflict, and where they \
+complement each other. As feedback, tell the student in two or three sentences what to change. \
+Rate the answer's quality from 0 to 1, say whether it is correct, and choose to accept it, refine \
+it, or escalate it to a stronger student.""",
 )
 
 _FIELDS = {
     "text": {"type": "string"},
-    "list": {"type": "array", "items": {"type": "string"}, "maxItems": 3},
+    "list": {"type": "array", "items": {"type": "string"}, "maxItems": 2},
     "score": {"type": "number", "minimum": 0, "maximum": 1},
 }
 
@@ -59,8 +60,8 @@ class View:
 
 
 class Insight(BaseModel):
-    conflicts: list[str] = Field(max_length=3)
-    complementary: list[str] = Field(max_length=3)
+    conflicts: list[str] = Field(max_length=2)
+    complementary: list[str] = Field(max_length=2)
     feedback: str
     quality: float | None = Field(ge=0, le=1)
     correctness: Literal["correct", "partial", "incorrect", "uncertain"]
@@ -95,7 +96,10 @@ async def convene(
     schema = Insight.model_json_schema()
     if not (merged := await _typed(trail, prompt, schema, model, "insight", answer.round)):
         return views, None
-    return views, Insight(**merged.fields) if merged.fields else Insight.unparsed(merged.text)
+    if not merged.fields:
+        return views, Insight.unparsed(merged.text)
+    feedback = _without_echoes(merged.fields["feedback"], prompt)
+    return views, Insight(**merged.fields | {"feedback": feedback})
 
 
 async def view_of(
@@ -124,7 +128,7 @@ async def _typed(
         try:
             fields = await agent(
                 f"{prompt}\n{language_line(task.question)}",
-                schema=schema,
+                schema=schema | {"additionalProperties": False},
                 model=model,
                 label=name,
                 max_attempts=1,
@@ -133,7 +137,9 @@ async def _typed(
         except InvalidOutput as error:
             build_on_failures(current_scope("panel"))  # it has served, so a resume must keep it
             return {}, error.text.strip()
-        return fields, as_lines(fields)
+        # A small model copies from its prompt, and the next reader would copy that in turn.
+        own = {key: _without_echoes(value, prompt) for key, value in fields.items()}
+        return fields, as_lines(own) or "Nothing to add."
 
     with scope.nested(meters=(*scope.meters, meter)):
         said = await trail.trying(ask(), model, action, label=name, round=round)
@@ -146,10 +152,17 @@ async def _typed(
     return View(name, text, fields, meter.usage.input_tokens + meter.usage.output_tokens)
 
 
+def _without_echoes(value: Any, prompt: str) -> Any:
+    if isinstance(value, list):
+        return [each for each in dict.fromkeys(value) if _without_echoes(each, prompt)]
+    is_long = isinstance(value, str) and len(value) > 40
+    return "" if is_long and " ".join(value.split()) in " ".join(prompt.split()) else value
+
+
 def as_lines(fields: dict[str, Any]) -> str:
     def shown(value: Any) -> str:
         if isinstance(value, list):
-            return " ".join(map(shown, value))
+            return " / ".join(map(shown, value))
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     return "\n".join(

@@ -30,12 +30,11 @@ class Support(Protocol):
 
 
 class ByVerifier:
-    """A failing answer's confidence is the share of the check that it passed."""
+    """An answer that fails is wrong however near it came, but the nearest one stands."""
 
     async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
         best = best_of([standing.answer, latest]) if standing else latest
-        assert best.verdict is not None
-        return Standing(best, 1.0 if best.verdict else min(max(best.verdict.score or 0, 0), 0.99))
+        return Standing(best, float(bool(best.verdict)))
 
 
 class BySelf:

@@ -102,7 +102,7 @@ class WorkingMemory:
             record["decision"] = "accepted"
             log(f"Round {len(self.rounds)}: stopping, because the panel accepts the answer.")
             return None
-        advice = insight.feedback if insight else "\n".join(each.text for each in self._views)
+        advice = (insight and insight.feedback) or "\n".join(each.text for each in self._views)
         parts = [headed("Your earlier answer", latest.text) if shown else "", faults_of(latest)]
         parts.append(headed("The advice of a panel that reviewed it", advice or "None was given."))
         return trail.render(REVISE, material="\n\n".join(filter(None, parts)))

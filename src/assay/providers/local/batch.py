@@ -1,116 +1,117 @@
 """Decode concurrent requests together: new ones join between tokens, and finished ones leave.
 
 transformers' own continuous batching has no per-request grammar or seed, so this loop drives the
-model directly. Rows are aligned at their newest token, and padded on the left.
+model directly. What a prompt shares with a running or a recent one is not read again.
 """
 
 import queue
+from collections import deque
 from typing import Any
 
 import torch
-from torch.nn.functional import pad
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+from transformers.cache_utils import DynamicCache
 
 from assay.core.errors import ProviderError
+from assay.providers.local.attention import Past
 from assay.providers.local.job import Job
 from assay.providers.local.row import Row
 from assay.providers.local.weights import Weights
 
 MAX_ROWS = 32
+# No request joins a batch that holds this many tokens. In float32 the default model needs 0.4 MB
+# for each.
+MAX_HELD, MAX_KEPT = 12_000, 2_000
+READ_AT_ONCE = 512
 
 
 def serve(weights: Weights, jobs: "queue.SimpleQueue[Job | None]") -> None:
     """Answer jobs until None arrives."""
-    batch: Batch | None = None
+    batch = Batch(weights) if weights.packs else Alone(weights)
     with torch.inference_mode():
         while True:
-            if batch is None or (batch.has_room and not jobs.empty()):
-                job = jobs.get()
-                if job is None:
-                    return
-                try:
+            job = None
+            try:
+                if not batch.rows or (batch.has_room and not jobs.empty()):
+                    if (job := jobs.get()) is None:
+                        return
                     if not job.reply.done():
-                        batch = Batch(weights, job).after(batch)
-                except Exception as error:  # out of memory, above all; the thread must outlive it
-                    job.finish(_failure(weights, error))
-            else:
-                try:
+                        batch.admit(Row(weights, job))
+                else:
                     batch.step()
-                except Exception as error:
-                    for row in batch.rows:
-                        row.job.finish(_failure(weights, error))
-                    batch = None
-            if batch and not any(row.open for row in batch.rows):
-                batch = None
-
-
-def _failure(weights: Weights, error: Exception) -> ProviderError:
-    failure = ProviderError(f"{weights.name} failed while decoding: {error!r}")
-    failure.__cause__ = error
-    return failure
+            except Exception as error:  # out of memory, above all; the thread must outlive it
+                failure = ProviderError(f"{weights.name} failed while decoding: {error!r}")
+                failure.__cause__ = error
+                for each in [job] if job else [row.job for row in batch.rows]:
+                    each.finish(failure)
+            batch.release()
 
 
 class Batch:
-    """Rows that share a forward pass. It starts as one job, whose prompt is read alone."""
+    """Rows that share a forward pass, in which one of them may be reading its prompt."""
 
-    def __init__(self, weights: Weights, job: Job) -> None:
+    def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self.rows = [Row(weights, job)]
-        native = DynamicCache(config=weights.model.config)
-        # Recurrent state cannot be padded, so a model that has any decodes one request at a time.
-        self._shareable = all(
-            type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in native.layers
-        )
-        self._cache: Any = DynamicCache() if self._shareable else native
-        self._mask = torch.ones(1, len(job.prompt), dtype=torch.long, device=weights.device)
-        self._forward([job.prompt])
+        self.rows: dict[Row, Past] = {}
+        self._recent: deque[Past] = deque()
 
     @property
     def has_room(self) -> bool:
-        return self._shareable and len(self.rows) < MAX_ROWS
+        """Not while a prompt is being read, since the next one may be the same."""
+        reading = any(len(row.job.prompt) > len(past.tokens) + 1 for row, past in self.rows.items())
+        held = sum(len(past.tokens) for past in self.rows.values())
+        return not reading and len(self.rows) < MAX_ROWS and held < MAX_HELD
 
-    def after(self, earlier: "Batch | None") -> "Batch":
-        """This batch, with the rows of `earlier` put first. `earlier` itself is left intact."""
-        if earlier:
-            width = max(earlier._mask.shape[1], self._mask.shape[1])
-
-            def stack(first: torch.Tensor, second: torch.Tensor, tail: tuple[int, ...]) -> Any:
-                axis = -1 - len(tail) // 2
-                return torch.cat(
-                    [pad(t, (*tail, width - t.shape[axis], 0)) for t in (first, second)]
-                )
-
-            for old, new in zip(earlier._cache.layers, self._cache.layers, strict=True):
-                new.keys = stack(old.keys, new.keys, (0, 0))
-                new.values = stack(old.values, new.values, (0, 0))
-            self._mask = stack(earlier._mask, self._mask, ())
-            self.rows = earlier.rows + self.rows
-        return self
+    def admit(self, row: Row) -> None:
+        known = row.job.prompt[:-1]  # the last token is read again, for its logits
+        pasts = [Past(), *self.rows.values(), *self._recent]
+        nearest = max(pasts, key=lambda past: past.shared_with(known))
+        self.rows[row] = nearest.start(nearest.shared_with(known))
 
     def step(self) -> None:
-        """Write one more token of every open row."""
-        staying = [index for index, row in enumerate(self.rows) if row.open]
-        if not staying:
-            return
-        if len(staying) < len(self.rows):
-            self.rows = [self.rows[index] for index in staying]
-            start = self._mask.shape[1] - int(self._mask[staying].sum(1).max())
-            self._mask = self._mask[staying, start:]
-            for layer in self._cache.layers:
-                layer.keys = layer.keys[staying, :, start:]
-                layer.values = layer.values[staying, :, start:]
-        self._mask = pad(self._mask, (0, 1), value=1)
-        self._forward([row.tokens[-1:] for row in self.rows])
-
-    def _forward(self, tokens: list[list[int]]) -> None:
-        inputs = torch.tensor(tokens, device=self._weights.device)
+        """Write one more token of every row that has read its prompt."""
+        pasts, device = list(self.rows.values()), self._weights.device
+        unread = [(row.job.prompt + row.tokens)[len(p.tokens) :] for row, p in self.rows.items()]
+        fed = [each[:READ_AT_ONCE] for each in unread]
+        places = [len(p.tokens) + n for p, t in zip(pasts, fed, strict=True) for n in range(len(t))]
+        lengths = list(map(len, fed))
         output = self._weights.model(
-            input_ids=inputs,
-            attention_mask=self._mask,
-            position_ids=self._mask.cumsum(1)[:, -inputs.shape[1] :] - 1,
-            use_cache=True,
-            logits_to_keep=1,
-            cache=self._cache,
+            input_ids=torch.tensor([[token for each in fed for token in each]], device=device),
+            position_ids=torch.tensor([places], device=device),
+            logits_to_keep=torch.tensor(lengths, device=device).cumsum(0) - 1,
+            use_cache=False,
+            pasts=pasts,
+            lengths=lengths,
         )
-        for row, logits in zip(self.rows, output.logits[:, -1].float().cpu(), strict=True):
-            row.advance(logits)
+        for row, left, logits in zip(
+            self.rows, unread, output.logits[0].float().cpu(), strict=True
+        ):
+            self.rows[row].tokens += left[:READ_AT_ONCE]
+            if len(left) <= READ_AT_ONCE:
+                row.advance(logits)
+
+    def release(self) -> None:
+        self._recent += [self.rows.pop(row) for row in list(self.rows) if not row.open]
+        while sum(len(each.tokens) + 1 for each in self._recent) > MAX_KEPT:
+            self._recent.popleft()
+
+
+class Alone:
+    """One request at a time, with the model's own attention and cache."""
+
+    has_room = False
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self.rows: dict[Row, Any] = {}
+
+    def admit(self, row: Row) -> None:
+        self.rows[row] = DynamicCache(config=self._weights.model.config)
+
+    def step(self) -> None:
+        ((row, cache),) = self.rows.items()
+        inputs = torch.tensor([row.tokens[-1:] or row.job.prompt], device=self._weights.device)
+        output = self._weights.model(inputs, cache=cache, use_cache=True, logits_to_keep=1)
+        row.advance(output.logits[0, -1].float().cpu())
+
+    def release(self) -> None:
+        self.rows = {row: cache for row, cache in self.rows.items() if row.open}

@@ -22,14 +22,16 @@ DEFAULT_MAX_TOKENS = 1024
 class LocalModel(Model):
     default_max_tokens = DEFAULT_MAX_TOKENS
 
-    def __init__(self, source: str, pricing: Pricing | None = None, thinking: bool = True) -> None:
+    def __init__(
+        self, source: str, pricing: Pricing | None = None, thinking: bool = True, int8: bool = True
+    ) -> None:
         if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
             missing = missing_extra(f"local:{source}", "local")
             raise UsageError(f"{missing} To use a server instead, set DEFAULT_MODEL_CONFIG.")
         self._thinking = thinking
         self.name = self._origin = f"local:{source}"
         self.pricing = pricing or Price(0, 0)
-        self._source = source
+        self._build = source, int8
 
     async def input_bound(self, request: Request) -> int:
         """The exact count. Loading here keeps a download out of timeouts and reservations."""
@@ -37,22 +39,22 @@ class LocalModel(Model):
 
     async def complete(self, request: Request) -> Reply:
         job = Job(request, await self._prompt(request))
-        _worker(self._source).jobs.put(job)
+        _worker(*self._build).jobs.put(job)
         return await asyncio.wrap_future(job.reply)
 
     async def _prompt(self, request: Request) -> list[int]:
-        weights = await asyncio.wrap_future(_worker(self._source).loaded)
+        weights = await asyncio.wrap_future(_worker(*self._build).loaded)
         return await asyncio.to_thread(weights.encode, request, self._thinking)
 
 
 class _Worker:
     """Holds one model for the life of the process, so all runs share its weights and its batch."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, int8: bool) -> None:
         self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self.loaded: Future[Weights] = Future()
         self.loaded.set_running_or_notify_cancel()  # one caller's cancellation must not end it
-        self._source = source
+        self._source, self._int8 = source, int8
         self._thread = threading.Thread(target=self._work, name="assay-local", daemon=True)
         self._thread.start()
 
@@ -61,10 +63,10 @@ class _Worker:
             from assay.providers.local.batch import serve
             from assay.providers.local.weights import Weights
 
-            weights = Weights(self._source)
+            weights = Weights(self._source, self._int8)
         except Exception as error:  # the hub, the disk and the libraries each have their own
             with _lock:
-                del _workers[self._source]  # so that a later run can try again
+                del _workers[self._source, self._int8]  # so that a later run can try again
             cause = " ".join(str(error).split())[:400] or type(error).__name__
             failure = ProviderError(f"local:{self._source} cannot be loaded: {cause}")
             failure.__cause__ = error
@@ -80,12 +82,12 @@ class _Worker:
         self._thread.join()
 
 
-_workers: dict[str, _Worker] = {}
+_workers: dict[tuple[str, bool], _Worker] = {}
 _lock = threading.Lock()
 
 
-def _worker(source: str) -> _Worker:
+def _worker(source: str, int8: bool) -> _Worker:
     with _lock:
-        if source not in _workers:
-            _workers[source] = _Worker(source)
-        return _workers[source]
+        if (source, int8) not in _workers:
+            _workers[source, int8] = _Worker(source, int8)
+        return _workers[source, int8]

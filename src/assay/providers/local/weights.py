@@ -16,13 +16,14 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from assay.core.errors import PromptTooLong, RequestError
 from assay.core.model import Message, Request, ToolCall, ToolSpec
-from assay.providers.local import tool_text
+from assay.providers.local import attention, int8, tool_text
 
 _loading = threading.Lock()  # loading sets torch's default dtype, which is global
 
 
 class Weights:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, small: bool = True) -> None:
+        """`small` asks for 8-bit weights, where the processor and the model allow them."""
         self.name = f"local:{source}"
         if source.startswith((".", "/", "~")):
             source = str(Path(source).expanduser())
@@ -30,14 +31,22 @@ class Weights:
                 raise FileNotFoundError(f"there is no folder {source}")
         accelerator = torch.accelerator.current_accelerator(check_available=True)
         self.device = accelerator or torch.device("cpu")
+        small = small and self.device.type == "cpu" and int8.is_available()
         with _loading:
             # transformers draws its progress bars on stderr. A repository's own code never runs.
             self.tokenizer: Any = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
             if not self.tokenizer.chat_template:
                 raise ValueError("it has no chat template. Choose a chat or instruct model")
             model: Any = AutoModelForCausalLM.from_pretrained(
-                source, dtype=_dtype(self.device), trust_remote_code=False
+                source, dtype="auto" if small else _dtype(self.device), trust_remote_code=False
             )
+        self.packs = attention.suits(model)
+        if self.packs:
+            model.set_attn_implementation(attention.NAME)
+        if small and self.packs:
+            int8.quantise(model)
+        elif small and model.dtype != _dtype(self.device):
+            model.float()
         self.model = model.to(self.device).eval()
         self.defaults = model.generation_config
         config = model.config.get_text_config()
