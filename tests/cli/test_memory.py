@@ -35,7 +35,11 @@ def test_notes_from_adding_to_clearing(cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["memory", "add", "missing.md"], "missing.md cannot be read"),
+        (["memory", "add", "missing.md"], "no file missing.md"),
+        (["memory", "add", "My Notes.txt"], "no file My Notes.txt"),
+        (["memory", "add", "handbok/"], "no file handbok/"),
+        (["memory", "export", "bad.jsonl"], "exists, and is not an export"),
+        (["memory", "export", "store.db"], "exists, and is not an export"),
         (["memory", "add", "bad.jsonl"], "bad.jsonl, line 2"),
         (["memory", "import", "bad.jsonl"], "not an export"),
         (["memory", "status", "--namespace", "a b"], "A namespace is a word"),

@@ -30,6 +30,10 @@ def test_in_a_terminal_ctrl_c_cancels_only_the_question_and_history_lasts(server
         child.send("A slow question\r")
         wait_until(lambda: server.requests)
         enter(child, "\x03", "Interrupted")
+        enter(child, "feedback correct\r", "no answer to give")
+        child.send("clear\r")
+        child.expect("y/N")
+        enter(child, "y\r", "Cleared")
         child.send("sta\t")
         child.expect("tus")
         enter(child, "\r", r"strategy +single")
@@ -50,7 +54,7 @@ def test_every_command(cli, server):
     ]
     done = cli("shell", "--strategy", "single", stdin="\n".join(lines).encode())
     assert done.returncode == 0
-    assert "error: There is no answer yet" in done.stderr
+    assert "error: There is no answer to give" in done.stderr
     assert done.stdout.index("0 notes, 1 lesson") < done.stdout.index("0 notes, 0 lessons")
     assert (done.stdout.count("=> right"), done.stdout.count("does not match")) == (1, 2)
     assert done.stderr.count("| Answer: 117") == 1

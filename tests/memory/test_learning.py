@@ -43,6 +43,7 @@ async def ask(*answers, question=FENCE, right="11", strategy="repair:max_attempt
 
 
 async def everything(memory=None):
+    Path("all.jsonl").unlink(missing_ok=True)
     await (memory or Memory()).export_to("all.jsonl")
     return Path("all.jsonl").read_text().splitlines()[1:-1]
 
@@ -170,6 +171,30 @@ async def test_a_gold_answer_alone_decides(gold, correct):
     outcome, _ = await ask("1/2", right=None, strategy="single")
     learned = await feedback(outcome.run_id, answer=gold)
     assert (learned.correct, learned.lesson is None) == (correct, correct)
+
+
+@pytest.mark.parametrize(
+    ("reply", "given", "message"),
+    [
+        ("The capital is Canberra.", {"answer": "Canberra"}, "may still be right"),
+        ("Answer: Canberra, in the ACT", {"answer": "Canberra"}, "may still be right"),
+        ("Answer: 42", {"answer": "7", "correct": True}, "cannot also be correct"),
+        ("Answer: 42", {"answer": "42.0", "correct": False}, "cannot also be wrong"),
+    ],
+)
+async def test_feedback_that_is_in_doubt_teaches_nothing(reply, given, message):
+    outcome = await solve("Which?", models=ScriptedModel(reply))
+    with pytest.raises(UsageError, match=message):
+        await feedback(outcome.run_id, **given)
+    assert await everything() == []
+
+
+async def test_an_empty_memory_does_not_replace_a_backup():
+    await Memory().add(["precious"])
+    await Memory().export_to("backup.jsonl")
+    with pytest.raises(UsageError, match="is empty"):
+        await Memory("typo").export_to("backup.jsonl")
+    assert "precious" in Path("backup.jsonl").read_text()
 
 
 async def test_feedback_goes_to_the_runs_namespace_and_to_one_of_its_questions():

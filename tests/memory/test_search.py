@@ -12,6 +12,7 @@ NOTES = [
     {"title": "Mira Olsk", "text": "Mira Olsk (1930 to 2001) grew up in Tarnby."},
     {"title": "Pine Road", "text": "Pine Road is a street with a bakery."},
     {"title": "Returns", "text": "Parcels can be sent back free within 30 days."},
+    {"title": "index", "text": "The wifi password is on the fridge."},
     {"title": "盐路", "text": "《盐路》是一部由陈美兰执导的电影。"},
     {"title": "陈美兰", "text": "陈美兰出生于青岛，早年学习绘画。"},
     {"title": "退货", "text": "商品在三十天内可以免费退货。"},
@@ -165,6 +166,9 @@ async def test_a_bad_note_is_named_and_nothing_is_added(notes, message):
         ("How many days are in a leap year?", []),
         ("Which road leads to Rome?", []),
         ("一年有多少天？", []),
+        ("退货有几天？", ["三十天"]),
+        ("Can I return my parcel?", ["30 days"]),
+        ("Write a function that returns the index of the largest item.", []),
     ],
 )
 async def test_only_what_is_relevant_reaches_the_prompt(memory, question, shown):

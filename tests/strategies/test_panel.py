@@ -89,6 +89,12 @@ async def test_confidence_alone_does_not_end_the_first_round():
     )
 
 
+async def test_a_student_that_states_no_confidence_stops_when_it_repeats_itself():
+    outcome = await panel(cast(["a", "b", "b"]))
+    assert (decisions(outcome)[-1], len(decisions(outcome))) == ("unchanged", 3)
+    assert (outcome.answer, outcome.confidence) == ("b", None)
+
+
 async def test_the_allowance_is_worked_out_again_in_each_round():
     outcome = await panel(cast(rated(("a", 10), ("b", 50), ("c", 70))))
     assert [each["allowed"] for each in outcome.details["rounds"]] == [9, 5, 3]

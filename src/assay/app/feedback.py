@@ -59,12 +59,20 @@ async def give_feedback(
     if correct not in (True, False) and (correct is not None or answer is None):
         raise UsageError("Say whether the answer was correct, or give the right answer.")
     if memory is None and settings.memory == "off":
-        raise UsageError("Memory is off, so there is nothing to teach. Unset ASSAY_MEMORY.")
+        raise UsageError("Memory is off, so there is nothing to teach. Turn it on first.")
     case = await asyncio.to_thread(_case, settings.store, run_id, question)
     if answer is not None:
         agrees = await equal_answers(case.question, case.kind, case.answer, answer)
         if correct is False and case.same(case.answer, answer):
             raise UsageError("That is the answer that the run gave, so it cannot also be wrong.")
+        differs = not agrees and case.contradicts(answer)
+        if correct is None and not agrees and not differs:
+            raise UsageError(
+                "The run's answer is worded differently, and may still be right. Say which it is, "
+                "with --correct or --wrong."
+            )
+        if correct and differs:
+            raise UsageError("The run gave another answer, so it cannot also be correct.")
         correct = agrees if correct is None else correct
     memory = memory or memory_of(settings, case.namespace)
     label = Label(bool(correct), answer and masked(answer))

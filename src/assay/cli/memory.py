@@ -12,12 +12,15 @@ import click
 
 from assay.cli import options
 from assay.cli.terminal import count, one_line, show, show_json, tell
+from assay.core.errors import UsageError
 
 if TYPE_CHECKING:
     from assay.app.memory import Memory
 
 _FILE = click.Path(path_type=Path)
 _NOTES_AT_ONCE = 500
+# A mistyped file's name must not be remembered as a note.
+_PATH = re.compile(r"(?i)[!-~]*[./]\w{2,5}|\S*/|.*\.(?:md|txt|rst|jsonl?|csv|pdf|docx?)")
 
 
 @click.group()
@@ -60,9 +63,10 @@ def add(
 
     given: list[Any] = [{"title": title, "text": each} for each in texts]
     for source in sources:
-        # A mistyped file's name must not be remembered as a note.
-        if source != "-" and (os.path.exists(source) or re.fullmatch(r"[!-~]*[./]\w{2,5}", source)):
+        if source != "-" and os.path.exists(source):
             given += read_notes(Path(source), title)
+        elif _PATH.fullmatch(source):
+            raise click.UsageError(f"There is no file {source}. To add it as a note, use --text.")
         else:
             given.append(
                 {"title": title, "text": read_standard_input() if source == "-" else source}
@@ -179,6 +183,8 @@ def clear(yes: bool, namespace: str | None) -> int:
 
 
 def clearing_question(opened: "Memory") -> str:
+    if opened.frozen:
+        raise UsageError(f"The memory {opened.namespace} is frozen, so it cannot be cleared.")
     found = asyncio.run(opened.status())
     held = f"{count(found['notes'], 'note')}, {count(found['lessons'], 'lesson')}"
     return f"Remove {held} and all that the memory {opened.namespace} has learned? [y/N] "
@@ -191,7 +197,8 @@ def is_yes(reply: str) -> bool:
 def describe_status(found: dict[str, Any]) -> str:
     size = found["notes"] + found["lessons"]
     vectors = f"{found['embedder']}; {found['embedded']:,} of {size:,} entries have its vectors"
-    missing = "no embedder, so vector search is off. The embed extra adds one"
+    missing = "no embedder, so vector search is off. "
+    missing += "It needs the embed extra, and no ASSAY_EMBEDDER=none"
     others = [each for each in found["namespaces"] if each != found["namespace"]]
     rows = [
         ("store", found["store"]),

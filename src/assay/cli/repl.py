@@ -103,9 +103,10 @@ class Shell:
 
     def type(self, kind: str) -> None:
         """KIND: set the type of the next questions"""
-        if kind not in KINDS:
-            raise UsageError(f"The type is {self._flags['kind']}. Choose from {', '.join(KINDS)}.")
-        self._flags["kind"] = kind
+        if kind and kind not in KINDS:
+            raise UsageError(f"There is no type {kind!r}. Choose from {', '.join(KINDS)}.")
+        self._flags["kind"] = kind or self._flags["kind"]
+        tell(f"The type is {self._flags['kind']}.")
 
     def feedback(self, words: str) -> None:
         """correct | wrong [RIGHT ANSWER]: teach memory about the last answer"""
@@ -113,7 +114,7 @@ class Shell:
         if not said:
             raise UsageError("Write: feedback correct, or: feedback wrong THE RIGHT ANSWER.")
         if self._last_run is None:
-            raise UsageError("There is no answer yet to give feedback on.")
+            raise UsageError("There is no answer to give feedback on.")
         teach(self._config, self._last_run, said[1].lower() == "correct", said[2])
 
     def test(self, manner: str) -> None:
@@ -151,7 +152,7 @@ class Shell:
         """: empty the memory, after asking"""
         memory = memory_of(self._config)
         tell(clearing_question(memory))
-        if agreed := is_yes(self._read("")):
+        if agreed := is_yes(sys.stdin.buffer.readline().decode(errors="replace")):
             asyncio.run(memory.clear())
         tell("Cleared." if agreed else "Nothing was removed.")
 
@@ -163,10 +164,9 @@ class Shell:
         show(f"{'quit, exit':41} leave, as Ctrl-D does")
 
     def _answer(self, question: str, verbose: bool, **changes: Any) -> Outcome:
-        started, (recipe, limits) = (
-            time.monotonic(),
-            plan(question, self._flags | changes, self._config),
-        )
+        self._last_run = None  # if this one fails, feedback must not go to the one before
+        started = time.monotonic()
+        recipe, limits = plan(question, self._flags | changes, self._config)
         outcome = run_recipe(recipe, limits, self._config, ProgressDisplay(verbose, not verbose))
         report(outcome, time.monotonic() - started)
         return outcome

@@ -54,9 +54,15 @@ class Archive:
 
 
 def save(path: Path, space: Space) -> int:
-    """Returns the number of entries."""
+    """Returns the number of entries. Only an export is replaced, and never by an empty one."""
     count, draft = 0, path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
+        if path.exists() and path.stat().st_size:
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                if _header(file.readline(1000)) is None:
+                    raise UsageError(f"{path} exists, and is not an export. Choose another name.")
+            if not any(_lines(space)):
+                raise UsageError(f"This memory is empty, so {path} was left as it is.")
         with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
             print(json.dumps({"format": FORMAT, "version": VERSION}), file=file)
             for line in _lines(space):
@@ -127,12 +133,15 @@ def _lines(space: Space) -> Iterator[dict[str, Any]]:
         yield {"experience": key, "counts": counts}
 
 
+def _header(text: str) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(header := json.loads(text), dict) and header.get("format") == FORMAT:
+            return header
+    return None
+
+
 def _check_header(text: str, name: str) -> None:
-    try:
-        header = json.loads(text)
-    except (ValueError, RecursionError):
-        header = None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
+    if (header := _header(text)) is None:
         raise UsageError(f"{name} is not an export of memory. For notes, use `assay memory add`.")
     if header.get("version") != VERSION:
         raise UsageError(

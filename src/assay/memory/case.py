@@ -12,6 +12,7 @@ from assay.confidence.normal_form import agree, normal_form, options_of
 from assay.core.condense import condense
 from assay.core.short_answer import short_answer, stated_answer
 from assay.core.task import Kind, Outcome, Task
+from assay.memory import terms
 
 KEPT_CHARS = 4000
 
@@ -82,6 +83,14 @@ class Case(BaseModel):
             for text in (first, second)
         )
         return agree(one, other)
+
+    def contradicts(self, right: str) -> bool:
+        """Whether an answer that does not match `right` is surely not just worded otherwise."""
+        stated = stated_answer(self.answer, self.kind)
+        form = normal_form(stated or self.answer, self.kind, options_of(self.question))
+        if form.sort != "words":
+            return self.kind != "code"
+        return bool(stated) and not set(terms.words(form.key)) & set(terms.words(right))
 
     def was_right(self, tried: Try, label: Label) -> bool | None:
         """None: nothing that was verified says."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from assay.core.condense import condense
 from assay.core.prompt import headed
 from assay.core.task import Recalled
-from assay.memory import terms
+from assay.memory import index, terms
 from assay.memory.bandit import thompson
 from assay.memory.entries import Entry, Lesson, Note
 from assay.memory.knowledge import Knowledge
@@ -15,7 +15,9 @@ from assay.memory.retrieval import Found
 SEARCHED = 12
 MAX_LESSONS, MAX_NOTES = 2, 3
 ENTRY_CHARS = 3000
-CLOSE_COSINE = 0.65
+# A note answers a question, which brings it less close than a lesson's own question is.
+NOTE_COSINE, LESSON_COSINE, FAR_COSINE = 0.4, 0.65, 0.25
+EMBEDDED_CHARS = 1000  # about as much of a text as its vector speaks for
 LEAST_OVERLAP = 0.4
 # Lessons are always shown until they have been in this many verified answers of the type.
 TRIAL_AFTER = 20
@@ -44,26 +46,37 @@ def recalled(
 
 def _is_relevant(question: str, found: Found) -> bool:
     """A search's best hit may share only a word with the question, which is not enough."""
-    entry, asked = found.entry, terms.subject_words(question)
-    if found.stage == "exact" or found.cosine >= CLOSE_COSINE:
+    entry, is_note = found.entry, isinstance(found.entry, Note)
+    if found.stage == "exact" or found.cosine >= (NOTE_COSINE if is_note else LESSON_COSINE):
         return True
-    title = terms.subject_words(entry.title)
-    if title and title <= asked and (isinstance(entry, Note) or len(title) > 1):
+    if is_note and _is_named(entry, question):
         return True
-    described = f"{entry.title} {entry.text if isinstance(entry, Note) else entry.pattern}"
-    for text in [described, *(entry.cues if isinstance(entry, Lesson) else [])]:
-        own = terms.subject_words(text)
-        shared = len(asked & own)
-        if asked and shared >= max(min(2, len(asked)), LEAST_OVERLAP * min(len(asked), len(own))):
+    if found.cosine and found.cosine < FAR_COSINE and len(entry.text) <= EMBEDDED_CHARS:
+        return False  # the same words, in another sense
+    body = entry.text if isinstance(entry, Note) else entry.pattern
+    for text in [f"{entry.title} {body}", *([] if is_note else entry.cues)]:
+        (shared, asked), (_, held) = terms.overlap(question, text), terms.overlap(text, "")
+        if shared >= max(2, LEAST_OVERLAP * min(asked, held)):
+            return True
+        if shared >= max(1, asked / 2 if is_note else asked):
             return True
     return False
 
 
+def _is_named(entry: Entry, text: str) -> bool:
+    """A title such as "index" is an everyday word, unless the text gives it a capital."""
+    shared, size = terms.overlap(entry.title, text)
+    named = terms.title_names(entry.title) & terms.names(text)
+    return shared == size > 1 or any(each.isascii() for each in named)
+
+
 def _links(found: Found) -> bool:
-    """A note that a relevant one names, or that the graph ranks almost as high."""
+    """A note that a relevant one names, or that shares a full name with it and ranks high."""
     assert found.via is not None
-    named = terms.title_names(found.entry.title) & terms.names(found.via.text)
-    return isinstance(found.entry, Note) and (bool(named) or found.score >= 0.3)
+    shared = index.names_in(found.entry).keys() & index.names_in(found.via)
+    extracted = isinstance(found.via, Note) and bool(found.via.triples)
+    close = found.score >= 0.3 and (extracted or any(" " in each for each in shared))
+    return isinstance(found.entry, Note) and (close or _is_named(found.entry, found.via.text))
 
 
 def _lessons_pay(knowledge: Knowledge, chance: random.Random | None) -> bool:

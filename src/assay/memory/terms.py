@@ -23,7 +23,8 @@ COMMON = frozenset(
     these they this those to us was we were what when where which while who whom whose why will with
     would you your
     的 了 是 在 和 与 或 也 都 就 吗 呢 吧 啊 我 你 他 她 它 们 这 那 哪 谁 个 请 有 什 么
-    什么 怎么 如何 多少 哪里 哪个 为什 我们 一个 可以 应该 是否 请问""".split()  # noqa: SIM905
+    什么 怎么 如何 多少 哪里 哪个 为什 我们 一个 可以 应该 是否 请问
+    几 要 能 会 需要 多久 怎样 必须 时候""".split()  # noqa: SIM905
 )
 _JOINING = frozenset("of the de la le du von van der da di del and in on for a to".split())  # noqa: SIM905
 MAX_NAME_WORDS = 10
@@ -118,3 +119,17 @@ _TASK_WORDS = frozenset(
 def subject_words(text: str) -> set[str]:
     """The words that say what a text is about: no numbers, and no single characters."""
     return {each for each in words(text) if len(each) > 1 and not each.isdigit()} - _TASK_WORDS
+
+
+def overlap(text: str, other: str) -> tuple[float, float]:
+    """How many of a text's subject words the other has too, and how many it has in all.
+
+    Chinese pairs straddle words, so any two characters of the shared pairs count as one word.
+    """
+    own, theirs = subject_words(text), subject_words(other)
+
+    def size(found: set[str]) -> float:
+        pairs = {each for each in found if _IS_HAN.match(each)}
+        return len(found - pairs) + len(set("".join(pairs)) - COMMON) / 2
+
+    return size(own & theirs), size(own)

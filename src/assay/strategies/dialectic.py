@@ -27,12 +27,15 @@ not answer the question. If it simply has one right answer, reply with the word 
 )
 ANTITHESIS = Prompt(
     "dialectic.antithesis",
-    """{tension}
+    """Question: {question}
 
+{tension}
+
+Your opponent in a debate said:
 {thesis}
 
-You disagree with that first answer. In at most 200 words, give your own answer, which takes the \
-other side, {stance}, to this question: {question}""",
+Why is your opponent wrong, and what is your own answer to the question? Take the other side, \
+{stance}, in at most 200 words.""",
 )
 STANCES = (
     "at its strongest",
@@ -60,7 +63,8 @@ async def dialectic(
     async def oppose(branch: Trail, index: int) -> Attempt | None:
         turn = (rounds - 1) * perspectives + index
         stance = STANCES[turn % len(STANCES)]
-        prompt = branch.render(ANTITHESIS, tension=tension, thesis=thesis, stance=stance)
+        assert best is not None
+        prompt = branch.render(ANTITHESIS, tension=tension, thesis=best.text, stance=stance)
         model = in_turn(task, 1 + turn % max(len(task.models) - 1, 1))
         return await branch.answer(prompt, model, "antithesis", round=rounds)
 
@@ -75,11 +79,10 @@ async def dialectic(
 
         while not trail.stop_reason:
             rounds += 1
-            thesis = headed("A first answer", best.text)
             rivals = [each for each in await trail.each(oppose, range(perspectives)) if each]
             material = [
                 tension,
-                thesis,
+                headed("A first answer", best.text),
                 *(headed("An opposing answer", each.text) for each in rivals),
             ]
             if faults := faults_of(best):

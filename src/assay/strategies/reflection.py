@@ -55,10 +55,14 @@ one point or figure in it that is most worth keeping.""",
 )
 RIVAL = Prompt(
     "adversarial.rival",
-    """{material}
+    """Question: {question}
 
-You disagree with the notes above. Take the strongest route that they neglect or reject, and in at \
-most 200 words give your own complete answer to this question: {question}""",
+Your opponents in a debate said the following.
+
+{material}
+
+Why are your opponents wrong, and what is your own complete answer to the question? Take the \
+strongest route that they neglect or reject, in at most 200 words.""",
 )
 
 

@@ -124,6 +124,9 @@ class WorkingMemory:
         if number >= self._rules.min_rounds and verdict is None:
             if (now.confidence or 0) >= self._rules.tau:
                 return "confident"
+            *earlier_answers, latest = (each["answer"] for each in self.rounds)
+            if now.confidence is None and latest in earlier_answers:
+                return "unchanged"
             if now.entropy is not None and now.entropy <= LOW_ENTROPY:
                 return "low_entropy"
             earlier = before.entropy if before else None
@@ -134,7 +137,9 @@ class WorkingMemory:
     def _decide(self, reason: str | None, now: Standing, allowed: int) -> None:
         number, rules = len(self.rounds), self._rules
         self.rounds[-1]["decision"] = reason or "continue"
-        rated = "no confidence" if now.confidence is None else f"confidence {now.confidence:.2f}"
+        rated = (
+            "no stated confidence" if now.confidence is None else f"confidence {now.confidence:.2f}"
+        )
         rated += "" if now.entropy is None else f", entropy {now.entropy:.2f}"
         if reason:
             why = f"stopping ({reason.replace('_', ' ')})"
@@ -142,6 +147,8 @@ class WorkingMemory:
             why = "going on, because the check fails"
         elif number < rules.min_rounds:
             why = f"going on, to at least {rules.min_rounds} rounds"
+        elif now.confidence is None:
+            why = "going on, because the answer is still changing"
         else:
             why = f"going on, because that is under {rules.tau:g}"
         stands = f"round {now.answer.round}'s answer stands"
