@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -16,6 +17,11 @@ SETTINGS = (
     "JUDGE_MODEL_CONFIG",
 )
 PROVIDERS = ("OPENAI_", "OPENROUTER_", "OLLAMA_", "ANTHROPIC_", "GOOGLE_", "GEMINI_")
+
+
+def pytest_configure():
+    """A shell starts a background job with Ctrl-C ignored, and children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

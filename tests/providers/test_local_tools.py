@@ -53,7 +53,7 @@ async def steered(source, opening):
         if not hasattr(module, "lm_head"):
             return
         text = tokenizer.decode(inputs["pasts"][0].tokens + inputs["input_ids"][0].tolist())
-        if text.endswith("<|im_start|>assistant\n"):
+        if text.rstrip().endswith("<|im_start|>assistant"):
             prompts.append(text)
         if len(prompts) > 1:
             output.logits[..., tokenizer.eos_token_id] += 1000
