@@ -41,6 +41,7 @@ def test_notes_from_adding_to_clearing(cli):
         (["memory", "export", "bad.jsonl"], "exists, and is not an export"),
         (["memory", "export", "store.db"], "exists, and is not an export"),
         (["memory", "add", "bad.jsonl"], "bad.jsonl, line 2"),
+        (["memory", "add", "fine", "null.jsonl"], "null.jsonl: The text of note 2"),
         (["memory", "import", "bad.jsonl"], "not an export"),
         (["memory", "status", "--namespace", "a b"], "A namespace is a word"),
         (["feedback", "nope", "--correct"], "no run 'nope'"),
@@ -49,6 +50,7 @@ def test_notes_from_adding_to_clearing(cli):
 )
 def test_bad_input_gets_one_line_and_exit_2(cli, arguments, message):
     Path("bad.jsonl").write_text('{"text": "fine"}\n{"text": \n')
+    Path("null.jsonl").write_text('[{"text": "fine"},\n{"text": null}]')
     done = cli(*arguments)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr

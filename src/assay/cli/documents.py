@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.errors import UsageError
+from assay.memory.notes import notes_from
 from assay.verifiers.files import MAX_FILE_BYTES
 
 MAX_BYTES = 25 * MAX_FILE_BYTES
@@ -25,19 +26,24 @@ def read_notes(path: Path, title: str | None) -> list[Any]:
         raise UsageError(f"{path} is empty.")
     if suffix not in (".json", ".jsonl", ".ndjson"):
         return [{"title": title or path.stem.replace("_", " "), "text": text}]
-    notes = []
-    for number, line in enumerate([text] if suffix == ".json" else text.split("\n"), 1):
+    notes, is_whole = [], suffix == ".json" or text.lstrip().startswith("[")
+    for number, line in enumerate([text] if is_whole else text.split("\n"), 1):
         try:
             data = json.loads(line) if line.strip() else []
         except (ValueError, RecursionError) as error:
-            where = path if suffix == ".json" else f"{path}, line {number},"
+            where = path if is_whole else f"{path}, line {number},"
             raise UsageError(f"{where} is not valid JSON: {error}.") from None
         notes += data if isinstance(data, list) else [data]
     if notes and isinstance(notes[0], dict) and notes[0].get("format") == "assay-memory":
         raise UsageError(f"{path} is an export. Use `assay memory import`.")
-    return [
+    notes = [
         {k.strip().lower(): v for k, v in n.items()} if isinstance(n, dict) else n for n in notes
     ]
+    try:
+        notes_from(notes)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    return notes
 
 
 def _text(path: Path) -> str:

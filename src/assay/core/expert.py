@@ -65,7 +65,7 @@ EXPERTS = (
     ),
     Expert(
         "heuristic-solver",
-        "another route: an analogy, working backwards, or splitting the problem",
+        "a different way to solve the question, and try it: by analogy, backwards or in parts",
         {"alternatives": "list", "solutions": "list", "heuristics": "list"},
     ),
     Expert(

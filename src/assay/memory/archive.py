@@ -145,5 +145,5 @@ def _check_header(text: str, name: str) -> None:
         raise UsageError(f"{name} is not an export of memory. For notes, use `assay memory add`.")
     if header.get("version") != VERSION:
         raise UsageError(
-            f"{name} has format {header.get('version')}, not {VERSION}. Upgrade Assay."
+            f"{name} has format {header.get('version')!r}, not {VERSION}. Upgrade Assay."
         )

@@ -3,7 +3,7 @@
 import time
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 
@@ -18,7 +18,7 @@ class Note(BaseModel):
     title: str = ""
     text: str
     triples: list[tuple[str, str, str]] = []
-    updated_at: float = Field(default_factory=time.time)
+    updated_at: FiniteFloat = Field(default_factory=time.time)
 
     @property
     def cues(self) -> list[str]:
@@ -57,7 +57,7 @@ class Lesson(BaseModel):
     usage_count: int = 0
     successes: int = 0
     retired: bool = False
-    updated_at: float = Field(default_factory=time.time)
+    updated_at: FiniteFloat = Field(default_factory=time.time)
 
     @property
     def success_rate(self) -> float | None:
