@@ -28,6 +28,15 @@ def test_files_are_listed_searched_read_and_changed():
     assert read_file("src/a.py") == "1\nTwo (2)"
 
 
+@pytest.mark.parametrize("stored", ["caf\u00e9", "cafe\u0301"])
+@pytest.mark.parametrize("typed", ["caf\u00e9", "cafe\u0301"])
+def test_an_accent_is_found_however_it_is_stored(stored, typed):
+    write_file("menu.txt", f"{stored} open\n{stored} shut")
+    assert search_files(f"{typed} open") == "menu.txt:1: caf\u00e9 open"
+    edit_file("menu.txt", f"{typed} open", "bar open")
+    assert read_file("menu.txt") == f"bar open\n{stored} shut"
+
+
 @pytest.mark.parametrize(
     "path",
     [

@@ -11,6 +11,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from assay.core.keys import MASK, masked
 from assay.core.tool import ToolFailure, tool
@@ -56,6 +57,7 @@ def search_files(query: str, path: str = ".", pattern: str = "*") -> str:
     """Find the lines that match query, a regular expression, in any case. pattern picks files."""
     import regex  # unlike `re`, it can be given a time limit
 
+    query = normalize("NFC", query)  # an accent may be stored with its letter, or after it
     try:
         wanted = regex.compile(query, regex.IGNORECASE)
     except regex.error:
@@ -65,7 +67,7 @@ def search_files(query: str, path: str = ".", pattern: str = "*") -> str:
     def matches() -> Iterator[str]:
         for file in _matching(path, pattern):
             with suppress(ToolFailure):  # not text
-                for number, line in enumerate(_lines(masked(_text(file))), 1):
+                for number, line in enumerate(_lines(normalize("NFC", masked(_text(file)))), 1):
                     if (left := deadline - time.monotonic()) <= 0:
                         raise TimeoutError
                     if found := wanted.search(line, timeout=left, concurrent=True):
@@ -101,6 +103,8 @@ def edit_file(path: str, old: str, new: str) -> str:
             windows = [part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new)]
             if windows[0] in text:
                 old, new = windows
+        spellings = (old, normalize("NFC", old), normalize("NFD", old))  # they look the same
+        old = next((spelling for spelling in spellings if spelling in text), old)
         first = text.find(old)
         if not old or first < 0:
             raise ToolFailure(f"old is not in {path}. Read the file, and copy its text exactly.")
