@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from assay import testing as testing
     from assay import tools as tools
     from assay import verifiers as verifiers
-    from assay.app.api import *  # noqa: F403
+    from assay.api import *  # noqa: F403
 else:
     _MODULES = ("events", "testing", "tools", "verifiers")
 
@@ -23,7 +23,7 @@ else:
         if name in _MODULES:
             return import_module(f"assay.{name}")
         if name == "__all__" or not name.startswith("_"):
-            api = import_module("assay.app.api")
+            api = import_module("assay.api")
             if name == "__all__" or name in api.__all__:
                 globals()[name] = getattr(api, name)
                 return globals()[name]

@@ -1,14 +1,16 @@
 """The one bridge from sync code to the async core."""
 
 import asyncio
+import functools
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from assay.core.errors import UsageError
 from assay.kernel.context import in_workflow
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -27,6 +29,16 @@ def run_sync(start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         return _on_another_thread(start)
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:  # leaves the thread's own
         return runner.run(start())
+
+
+def sync_twin(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    @functools.wraps(function, assigned=("__module__",))
+    def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+        return run_sync(lambda: function(*args, **kwargs))
+
+    twin.__name__ = twin.__qualname__ = f"{function.__name__}_sync"
+    twin.__doc__ = f"`{function.__name__}()` for code that is not async, a notebook's too."
+    return twin
 
 
 def _on_another_thread(start: Callable[[], Coroutine[Any, Any, T]]) -> T:

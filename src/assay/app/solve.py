@@ -1,12 +1,11 @@
 """`solve`: answer one question with a strategy, as a run of its own or inside the current one."""
 
-import functools
 import re
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
-from assay.app.bridge import run_sync
+from assay.app.bridge import sync_twin
 from assay.app.catalogue import checked_prompts, find_strategy, name_of
 from assay.app.connections import guard_keys
 from assay.app.launch import Folder, launching, new_run_id, run_options
@@ -31,9 +30,6 @@ from assay.strategies.attempts import assessed, conclude
 from assay.strategies.poll import with_confidence
 from assay.verifiers import Verifier, function
 from assay.verifiers.function import scorer as as_scorer
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 CONFIDENCE_SAMPLES = 10
 MAX_SAMPLES = 100
@@ -127,16 +123,7 @@ async def solve(
     return await problem.run(header, settings, options, resume=bool(resume_run_id))
 
 
-def _sync(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    @functools.wraps(function, assigned=())
-    def solve_sync(*args: P.args, **kwargs: P.kwargs) -> T:
-        """`solve()` for code that is not async. It works inside a notebook too."""
-        return run_sync(lambda: function(*args, **kwargs))
-
-    return solve_sync
-
-
-solve_sync = _sync(solve)
+solve_sync = sync_twin(solve)
 
 
 @dataclass(frozen=True)
@@ -158,22 +145,22 @@ class Problem:
         question: str,
         *,
         strategy: str | Strategy,
-        kind: Kind,
-        verifier: Callable[[str], Any] | None,
-        tools: Tools | None,
-        models: Roster,
-        seed: int | None,
+        kind: Kind = "general",
+        verifier: Callable[[str], Any] | None = None,
+        tools: Tools | None = None,
+        models: Roster = None,
+        seed: int | None = None,
         instructions: str = "",
         solution_format: str = "",
-        criteria: str | None,
+        criteria: str | None = None,
         scorer: Callable[[str], Any] | None = None,
-        judge: str | Model | None,
-        confidence: bool | int,
-        entailment: str,
-        prompts: Mapping[str, str] | None,
-        memory: Memory | Mode | bool | None,
-        experts: Iterable[Expert],
-        max_tokens: int | None,
+        judge: str | Model | None = None,
+        confidence: bool | int = False,
+        entailment: str = "auto",
+        prompts: Mapping[str, str] | None = None,
+        memory: Memory | Mode | bool | None = None,
+        experts: Iterable[Expert] = (),
+        max_tokens: int | None = None,
     ) -> "Problem":
         require_text("The question", question)
         require_text("solution_format", solution_format, empty=True)
@@ -192,10 +179,7 @@ class Problem:
             require_integer("seed", seed, least=0)
         if max_tokens is not None:
             require_integer("max_tokens", max_tokens)
-        listed = isinstance(models, Iterable) and not isinstance(models, str)
-        roster: Any = tuple(models) if listed else (models,)  # type: ignore[arg-type]
-        if not roster:
-            raise UsageError("models is empty. Leave it out to use the default model.")
+        roster = roster_of(models)
 
         panel = tuple(experts) if isinstance(experts, Iterable) else (experts,)
         if not all(isinstance(each, Expert) for each in panel):
@@ -282,6 +266,15 @@ class Problem:
                 return replace(await problem.answer(task), usage=launch.run.usage)
 
             return await launch.execute(script, resume=resume)
+
+
+def roster_of(models: Roster) -> tuple[str | Model | None, ...]:
+    """None stands for the default model."""
+    listed = isinstance(models, Iterable) and not isinstance(models, str)
+    roster: Any = tuple(models) if listed else (models,)  # type: ignore[arg-type]
+    if not roster:
+        raise UsageError("models is empty. Leave it out to use the default model.")
+    return tuple(roster)
 
 
 async def _as_outcome(task: Task, result: object) -> Outcome:

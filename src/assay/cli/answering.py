@@ -50,10 +50,7 @@ def run_recipe(
     problem = recipe.problem(config)
     stored: dict[str, Any] = recipe.model_dump(mode="json")
     header = RunHeader(id=resume or new_run_id(), meta=problem.meta, limits=limits, recipe=stored)
-    # The recipe has decided the models, so a setting changed since then must not.
-    unset = dict.fromkeys(("model", "generator", "judge"))
-    decided = {"prices": recipe.prices, "namespace": recipe.namespace}
-    settings = config.model_copy(update=unset | decided)
+    settings = recipe.settings(config)
     options = run_options(recipe.workspace, in_doubt, progress)
     try:
         with progress:

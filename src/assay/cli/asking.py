@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli import options
-from assay.cli.options import F
 from assay.core.task import KINDS
 
 if TYPE_CHECKING:
@@ -16,8 +15,18 @@ if TYPE_CHECKING:
     from assay.core.usage import Limits
 
 _FILE = click.Path(path_type=Path)
-_OPTIONS = [
-    click.option("--strategy", metavar="S", help="NAME[:key=value,...]; see `assay strategies`."),
+_STRATEGY = click.option(
+    "--strategy", metavar="S", help="NAME[:key=value,...]; see `assay strategies`."
+)
+_CONFIDENCE = click.option(
+    "--confidence", is_flag=True, help="Rate the answer by ten more samples."
+)
+_MEMORY = click.option(
+    "--memory",
+    type=click.Choice(["on", "off", "frozen"]),
+    help="Recall and learn, do neither, or only recall. Default: on for the panel alone.",
+)
+_SHARED = [
     click.option(
         "--model", "models", multiple=True, metavar="M", help="provider:model. Repeat for a roster."
     ),
@@ -68,16 +77,10 @@ _OPTIONS = [
     ),
     click.option("--criteria", metavar="TEXT", help="What answers are written to and judged on."),
     click.option("--judge", metavar="M", help="The model that judges. Default: the first model."),
-    click.option("--confidence", is_flag=True, help="Rate the answer by ten more samples."),
     click.option(
         "--entailment",
         metavar="HOW",
         help="How meanings are compared: auto, none, judge, nli[:MODEL].",
-    ),
-    click.option(
-        "--memory",
-        type=click.Choice(["on", "off", "frozen"]),
-        help="Recall and learn, do neither, or only recall. Default: on for the panel alone.",
     ),
     options.namespace,
     options.max_tokens,
@@ -86,10 +89,8 @@ _OPTIONS = [
 ]
 
 
-def how_to_answer(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+how_to_answer = options.together(_STRATEGY, *_SHARED, _CONFIDENCE, _MEMORY)
+for_every_arm = options.together(*_SHARED)
 
 
 def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recipe", "Limits"]:

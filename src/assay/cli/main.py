@@ -7,6 +7,9 @@ import sys
 import click
 
 from assay import __version__
+from assay.cli.batch import batch
+from assay.cli.compare import compare, study
+from assay.cli.data import data
 from assay.cli.feedback import feedback
 from assay.cli.memory import memory
 from assay.cli.runs import runs
@@ -21,7 +24,7 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[solve, shell, strategies, runs, feedback, memory],
+    commands=[solve, shell, batch, compare, study, data, strategies, runs, feedback, memory],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="assay %(version)s")
@@ -65,6 +68,7 @@ def main() -> None:
         }
         again = f" To go on: assay runs resume {error.run_id}{flags.get(type(error), '')}"
         again = again if no_answer and error.run_id else ""
-        tell(f"error: {one_line(str(error))}{again}")
+        problems = str(error).splitlines() if isinstance(error, errors.BadData) else [str(error)]
+        tell("\n".join(f"error: {one_line(each)}" for each in problems) + again)
         code = EXIT_NO_ANSWER if no_answer else EXIT_USAGE
     sys.exit(code)

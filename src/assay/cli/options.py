@@ -15,6 +15,15 @@ namespace = click.option("--namespace", metavar="NAME", help="The memory to use,
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show each reply and verdict in full.")
 
 
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def add(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
 def budget(command: F) -> F:
     """Adds the parameters `calls`, `tokens` and `usd`."""
     for unit, kind, metavar, counted in (

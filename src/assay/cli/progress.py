@@ -17,8 +17,9 @@ _ACTIONS = {"answer": "answering", "revise": "revising", "restart": "starting af
 
 
 class ProgressDisplay:
-    def __init__(self, verbose: bool, quiet: bool = False) -> None:
+    def __init__(self, verbose: bool, quiet: bool = False, spinner: bool = True) -> None:
         """If `quiet`, there is only the spinner."""
+        self._spins = spinner
         self.run_id: str | None = None
         self._verbose = verbose
         self._tell: Callable[[str], object] = (lambda line: None) if quiet else tell
@@ -77,7 +78,7 @@ class ProgressDisplay:
         self._tell(line.rstrip())
 
     def _spin(self, title: str) -> None:
-        if self._console.is_terminal:
+        if self._spins and self._console.is_terminal:
             columns = TextColumn("{task.description}", markup=False), SpinnerColumn()
             self._spinner = Progress(
                 *columns, TimeElapsedColumn(), console=self._console, transient=True

@@ -56,6 +56,10 @@ class Recipe(BaseModel):
     workspace: Path
 
     def problem(self, config: Config) -> Problem:
+        return Problem.of(self.question, **self.arguments(config))
+
+    def arguments(self, config: Config) -> dict[str, Any]:
+        """Those of `solve`, but for the question."""
         require_folder("workspace", self.workspace, self.folder)
         folder, sandbox, extract = self.folder, self.sandbox, not self.whole_reply
         checks = [
@@ -67,23 +71,30 @@ class Recipe(BaseModel):
             ),
         ]
         verifier = verifiers.all_of(*checks) if len(checks) > 1 else next(iter(checks), None)
-        return Problem.of(
-            self.question,
-            strategy=self.strategy,
-            kind=self.kind,
-            verifier=verifier,
-            tools=choose_tools(self.tools, self.mcp, config, sandbox),
-            models=self.models or None,
-            seed=self.seed,
-            criteria=self.criteria,
-            judge=self.judge,
-            confidence=self.confidence,
-            entailment=self.entailment,
-            prompts=self.prompts,
-            memory=self.memory,
-            experts=[Expert(n, **e.model_dump(exclude_none=True)) for n, e in self.experts.items()],
-            max_tokens=self.max_tokens,
-        )
+        return {
+            "strategy": self.strategy,
+            "kind": self.kind,
+            "verifier": verifier,
+            "tools": choose_tools(self.tools, self.mcp, config, sandbox),
+            "models": self.models or None,
+            "seed": self.seed,
+            "criteria": self.criteria,
+            "judge": self.judge,
+            "confidence": self.confidence,
+            "entailment": self.entailment,
+            "prompts": self.prompts,
+            "memory": self.memory,
+            "experts": [
+                Expert(n, **e.model_dump(exclude_none=True)) for n, e in self.experts.items()
+            ],
+            "max_tokens": self.max_tokens,
+        }
+
+    def settings(self, config: Config) -> Config:
+        """The recipe has decided the models, so a setting changed since then must not."""
+        unset = dict.fromkeys(("model", "generator", "judge"))
+        decided = {"prices": self.prices, "namespace": self.namespace}
+        return config.model_copy(update=unset | decided)
 
 
 def custom_hosts(models: list[str | None], config: Config) -> dict[str, str]:

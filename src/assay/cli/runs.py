@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,20 +34,21 @@ def runs() -> None:
 
 
 @runs.command("list")
+@click.argument("job", required=False)
 @click.option("--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="How many.")
 @options.as_json
-def list_(limit: int, as_json: bool) -> None:
-    """List the newest runs."""
-    from assay.store.runs import list_runs
+def list_(job: str | None, limit: int, as_json: bool) -> None:
+    """List the newest runs, or those inside the batch or comparison JOB."""
+    from assay.store.runs import find_run, list_runs
 
     with _store() as database:
-        records = list_runs(database, limit)
+        records = list_runs(database, limit, job and find_run(database, job).id)
     if as_json:
         show_json([_summary(record) for record in records])
     elif not records:
-        tell(f"There are no runs in {database.name}.")
+        tell(f"There are no runs in {f'run {job}' if job else database.name}.")
     else:
-        row = "{:16}  {:16}  {:11}  {:>5}  {:>9}  {:>12}  {}".format
+        row = partial("{:{w}}  {:16}  {:11}  {:>5}  {:>9}  {:>12}  {}".format, w=len(records[0].id))
         show(row("run", "started", "status", "calls", "tokens", "cost", "what"))
         for record in records:
             usage = record.usage
@@ -116,6 +118,12 @@ def resume(
 
     with _store() as database:
         record = find_run(database, run)
+    if record.recipe is None and (name := record.meta["name"]) in ("batch", "compare"):
+        in_python = f', or in Python pass resume_run_id="{record.job or record.id}"'
+        raise click.UsageError(
+            f"Run {record.id} belongs to `assay {name}`. To go on, run that command again"
+            f"{in_python if name == 'compare' else ''}."
+        )
     if record.recipe is None:
         raise click.UsageError(
             f"Run {record.id} was started from Python. Resume it there, with "

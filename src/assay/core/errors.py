@@ -19,6 +19,10 @@ class UsageError(AssayError, ValueError):
     """An argument, setting or input file is wrong. Trying again unchanged cannot help."""
 
 
+class BadData(UsageError):
+    """Rows of a data file cannot be used. The message has a line for each of the first few."""
+
+
 class StoreError(AssayError):
     """The store cannot be opened or written, or another process took the run over."""
 

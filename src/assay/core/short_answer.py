@@ -86,6 +86,10 @@ def sole_number(sentence: str) -> str | None:
     return normalise(numbers[0].replace("负", "-")) if in_words else None
 
 
+def numbers_in(text: str) -> list[str]:
+    return _NUMBER.findall(text[-_TAIL_CHARS:])
+
+
 def _braced(text: str) -> str:
     """The text up to the brace that closes one already open."""
     depth = 1

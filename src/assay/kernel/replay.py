@@ -21,7 +21,7 @@ from typing import Any
 from assay.core.usage import Charge
 from assay.store.steps import Step
 
-NOTES = ("log", "phase", "budget", "case")
+NOTES = ("log", "phase", "budget", "case", "trial")
 
 
 def digest_of(*parts: Any) -> str:

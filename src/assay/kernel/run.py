@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -64,29 +64,45 @@ class RunOptions:
     tracer: "Tracer | None" = None
 
 
+@dataclass(frozen=True)
+class Commons:
+    """The budget, the limit on calls in flight, and what need be found out or said only once."""
+
+    ledger: Ledger
+    slots: asyncio.Semaphore
+    # By model name: tokens its server adds to a prompt, and an output cap that it has needed.
+    hidden_input: Counter[str] = field(default_factory=Counter)
+    usual_cap: Counter[str] = field(default_factory=Counter)
+    toolsets: OpenToolsets = field(default_factory=OpenToolsets)
+    warned: set[str] = field(default_factory=set)
+
+
 class Run:
     """The state that all the scopes of one execution share."""
 
     journal: Journal
     replay: Replay
 
-    def __init__(self, header: RunHeader, options: RunOptions) -> None:
+    def __init__(self, header: RunHeader, options: RunOptions, job: "Run | None" = None) -> None:
+        """A member of a `job` has a journal of its own, and shares the job's `Commons`."""
         self.header = header
         self.options = options
-        self.ledger = Ledger(header.limits, Charge())
-        self.slots = asyncio.Semaphore(options.concurrency)
+        self._job = job
+        self._commons: Commons = (
+            job._commons
+            if job
+            else Commons(Ledger(header.limits, Charge()), asyncio.Semaphore(options.concurrency))
+        )
+        self.ledger, self.slots = self._commons.ledger, self._commons.slots
+        self.hidden_input, self.usual_cap = self._commons.hidden_input, self._commons.usual_cap
+        self.toolsets = self._commons.toolsets
         self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
         self.opened = False
         self.ended = False
         self.agents_started = 0
         self.tasks_started: Counter[str] = Counter()
-        # By model name: tokens its server adds to a prompt, and an output cap that it has needed.
-        self.hidden_input: Counter[str] = Counter()
-        self.usual_cap: Counter[str] = Counter()
         self.spans = Spans(options.tracer, header.id)
-        self.toolsets = OpenToolsets()
         self.worktrees: list[Worktree] = []
-        self._warned: set[str] = set()
         self._busy: set[asyncio.Task[Any]] = set()
 
     @property
@@ -102,8 +118,8 @@ class Run:
                 self.warn_once(f"on_event raised {error!r} on a {event.__name__}, and is ignored.")
 
     def warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
+        if message not in self._commons.warned:
+            self._commons.warned.add(message)
             logger.warning("%s", masked(message))
 
     @contextmanager
@@ -158,7 +174,8 @@ class Run:
         self.opened = True
         self.journal = Journal(lease, past[-1].seq + 1 if past else 0)
         self.replay = Replay(past, finished=finished)
-        self.ledger.spent = sum((step.charge for step in past), Charge())
+        if not self._job:
+            self.ledger.spent = sum((step.charge for step in past), Charge())
 
     def _release_failures(self, root: Scope) -> None:
         """Let a resume try afresh whatever failed with nothing built on it."""
@@ -177,7 +194,8 @@ class Run:
             try:
                 await self.journal.close(**columns)
             finally:
-                await self.toolsets.close()
+                if not self._job:
+                    await self.toolsets.close()
         self.emit(RunFinished, status=columns["status"], error=columns.get("error"))
 
 

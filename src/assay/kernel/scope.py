@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Meter:
-    """The usage of the steps under one scope, replayed ones included."""
+    """The usage of the steps under one scope, replayed ones included.
+
+    If `steps` is a list, it gathers them too.
+    """
 
     usage: Usage = field(default_factory=Usage)
+    steps: list[Step] | None = None
 
 
 @dataclass(slots=True, eq=False)

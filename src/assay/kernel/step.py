@@ -66,6 +66,9 @@ def emit(
 
 
 def announce(scope: Scope, slot: Slot, step: Step) -> None:
+    for each in scope.meters:
+        if each.steps is not None:
+            each.steps.append(step)
     if scope.run.options.listener:
         output = copy.deepcopy(step.output)  # the listener must not be able to change the run
         emit(scope, StepFinished, slot, step.tags, output=output, replayed=step is slot.result)

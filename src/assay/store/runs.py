@@ -14,9 +14,9 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from assay.core.errors import StoreError, UsageError
-from assay.core.usage import Limits, Usage
+from assay.core.usage import Charge, Limits, Usage
 from assay.store.database import Database
-from assay.store.steps import Changes, Step, read_steps, total_usage
+from assay.store.steps import Changes, Step, family, read_steps, total_charge
 from assay.store.tables import runs, steps
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
@@ -34,6 +34,7 @@ class RunHeader:
     meta: dict[str, Any]
     limits: Limits
     recipe: dict[str, Any] | None = None
+    job: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +78,7 @@ def open_run(
         "meta": header.meta,
         "limits": header.limits,
         "recipe": header.recipe,
+        "job": header.job,
         "error": None,
     }
     with database.transaction(write=True) as connection:
@@ -95,11 +97,21 @@ def open_run(
     return Lease(database, header.id, epoch), past, status == "finished"
 
 
-def list_runs(database: Database, limit: int) -> list[RunRecord]:
-    """The newest runs first."""
+def list_runs(database: Database, limit: int, job: str | None = None) -> list[RunRecord]:
+    """The members of `job`, or else the runs that are members of none. The newest come first."""
+    query = runs.select().where(runs.c.job == job).order_by(runs.c.created_at.desc()).limit(limit)
     with database.transaction() as connection:
-        rows = connection.execute(runs.select().order_by(runs.c.created_at.desc()).limit(limit))
-        return [_record(connection, row) for row in rows.all()]
+        return [_record(connection, row) for row in connection.execute(query).all()]
+
+
+def has_run(database: Database, run_id: str) -> bool:
+    with database.transaction() as connection:
+        return connection.scalar(sa.select(runs.c.id).where(runs.c.id == run_id)) is not None
+
+
+def job_charge(database: Database, job: str) -> Charge:
+    with database.transaction() as connection:
+        return total_charge(connection, job)
 
 
 def find_run(database: Database, prefix: str) -> RunRecord:
@@ -117,10 +129,10 @@ def find_run(database: Database, prefix: str) -> RunRecord:
 
 
 def run_steps(database: Database, run_id: str) -> list[Step]:
-    """What the run did, without its readings of the budget and its notes for feedback."""
+    """What the run did, without its readings of the budget and its notes of what it concluded."""
     with database.transaction() as connection:
         recorded = read_steps(connection, run_id, inputs=True)
-        return [step for step in recorded if step.kind not in ("budget", "case")]
+        return [step for step in recorded if step.kind not in ("budget", "case", "trial")]
 
 
 def run_outputs(database: Database, run_id: str, kind: str) -> list[Any]:
@@ -130,10 +142,12 @@ def run_outputs(database: Database, run_id: str, kind: str) -> list[Any]:
 
 
 def delete_run(database: Database, run_id: str) -> None:
+    """With its members."""
+    doomed = family(run_id)
     with database.transaction(write=True) as connection:
-        connection.execute(runs.update().where(runs.c.id == run_id).values(epoch=0))  # the fence
-        connection.execute(steps.delete().where(steps.c.run_id == run_id))
-        connection.execute(runs.delete().where(runs.c.id == run_id))
+        connection.execute(runs.update().where(runs.c.id.in_(doomed)).values(epoch=0))  # the fence
+        connection.execute(steps.delete().where(steps.c.run_id.in_(doomed)))
+        connection.execute(runs.delete().where(runs.c.id.in_(doomed)))
 
 
 def _record(connection: sa.Connection, row: Any) -> RunRecord:
@@ -143,9 +157,10 @@ def _record(connection: sa.Connection, row: Any) -> RunRecord:
         meta=row.meta,
         limits=row.limits,
         recipe=row.recipe,
+        job=row.job,
         status="interrupted" if died else row.status,
         created_at=row.created_at,
-        usage=total_usage(connection, row.id),
+        usage=total_charge(connection, row.id).usage,
         result=row.result,
         error=row.error,
     )

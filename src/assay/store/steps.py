@@ -7,7 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from assay.core.usage import Charge, Usage
-from assay.store.tables import steps
+from assay.store.tables import runs, steps
 
 # started  sent, with no outcome yet
 # done     replayed by a resume: a result, or a failure that later steps were built on
@@ -77,13 +77,22 @@ def read_steps(connection: sa.Connection, run_id: str, *, inputs: bool) -> Itera
         yield Step(**{name: row[name] for name in _PLAIN if name in row}, charge=charge)
 
 
-def total_usage(connection: sa.Connection, run_id: str) -> Usage:
-    sums = [sa.func.coalesce(sa.func.sum(steps.c[name]), 0).label(name) for name in _USAGE]
-    unpriced = (sa.func.count() - sa.func.count(steps.c.cost_usd)).label("unpriced")
-    query = sa.select(*sums, unpriced).where(steps.c.run_id == run_id)
+def total_charge(connection: sa.Connection, run_id: str) -> Charge:
+    """Of a run and its members."""
+    names = [*_USAGE, "charged_tokens", "charged_usd"]
+    sums = [sa.func.coalesce(sa.func.sum(steps.c[name]), 0).label(name) for name in names]
+    dollars = ("cost_usd", "charged_usd")
+    unpriced = [(sa.func.count() - sa.func.count(steps.c[n])).label(f"no_{n}") for n in dollars]
+    query = sa.select(*sums, *unpriced).where(steps.c.run_id.in_(family(run_id)))
     row = connection.execute(query).mappings().one()
+    cost, usd = (None if row[f"no_{name}"] else float(row[name]) for name in dollars)
     counts = {name: int(row[name]) for name in _USAGE if name != "cost_usd"}
-    return Usage(**counts, cost_usd=None if row["unpriced"] else float(row["cost_usd"]))
+    return Charge(Usage(**counts, cost_usd=cost), int(row["charged_tokens"]), usd)
+
+
+def family(run_id: str) -> sa.Select[str]:
+    each = runs.alias()
+    return sa.select(each.c.id).where(sa.or_(each.c.id == run_id, each.c.job == run_id))
 
 
 def _columns(step: Step, names: list[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.core.keys import masked_data
 
-VERSION = "0002"
+VERSION = "0003"
 VERSION_TABLE = "assay_version"
 
 
@@ -45,6 +45,7 @@ runs = sa.Table(
     sa.Column("recipe", JsonText),
     sa.Column("result", JsonText),
     sa.Column("error", JsonText),
+    sa.Column("job", sa.String(64), index=True),  # the run whose budget this one shares
 )
 
 # One row for each try of each step.

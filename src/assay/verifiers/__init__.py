@@ -3,6 +3,7 @@
 solve_sync("Write slugify(text).", verifier=all_of(regex("^def "), pytest_file("test_slug.py")))
 """
 
+from assay.verifiers.asserts import asserts
 from assay.verifiers.base import Verifier
 from assay.verifiers.combine import all_of, any_of
 from assay.verifiers.function import function
@@ -20,6 +21,7 @@ __all__ = [
     "Verifier",
     "all_of",
     "any_of",
+    "asserts",
     "command",
     "function",
     "pytest_file",

@@ -40,6 +40,12 @@ from assay.core.model import Message, Model, Reply, Request, ToolCall, ToolSpec
 from assay.core.task import Attempt, Outcome, Task, Verdict
 from assay.core.tool import tool
 from assay.core.usage import Price, Tokens, Usage
+from assay.data.hidden_rule import hidden_rules
+from assay.data.question import Question
+from assay.data.sources import read_questions
+from assay.evaluation.arms import Arm
+from assay.evaluation.compare import compare, compare_sync
+from assay.evaluation.comparison import Comparison
 from assay.kernel.agent import agent
 from assay.kernel.context import args, budget, in_workflow, log, phase, run_id, workspace, worktrees
 from assay.kernel.flow import list_workflows, parallel, pipeline, register_workflow, workflow
@@ -47,9 +53,11 @@ from assay.kernel.worktree import Worktree
 from assay.providers.endpoint import Endpoint
 
 __all__ = [
+    "Arm",
     "AssayError",
     "Attempt",
     "BudgetExhausted",
+    "Comparison",
     "CutOff",
     "EmptyReply",
     "Endpoint",
@@ -63,6 +71,7 @@ __all__ = [
     "Price",
     "PromptTooLong",
     "ProviderError",
+    "Question",
     "Refused",
     "Reply",
     "Request",
@@ -86,6 +95,8 @@ __all__ = [
     "ask_expert",
     "ask_student",
     "budget",
+    "compare",
+    "compare_sync",
     "create_agentic_engine",
     "create_coordinator",
     "create_dialectic_engine",
@@ -95,6 +106,7 @@ __all__ = [
     "create_reflection_engine",
     "create_repair_engine",
     "feedback",
+    "hidden_rules",
     "in_workflow",
     "list_agent_types",
     "list_workflows",
@@ -102,6 +114,7 @@ __all__ = [
     "parallel",
     "phase",
     "pipeline",
+    "read_questions",
     "register_agent_type",
     "register_workflow",
     "run_id",

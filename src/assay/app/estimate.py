@@ -1,0 +1,103 @@
+"""A range for what a job will cost, before any call. It is a guess; a budget is the guarantee."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from assay.app.catalogue import CATALOGUE, options_of
+from assay.core.model import Model
+from assay.core.task import Strategy
+from assay.core.usage import Tokens
+
+BYTES_PER_TOKEN = 4
+WRAPPING_TOKENS = 50
+SHORT_REPLY, LONG_REPLY = 100, 600
+REPLIES_QUOTED = 2  # by a later call, at the high end
+
+# From a strategy's options to the fewest and the most calls that it makes.
+_CALLS: dict[str, Callable[[dict[str, Any]], tuple[int, int]]] = {
+    "single": lambda o: (1, 1),
+    "auto": lambda o: (1, 5),
+    "repair": lambda o: (1, o["max_attempts"]),
+    "agentic": lambda o: (1, o["max_turns"]),
+    "best-of": lambda o: (1, 2 * o["n"]),
+    "vote": lambda o: (o["n"] if o["stop"] == "fixed" else min(o["lead"], o["n"]), o["n"]),
+    "self-refine": lambda o: (2, 2 * o["max_attempts"]),
+    "reflection": lambda o: (2 * len(o["angles"]) + 2 + o["rival"],) * 2,
+    "adversarial": lambda o: (2 * len(o["angles"]) + 2 + o["rival"],) * 2,
+    "dialectic": lambda o: (3, 3 + o["max_rounds"] * (o["perspectives"] + 2)),
+    "ensemble": lambda o: (1, 2 * o["max_calls"]),
+    "tree": lambda o: (
+        2 * o["branches"] + 1,
+        2 * o["branches"] * (1 + o["beam_width"] * (o["max_depth"] - 1)) * (1 + o["max_gan_rounds"])
+        + 1,
+    ),
+    "panel": lambda o: (1, (o["max_rounds"] or 10) * (o["size"] + 1 + o["samples"])),
+}
+_UNKNOWN = (1, 10)  # a user's own function
+_INDEPENDENT = ("single", "vote", "best-of")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Each is `(low, high)`. `usd` is None if a model has no known price."""
+
+    calls: tuple[int, int] = (0, 0)
+    tokens: tuple[int, int] = (0, 0)
+    usd: tuple[float, float] | None = (0.0, 0.0)
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        def added(first: Any, second: Any) -> Any:
+            return first and second and (first[0] + second[0], first[1] + second[1])
+
+        return Estimate(*map(added, vars(self).values(), vars(other).values()))
+
+    def __str__(self) -> str:
+        def span(values: tuple[float, float], shape: str) -> str:
+            return " to ".join(dict.fromkeys(map(shape.format, values)))
+
+        usd = self.usd and span(self.usd, "${:,.4f}" if 0 < self.usd[0] < 0.01 else "${:,.2f}")
+        calls, tokens = span(self.calls, "{:,}"), span(self.tokens, "{:,}")
+        return f"{calls} calls, {tokens} tokens, {usd or 'cost unknown'}"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`questions` of `size` bytes in all, with replies capped at `max_tokens`."""
+
+    questions: int
+    size: int
+    max_tokens: int | None
+
+    def answered_by(self, strategy: Strategy, models: Sequence[Model]) -> Estimate:
+        name = getattr(strategy, "__name__", "")
+        if name not in CATALOGUE or not hasattr(strategy, "keywords"):
+            return self.calls(_UNKNOWN, models, (0, REPLIES_QUOTED))
+        defaults = {key: each.default for key, each in options_of(name).items()}
+        quoted = 0 if name in _INDEPENDENT else REPLIES_QUOTED
+        return self.calls(_CALLS[name](defaults | strategy.keywords), models, (0, quoted))
+
+    def calls(
+        self, each: tuple[int, int], models: Sequence[Model], quoted: tuple[int, int]
+    ) -> Estimate:
+        """Of `each` calls a question, whose prompts hold it and `quoted` replies."""
+        asked = self.size // BYTES_PER_TOKEN + WRAPPING_TOKENS * self.questions
+        replies = [min(n, self.max_tokens or n) * self.questions for n in (SHORT_REPLY, LONG_REPLY)]
+        low, high = (
+            Tokens(calls * (asked + quotes * reply), calls * reply)
+            for calls, quotes, reply in zip(each, quoted, replies, strict=True)
+        )
+        prices = [model.pricing for model in models if model.pricing]
+
+        def cost(used: Tokens) -> float:
+            """Priced by the call, since a long prompt can have a higher rate."""
+            calls = max(each[1] * self.questions, 1)
+            one = Tokens(used.input // calls + 1, used.output // calls + 1)
+            return calls * fmean(price.cost(one) for price in prices)
+
+        return Estimate(
+            (each[0] * self.questions, each[1] * self.questions),
+            (low.input + low.output, high.input + high.output),
+            (cost(low), cost(high)) if len(prices) == len(models) else None,
+        )

@@ -1,0 +1,132 @@
+"""`assay batch`."""
+
+import os
+from itertools import count as counting
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assay.cli import options
+from assay.cli.asking import how_to_answer, plan
+from assay.cli.jobs import JobProgress, OnlyAnEstimate, job_options, source_of
+from assay.cli.terminal import count, describe_usage, one_line, show, show_json, tell
+
+if TYPE_CHECKING:
+    from assay.batch.run import Tally
+
+EXIT_STOPPED = 3
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="The answers, as .jsonl or .csv.",
+)
+@how_to_answer
+@job_options
+@options.as_json
+@options.verbose
+def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> int:
+    """Answer every question in DATA, and write a row for each. The budget is for all of them.
+
+    DATA is a JSON Lines, JSON, CSV, TSV or xlsx file with a question column, or a name from
+    `assay data list`. The same command again goes on where it stopped. Exit status: 0 all answered,
+    1 some rows failed, 2 wrong usage, 3 stopped by the budget or the provider.
+    """
+    from assay.app.bridge import run_sync
+    from assay.app.job import Job, job_id, run_job
+    from assay.app.launch import run_options
+    from assay.app.method import Method
+    from assay.batch.run import Batch, Survey
+    from assay.cli.config import load_config
+    from assay.cli.progress import ProgressDisplay
+    from assay.core.errors import AssayError
+    from assay.kernel.run import Run
+    from assay.store.runs import RunHeader
+
+    config = load_config()
+    asked = {name: flags.pop(name) for name in JOB_FLAGS}
+    recipe, limits = plan("-", flags, config)
+    settings = recipe.settings(config)
+    source = source_of(data, asked, recipe.sandbox, graded=False)
+    work = Batch(source, Method(recipe.arguments(config), settings), out.expanduser().resolve())
+    place = str(Path(data).resolve()) if os.path.exists(data) else data
+    run_id, resume = job_id(config.store, ["batch", place, str(work.out)], asked["fresh"])
+    _check_output(work.out, place, may_replace=resume or asked["fresh"] or asked["estimate"])
+    survey = Survey()
+
+    async def check(run: Run) -> None:
+        nonlocal survey
+        survey = await work.survey(run)
+        for problem in survey.problems:
+            tell(f"warning: {one_line(problem)}")
+        if survey.bad:
+            tell(f"warning: {count(survey.bad, 'row')} cannot be asked, and will hold an error.")
+        if asked["estimate"]:
+            show_json(vars(survey.estimate)) if as_json else show(f"About {survey.estimate}")
+            raise OnlyAnEstimate
+        tell(f"Estimate for all {count(survey.rows, 'row')}: {survey.estimate}")
+        tell(f"{'Going on with run' if resume else 'Run'} {run_id}")
+
+    async def script(job: Job) -> "Tally":
+        done = counting(1)
+        with JobProgress() as bar:
+            bar("Answering", 0, survey.rows, job.run.usage)
+            return await work.run(
+                job, lambda: bar("Answering", next(done), survey.rows, job.run.usage)
+            )
+
+    header = RunHeader(id=run_id, meta={"name": "batch", "description": data[:200]}, limits=limits)
+    steps = ProgressDisplay(verbose=True, spinner=False) if verbose else None
+    chosen = run_options(recipe.workspace, asked["in_doubt"], steps)
+    try:
+        tally = run_sync(
+            lambda: run_job(header, settings, script, resume=resume, check=check, **chosen)
+        )
+    except OnlyAnEstimate:
+        return 0
+    except KeyboardInterrupt:
+        tell("Interrupted. To go on, run the same command again.")
+        raise
+    except AssayError as error:
+        error.run_id = None  # `assay runs resume` is not the way on
+        raise
+    return _report(tally, survey.rows, out, run_id, as_json)
+
+
+JOB_FLAGS = ("limit", "columns", "sheet", "encoding", "estimate", "fresh", "in_doubt")
+
+
+def _check_output(out: Path, data: str, may_replace: bool) -> None:
+    from assay.batch.output import SUFFIXES
+
+    if out.suffix.lower() not in SUFFIXES:
+        raise click.UsageError(f"--out should end in .jsonl or .csv, and {out.name} does not.")
+    if out.exists() and os.path.exists(data) and out.samefile(data):
+        raise click.UsageError("--out is the data file itself. Choose another name.")
+    if out.exists() and out.stat().st_size and not may_replace:
+        raise click.UsageError(
+            f"{out} exists, and this store has no batch that wrote it from that data. "
+            "Choose another name, or replace it with --fresh."
+        )
+
+
+def _report(tally: "Tally", rows: int, out: Path, run_id: str, as_json: bool) -> int:
+    written = tally.statuses.total()
+    counts = ", ".join(f"{number:,} {status}" for status, number in tally.statuses.most_common())
+    tell(f"Wrote {written:,} of {count(rows, 'row')} to {out}: {counts or 'none answered'}")
+    tell(f"Spent: {describe_usage(tally.usage)}")
+    if tally.stopped:
+        tell(f"error: {one_line(tally.stopped)} To go on, run the command again.")
+    if as_json:
+        figures = {"rows": rows, "written": written, "statuses": dict(tally.statuses)}
+        show_json(
+            {"run_id": run_id, **figures, "usage": dict(tally.usage), "stopped": tally.stopped}
+        )
+    fine = tally.statuses["verified"] + tally.statuses["answered"]
+    return EXIT_STOPPED if tally.stopped else int(fine < written)

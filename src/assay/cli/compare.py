@@ -1,0 +1,95 @@
+"""`assay compare`, and `assay study`, which is the same with its arms and data chosen."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from assay.cli import options
+from assay.cli.asking import for_every_arm
+from assay.cli.jobs import job_options
+from assay.cli.terminal import show
+
+_how_to_compare = options.together(
+    for_every_arm,
+    click.option(
+        "--grader",
+        default="auto",
+        metavar="G",
+        help="auto, exact, numeric, math, choice, tests, judge[:MODEL] or FILE.py:FUNCTION.",
+    ),
+    click.option("--repeats", type=int, default=1, metavar="N", help="Ask each question N times."),
+    click.option(
+        "--margin",
+        type=float,
+        default=0.05,
+        metavar="X",
+        help="Scores this close are equivalent. Default: 0.05.",
+    ),
+    click.option(
+        "--baselines/--no-baselines",
+        default=True,
+        help="Add one call, plain sampling at the same cost, and each model alone.",
+    ),
+    click.option("--all-pairs", is_flag=True, help="Set each strategy against every other."),
+    click.option(
+        "--memory",
+        type=click.Choice(["off", "frozen", "separate"]),
+        help="None, read-only, or a new one for each arm. Default: frozen, for the panel alone.",
+    ),
+    job_options,
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark, for answers such as 1,234.",
+    ),
+    click.option(
+        "--resume", metavar="RUN", help="Reuse that comparison's answers, with other arms."
+    ),
+    click.option(
+        "--report", type=click.Path(path_type=Path), metavar="FILE.html", help="Write a report."
+    ),
+    options.as_json,
+)
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--strategy",
+    "strategies",
+    multiple=True,
+    required=True,
+    metavar="S",
+    help="An arm: NAME[:key=value,...][@MODEL], or FILE.py:FUNCTION. The first is the baseline.",
+)
+@_how_to_compare
+def compare(data: str, strategies: tuple[str, ...], **flags: Any) -> int:
+    """Find out whether a strategy beats one good call on the questions in DATA, at equal cost.
+
+    DATA is a JSON Lines, JSON, CSV, TSV or xlsx file with the columns question and answer, or a
+    name from `assay data list`. The same command again goes on where it stopped.
+    """
+    from assay.cli.comparing import run_comparison
+
+    return run_comparison(data, strategies, flags)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--data", metavar="DATA", help="Other questions than the study's own.")
+@_how_to_compare
+def study(name: str | None, data: str | None, **flags: Any) -> int:
+    """Run the ready-made comparison NAME. With no NAME, list them."""
+    from assay.cli.comparing import run_comparison
+    from assay.evaluation.studies import STUDIES
+
+    if name is None:
+        show("\n".join(f"{key:8}{each.asks} ({each.data})" for key, each in STUDIES.items()))
+        return 0
+    if not (chosen := STUDIES.get(name)):
+        raise click.UsageError(f"There is no study {name!r}. Choose from {', '.join(STUDIES)}.")
+    if len(set(flags["models"])) < chosen.models > 1:
+        raise click.UsageError(f"This study needs a roster: give --model {chosen.models} times.")
+    flags["all_pairs"] |= chosen.all_pairs
+    return run_comparison(data or chosen.data, chosen.arms, flags)

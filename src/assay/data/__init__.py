@@ -1,0 +1,1 @@
+"""Questions: users' files, published sets and built-in ones."""

@@ -1,0 +1,1 @@
+"""Evidence: compare strategies on graded questions, at equal cost."""

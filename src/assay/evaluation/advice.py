@@ -1,0 +1,105 @@
+"""One sentence on what to use, and the reasons to doubt it. It claims only what a verdict shows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from assay.core.usage import Unit
+from assay.evaluation.comparison import ArmResult, PairResult
+from assay.evaluation.summary import MOST_FLIPS
+
+UNITS = {"usd": "cost", "tokens": "tokens", "calls": "calls"}
+_OPPOSITE = {"better": "worse", "worse": "better"}
+
+
+def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit) -> str:
+    """Of the arms that nothing beats: the best that beats something, or else the cheapest."""
+    if not any(each.n for each in pairs):
+        return "There is nothing to advise, because no two arms were graded on one question."
+    views = [*pairs, *map(_reversed, pairs)]
+    beaten = {each.arm for each in views if each.verdict == "worse"}
+    standing = [each for each in arms if each.name not in beaten] or list(arms)
+    wins = {each.arm: each for each in reversed(views) if each.verdict == "better"}
+    cheapest = min(standing, key=lambda each: (each.cost, -each.score))
+    best = max(standing, key=lambda each: (each.name in wins, each.score, -each.cost))
+    if best.name in wins and best is not cheapest:
+        between = [
+            each for each in views if (each.arm, each.baseline) == (best.name, cheapest.name)
+        ]
+        if cheapest.name in wins or any(each.verdict == "equivalent" for each in between):
+            best = cheapest
+    if best.name in wins:
+        return _winner(best, wins[best.name], views, UNITS[unit])
+
+    rivals = [each for each in views if each.baseline == cheapest.name and each.arm not in beaten]
+    if not (undecided := [each for each in rivals if each.verdict == "undecided"]):
+        return f"Use {cheapest.name}: it costs least, and no arm set against it does better."
+    closest = max(undecided, key=lambda each: each.difference)
+    needed = closest.questions_needed
+    more = f"about {_rounded(needed):,} questions would" if needed else "only many more could"
+    return (
+        f"Use {cheapest.name} for now: it costs least and nothing is shown to beat it; "
+        f"{closest.arm} differs by {_points(closest, '+')}, and {more} decide that."
+    )
+
+
+def _winner(best: ArmResult, win: PairResult, views: list[PairResult], unit: str) -> str:
+    ratio = win.cost_ratio
+    price = f" for {ratio:.{1 if ratio >= 0.1 else 2}f} times the {unit}" if ratio else ""
+    matched = next((each for each in views if each.arm == best.name and each.matched), None)
+    rest = ""
+    if matched and matched is not win and best.role != "matched":
+        rest = {
+            "better": ", and it beats plain sampling at the same cost",
+            "equivalent": ", though plain sampling does as well at the same cost",
+        }.get(matched.verdict, ", though it is not shown to beat plain sampling at the same cost")
+    return f"Use {best.name}: it beats {win.baseline} by {_points(win, '')}{price}{rest}."
+
+
+def _points(pair: PairResult, sign: str) -> str:
+    low, high = (100 * each for each in pair.interval)
+    return f"{100 * pair.difference:{sign}.1f} points ({low:{sign}.1f} to {high:{sign}.1f})"
+
+
+def _rounded(number: int) -> int:
+    """Up, to two figures."""
+    step: int = 10 ** max(len(str(number)) - 2, 0)
+    return -(-number // step) * step
+
+
+def _reversed(pair: PairResult) -> PairResult:
+    return replace(
+        pair,
+        arm=pair.baseline,
+        baseline=pair.arm,
+        matched=False,
+        difference=0 - pair.difference,
+        interval=(0 - pair.interval[1], 0 - pair.interval[0]),
+        verdict=_OPPOSITE.get(pair.verdict, pair.verdict),  # type: ignore[arg-type]
+        cost_ratio=pair.cost_ratio and 1 / pair.cost_ratio,
+    )
+
+
+def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool) -> Iterator[str]:
+    def named(field: str) -> str:
+        counts = ((each.name, getattr(each, field)) for each in arms)
+        return ", ".join(f"{name} ({count:,})" for name, count in counts if count)
+
+    for field, text in {
+        "errors": "Errors left no answer, which scores 0, in {}. A resume retries passing faults.",
+        "cut_off": "Cut-off replies left no answer, which scores 0, in {}. Raise --max-tokens.",
+        "unread": "Replies with no final answer score 0, in {}. The report shows them.",
+        "judge_failures": "The grader failed on answers of {}. They are left out of the scores.",
+    }.items():
+        if listed := named(field):
+            yield text.format(listed)
+    if unmetered := [each.name for each in arms if not each.usage.calls and not each.errors]:
+        yield f"No model call went through Assay in {', '.join(unmetered)}, so its cost is unknown."
+    for pair in pairs:
+        title = f"{pair.arm} against {pair.baseline}"
+        if pair.matched and pair.cost_ratio and not 2 / 3 <= pair.cost_ratio <= 3 / 2:
+            yield f"The costs of {title} could not be matched: {pair.cost_ratio:.1f} to 1."
+        if pair.flips > MOST_FLIPS * (pair.n or 1):
+            yield f"The judge changed its mind with the order {pair.flips} times on {title}."
+        longer = pair.length_ratio or 1
+        if judged and max(longer, 1 / longer) > 1.5 and (longer - 1) * pair.difference > 0:
+            yield f"The judge prefers the longer side of {title} (lengths {longer:.1f} to 1)."

@@ -1,0 +1,180 @@
+"""From graded answers to the figures for each arm and each pair.
+
+The question is the unit: its repeats, and rows that ask the same, are averaged first.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from statistics import fmean, median
+
+from assay.app.trial import Trial
+from assay.data.question import Question
+from assay.evaluation.arms import Entrant, Pairing
+from assay.evaluation.comparison import ArmResult, Change, Graded, PairResult, QuestionResult
+from assay.evaluation.contest import Record, Seat
+from assay.evaluation.graders import Mark
+from assay.evaluation.matching import cost_in, unit_for
+from assay.evaluation.rounds import rounds_of
+from assay.evaluation.statistics import ALPHA, decide, interval, questions_needed
+from assay.verifiers import Preference
+
+# A judge that contradicts itself more often than this makes ties that show no equivalence.
+MOST_FLIPS = 0.25
+_POINTS = {"first": 1, "tie": 0, "second": -1}
+
+
+class Summary:
+    def __init__(self, record: Record, questions: Mapping[str, Question], judged: bool) -> None:
+        self._record, self._questions, self._judged = record, questions, judged
+        order = {key: place for place, key in enumerate(questions)}
+        self._seats = sorted(record.graded, key=lambda seat: (order[seat[0]], seat[1]))
+        self.unit = unit_for(record.usage(each, self._seats) for each in record.entrants)
+
+    def arm(self, entrant: Entrant) -> ArmResult:
+        trials = [self._trial(seat, entrant) for seat in self._seats]
+        marks = {seat: self._mark(seat, entrant) for seat in self._seats}
+        scores = self._by_question({seat: mark.score for seat, mark in marks.items()})
+        failures = Counter(each.failure for each in trials)
+        unread = sum(mark.unread for mark in marks.values())
+        missing = failures["error"] + failures["cut_off"] + unread
+        rounds, overall = ({}, None) if self._judged else self._changes(entrant)
+        return ArmResult(
+            name=entrant.name,
+            role=entrant.role,
+            models=[each.name for each in entrant.models],
+            n=len(scores),
+            score=_mean(scores),
+            interval=interval(scores, 0, 1),
+            usage=self._record.usage(entrant, self._seats),
+            cost=self._cost(entrant),
+            latency=median(each.seconds for each in trials),
+            answers=len(trials),
+            wrong=sum(mark.score == 0 for mark in marks.values()) - missing,
+            errors=failures["error"],
+            cut_off=failures["cut_off"],
+            unread=unread,
+            judge_failures=sum(mark.score is None for mark in marks.values()),
+            cut_off_replies=sum(each.cut_off for each in trials),
+            characters=self._length(entrant),
+            rounds=rounds,
+            overall=overall,
+        )
+
+    def pair(self, pairing: Pairing, margin: float) -> PairResult:
+        """The intervals of all pairs hold together (Bonferroni)."""
+        arm, baseline, alpha = pairing.arm, pairing.baseline, ALPHA / len(self._record.pairings)
+        gaps: dict[Seat, float | None] = {}
+        for seat in self._seats:
+            first, second = (self._mark(seat, each).score for each in (arm, baseline))
+            gaps[seat] = None if first is None or second is None else first - second
+        measured, flips = gaps, 0
+        if self._judged:
+            preferred = {seat: self._preference(seat, pairing) for seat in self._seats}
+            measured = {seat: _POINTS[it.winner] if it else None for seat, it in preferred.items()}
+            flips = sum(each.flipped for each in preferred.values() if each)
+        failures = sum(each is None for each in measured.values())
+        differences = self._by_question(measured)
+        bounds = interval(differences, -1, 1, alpha)
+        erratic = flips > MOST_FLIPS * (len(measured) - failures)
+        margin = 0 if erratic else margin
+        verdict = decide(bounds, margin)
+        wins, losses = (sum(sign * each > 1e-9 for each in differences) for sign in (1, -1))
+        return PairResult(
+            arm=arm.name,
+            baseline=baseline.name,
+            matched=pairing.matched,
+            n=len(differences),
+            difference=_mean(differences),
+            interval=bounds,
+            verdict=verdict,
+            wins=wins,
+            losses=losses,
+            ties=len(differences) - wins - losses,
+            net=10 * _mean(self._by_question(gaps)),
+            cost_ratio=_ratio(self._cost(arm), self._cost(baseline)),
+            length_ratio=_ratio(self._length(arm), self._length(baseline)),
+            flips=flips,
+            judge_failures=failures,
+            questions_needed=(
+                questions_needed(differences, margin, alpha) if verdict == "undecided" else None
+            ),
+        )
+
+    def questions(self) -> list[QuestionResult]:
+        results: dict[str, QuestionResult] = {}
+        for seat in self._seats:
+            asked = self._questions[seat[0]]
+            new = QuestionResult(
+                id=asked.id, question=asked.question, gold=asked.answer, answers=[]
+            )
+            answers = results.setdefault(seat[0], new).answers
+            answers += (self._graded(seat, each) for each in self._record.entrants)
+        return list(results.values())
+
+    def _graded(self, seat: Seat, entrant: Entrant) -> Graded:
+        outcome, mark = self._trial(seat, entrant).outcome, self._mark(seat, entrant)
+        return Graded(
+            arm=entrant.name,
+            answer=outcome.answer,
+            short_answer=outcome.short_answer,
+            score=mark.score,
+            note=mark.note,
+            run_id=outcome.run_id,
+        )
+
+    def _trial(self, seat: Seat, entrant: Entrant) -> Trial:
+        return self._record.trials[seat, entrant.name]
+
+    def _mark(self, seat: Seat, entrant: Entrant) -> Mark:
+        trial = self._trial(seat, entrant)
+        if trial.failure:
+            return Mark(0.0, trial.error or "")
+        return self._record.marks[seat, trial.outcome.answer]
+
+    def _preference(self, seat: Seat, pairing: Pairing) -> Preference | None:
+        """Any answer beats none."""
+        arm, baseline = self._trial(seat, pairing.arm), self._trial(seat, pairing.baseline)
+        if arm.failure or baseline.failure:
+            lost = "tie" if arm.failure and baseline.failure else None
+            return Preference(lost or ("second" if arm.failure else "first"), False)  # type: ignore[arg-type]
+        return self._record.preferences[seat, arm.outcome.answer, baseline.outcome.answer]
+
+    def _by_question(self, values: Mapping[Seat, float | None]) -> list[float]:
+        groups = defaultdict(list)
+        for (key, _), value in values.items():
+            if value is not None:
+                groups[self._questions[key].question].append(value)
+        return list(map(fmean, groups.values()))
+
+    def _cost(self, entrant: Entrant) -> float:
+        return cost_in(self.unit, self._record.usage(entrant, self._seats)) / len(self._seats)
+
+    def _length(self, entrant: Entrant) -> float:
+        trials = (self._trial(seat, entrant) for seat in self._seats)
+        return _mean([len(each.outcome.answer) for each in trials if not each.failure])
+
+    def _changes(self, entrant: Entrant) -> tuple[dict[int, Change], Change | None]:
+        steps, whole, worked = defaultdict(list), [], False
+        for seat in self._seats:
+            trial = self._trial(seat, entrant)
+            scores = [self._record.marks[seat, text].score for text in rounds_of(trial.outcome)]
+            for number, step in enumerate(pairwise(scores), 2):
+                steps[number].append(step)
+            whole += [(first, self._mark(seat, entrant).score) for first in scores[:1]]
+            worked |= len(trial.outcome.history) > 1
+        rounds = {number: _change(steps[number]) for number in sorted(steps)}
+        return rounds, _change(whole) if worked and whole else None
+
+
+def _change(steps: Iterable[tuple[float | None, float | None]]) -> Change:
+    gains = [after - before for before, after in steps if before is not None and after is not None]
+    return Change(len(gains), sum(each > 0 for each in gains), sum(each < 0 for each in gains))
+
+
+def _mean(values: list[float]) -> float:
+    return fmean(values) if values else 0.0
+
+
+def _ratio(top: float, bottom: float) -> float | None:
+    return top / bottom if top and bottom else None

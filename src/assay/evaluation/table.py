@@ -1,0 +1,106 @@
+"""A comparison's figures as rows of text, for the terminal and for the report alike."""
+
+from dataclasses import dataclass
+
+from assay.evaluation.advice import UNITS
+from assay.evaluation.comparison import ArmResult, Change, Comparison, PairResult
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column is text, and the others are figures."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def tables(found: Comparison) -> list[Table]:
+    judged = found.grader == "judge"
+    measure = "wins less losses, in points" if judged else "in points"
+    faults = ["wrong", "errors", "cut off", "no final answer", "grader failed", "cut-off replies"]
+    listed = [
+        Table(
+            "Scores, and the cost of one answer",
+            ["arm", "n", "score", "95% interval", "calls", "tokens", "money", "seconds"],
+            list(map(_arm, found.arms)),
+        ),
+        Table(
+            f"Differences, {measure}; the intervals hold together at 95%",
+            ["pair", "difference", "interval", "verdict", "W-L-T", "NET", UNITS[found.cost_unit]]
+            + ["flips", "failed", "length"] * judged,
+            [_pair(each, judged) for each in found.comparisons],
+        ),
+        Table(
+            "Answers fixed and broken",
+            ["arm", "first to final", "by round"],
+            [_changes(each, each.overall) for each in found.arms if each.overall],
+        ),
+        Table(
+            "Wrong answers, and what else went wrong",
+            ["arm", *faults],
+            [[each.name, *map(str, _faults(each))] for each in found.arms]
+            if any(any(_faults(each)[1:]) for each in found.arms)
+            else [],
+        ),
+    ]
+    return [each for each in listed if each.rows]
+
+
+def as_text(found: Comparison) -> str:
+    """The last line is the advice."""
+    blocks = list(map(_laid_out, tables(found)))
+    notes = "\n".join(f"Note: {each}" for each in found.warnings)
+    return "\n\n".join(filter(None, [*blocks, notes, found.advice]))
+
+
+def _laid_out(table: Table) -> str:
+    lines = [table.header, *table.rows]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    padded = (
+        [name.ljust(first), *(cell.rjust(n) for cell, n in zip(rest, widths, strict=True))]
+        for name, *rest in lines
+    )
+    return "\n".join([table.title, *("  " + "  ".join(cells).rstrip() for cells in padded)])
+
+
+def _arm(arm: ArmResult) -> list[str]:
+    usage, (low, high) = arm.usage, arm.interval
+    each = None if usage.cost_usd is None else usage.cost_usd / arm.answers
+    return [
+        arm.name,
+        f"{arm.n:,}",
+        f"{arm.score:.1%}" if arm.n else "none",
+        f"{100 * low:.1f} to {100 * high:.1f}",
+        f"{usage.calls / arm.answers:.1f}",
+        f"{(usage.input_tokens + usage.output_tokens) / arm.answers:,.0f}",
+        "unknown" if each is None else f"${each:.{6 if 0 < each < 0.01 else 2}f}",
+        f"{arm.latency:.1f}",
+    ]
+
+
+def _pair(pair: PairResult, judged: bool) -> list[str]:
+    low, high = pair.interval
+    needs = f" (needs {pair.questions_needed:,})" if pair.questions_needed else ""
+    return [
+        f"{pair.arm} vs {pair.baseline}",
+        f"{100 * pair.difference:+.1f}",
+        f"{100 * low:+.1f} to {100 * high:+.1f}",
+        pair.verdict + needs,
+        f"{pair.wins}-{pair.losses}-{pair.ties}",
+        f"{pair.net:+.2f}",
+        _times(pair.cost_ratio),
+    ] + [str(pair.flips), str(pair.judge_failures), _times(pair.length_ratio)] * judged
+
+
+def _times(ratio: float | None) -> str:
+    return "unknown" if ratio is None else f"{ratio:.2f}x"
+
+
+def _changes(arm: ArmResult, overall: Change) -> list[str]:
+    rounds = (f"{n}: +{each.fixed} -{each.broken} of {each.n}" for n, each in arm.rounds.items())
+    return [arm.name, f"+{overall.fixed} -{overall.broken}", ", ".join(rounds)]
+
+
+def _faults(arm: ArmResult) -> list[int]:
+    return [arm.wrong, arm.errors, arm.cut_off, arm.unread, arm.judge_failures, arm.cut_off_replies]
