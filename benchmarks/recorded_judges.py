@@ -52,5 +52,5 @@ if __name__ == "__main__":
             print(
                 f"{path.name}: {pair.flips} flips of {pair.n}, {pair.judge_failures} failed; "
                 f"second against first {pair.wins}-{pair.losses}-{pair.ties}, {pair.verdict}, "
-                f"{pair.interval[0]:+.3f} to {pair.interval[1]:+.3f}; length {pair.length_ratio:.2f}x"
+                f"{pair.interval[0]:+.3f} to {pair.interval[1]:+.3f}"
             )

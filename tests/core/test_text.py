@@ -104,3 +104,22 @@ def test_condensing_keeps_the_start_the_end_and_the_error(noise, separator):
 
 def test_short_output_is_untouched():
     assert condense("a\n\na\na", 100) == "a\n\na\na"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "number"),
+    [
+        ("She sold 48 + (48/2) = 48 + 24 = 72 clips in all", "72"),
+        ("He needs $100 - $95 = $5 more", "5"),
+        ("Weng earned $12 x 5/6 = $10", "10"),
+        ("16 - 3 = 13 eggs", "13"),
+        ("还剩16-3=13个", "13"),
+        ("Ann has 3, and Bo has 1 + 1 = 2 eggs", None),
+        ("They have 3, 1 + 1 = 2 eggs", None),
+        ("The line 2x + 3 = 7 eggs", None),
+        ("The root of y - 2 + 3 = 7 eggs", None),
+        ("It is not 3 + 4 = 7 eggs", None),
+    ],
+)
+def test_the_working_in_a_sentence_is_no_part_of_its_answer(sentence, number):
+    assert short_answer(f"Answer: {sentence}", "math") == (number or sentence)

@@ -251,11 +251,19 @@ def test_the_estimate_comes_first_and_holds_the_cost():
 @pytest.mark.parametrize("memory", ["auto", "frozen", "separate"])
 def test_no_arm_teaches_another_or_the_users_memory(memory, monkeypatch):
     monkeypatch.setenv("ASSAY_CONCURRENCY", "1")
-    model = ScriptedModel(lambda request: f"Answer: {len(model.requests)}")
-    checked = [Question(f"Name the {w} tin whistle.", "1", verifier=bool) for w in ("red", "old")]
-    compare_sync(checked, ["panel", "single"], models=model, memory=memory, baselines=False)
-    recalled = [re.findall(r"Answer: (\d)", repr(each.messages)) for each in model.requests]
-    assert recalled == ([[], [], ["1"], ["2"]] if memory == "separate" else [[]] * 4)
+
+    def reply(request):
+        right = "FAULT" in repr(request.messages) or "Zanzibar" in repr(request.messages)
+        return "Zanzibar" if right else "Paris"
+
+    def check(text):
+        return text == "Zanzibar", "FAULT"
+
+    asked_twice = [Question("Where are tin whistles made?", "Zanzibar", verifier=check)] * 2
+    options = {"models": ScriptedModel(reply), "memory": memory, "baselines": False}
+    repair, single = compare_sync(asked_twice, ["repair", "single"], **options).arms
+    assert repair.overall.fixed == (1 if memory == "separate" else 2)
+    assert single.score == 0
     assert not asyncio.run(Memory().entries())
 
 

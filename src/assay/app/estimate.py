@@ -53,11 +53,16 @@ class Estimate:
 
         return Estimate(*map(added, vars(self).values(), vars(other).values()))
 
+    def or_nothing(self) -> "Estimate":
+        return Estimate((0, self.calls[1]), (0, self.tokens[1]), self.usd and (0, self.usd[1]))
+
     def __str__(self) -> str:
         def span(values: tuple[float, float], shape: str) -> str:
             return " to ".join(dict.fromkeys(map(shape.format, values)))
 
-        usd = self.usd and span(self.usd, "${:,.4f}" if 0 < self.usd[0] < 0.01 else "${:,.2f}")
+        usd = self.usd and span(
+            self.usd, "${:,.4f}" if 0 < (self.usd[0] or self.usd[1]) < 0.01 else "${:,.2f}"
+        )
         calls, tokens = span(self.calls, "{:,}"), span(self.tokens, "{:,}")
         return f"{calls} calls, {tokens} tokens, {usd or 'cost unknown'}"
 

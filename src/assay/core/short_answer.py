@@ -22,6 +22,10 @@ _CHANGES_IT = re.compile(
     r"(?i)\bnot\W+\d|\bor (?:more|less|fewer)\b|不是|半|以[上下]"
     r"|\d (?:pi|[ap]m|dozen|hundred|squared|halves|thirds|quarters|\w+ths)\b"
 )
+# Arithmetic up to its equals sign. It starts at a word's edge, and not in the middle of a formula.
+_WORKING = re.compile(
+    r"(?:\A|(?<=[A-Za-z]{2} )|(?<=[\u4e00-\u9fff:：]))[$(]*\d[-+*/×÷x$().,%=\d ]{2,200}="
+)
 _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 
 
@@ -77,13 +81,26 @@ def marked_answer(reply: str) -> str | None:
 
 
 def sole_number(sentence: str) -> str | None:
-    """The number in a sentence such as "She sells 145 rolls (168 - 23)", if there is just one."""
-    words = re.sub(r"(?<=[\w%]) \([^()]*\)\Z", "", sentence)
+    """The number in a sentence such as "She sells 145 rolls (168 - 23)", if there is just one.
+
+    The working in "She sells 168 - 23 = 145 rolls" does not count.
+    """
+    aside = re.search(r"(?<=[\w%]) \([^()]*\)\Z", sentence)
+    words = _WORKING.sub(_unless_it_is_no_sum, sentence[: aside.start()] if aside else sentence)
     numbers = _NUMBER.findall(words)
     if len(numbers) != 1 or _CHANGES_IT.search(words) or "\\" in words.replace(numbers[0], ""):
         return None
-    in_words = _WORDS.search(sentence) or re.search(r"[a-z]{2} \d", sentence[len(words) :])
+    in_words = _WORDS.search(sentence) or (aside and re.search(r"[a-z]{2} \d", aside[0]))
     return normalise(numbers[0].replace("负", "-")) if in_words else None
+
+
+def _unless_it_is_no_sum(working: re.Match[str]) -> str:
+    """Not "3x =", nor a list such as "3, 1 + 1 =", whose first number is a claim."""
+    text = working[0]
+    is_a_sum = re.search(r"[\d)%] ?[-+*/×÷x] ?[$(]*\d", text) and not re.search(
+        r"[,.] |x ?[-+=]", text
+    )
+    return " " if is_a_sum else text
 
 
 def numbers_in(text: str) -> list[str]:

@@ -22,8 +22,8 @@ _OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
 _SPELLINGS = {
-    r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}": r"((\1)/(\2))",
     r"\\left|\\right|\\[()\[\],;! ]|[$`]|\*\*(?=\s*\Z)": "",
     r"\\times|\\cdot|[×·]|(?<![a-z])x(?![a-z])": "*",
     r"\\div|÷": "/",
@@ -43,6 +43,8 @@ def puzzle(number: int, numbers: tuple[int, ...]) -> Question:
 def makes_24(numbers: tuple[int, ...], reply: str) -> bool:
     """Reads the marked answer, or else the last line."""
     stated = (marked_answer(reply) or reply.strip().rpartition("\n")[2])[-300:]
+    while _FRACTION.search(stated):  # the innermost first
+        stated = _FRACTION.sub(r"((\1)/(\2))", stated)
     for spelling, plain in _SPELLINGS.items():
         stated = re.sub(spelling, plain, stated)
     for expression in re.findall(r"[\d(][\d()+*/ -]*[\d)]", stated):

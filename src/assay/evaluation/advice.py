@@ -98,7 +98,7 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
         title = f"{pair.arm} against {pair.baseline}"
         if pair.matched and pair.cost_ratio and not 2 / 3 <= pair.cost_ratio <= 3 / 2:
             yield f"The costs of {title} could not be matched: {pair.cost_ratio:.1f} to 1."
-        if pair.flips > MOST_FLIPS * (pair.n or 1):
+        if pair.flips > MOST_FLIPS * (arms[0].answers - pair.judge_failures):
             yield f"The judge changed its mind with the order {pair.flips} times on {title}."
         longer = pair.length_ratio or 1
         if judged and max(longer, 1 / longer) > 1.5 and (longer - 1) * pair.difference > 0:

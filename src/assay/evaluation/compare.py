@@ -245,8 +245,8 @@ async def _vetted(rules: Rules, record: Record, run: Run, settings: Settings) ->
         total += (own := load.answered_by(method.strategy, models))
         if entrant.role == "given" and not is_plain_sampling(entrant, rules.sampling):
             sampled.append(own)
-    if rules.baselines and sampled:  # they share their samples, so the dearest sets the cost
-        total += max(sampled, key=lambda each: each.tokens[1])
+    if rules.baselines and sampled:  # they share samples with each other, and perhaps with an arm
+        total += max(sampled, key=lambda each: each.tokens[1]).or_nothing()
     if isinstance(rules.grader, JudgeGrader):
         run.ledger.check_priced(judge := run.options.resolve_model(rules.grader.judge.model))
         calls = len(record.entrants) + 2 * len(record.pairings)
