@@ -91,7 +91,7 @@ def test_it_writes_over_nothing_that_it_did_not_write(echo, cli):
     Path("out.jsonl").write_text("mine")
     assert "--fresh" in cli(*COMMAND).stderr
     assert "data file itself" in cli("batch", "q.jsonl", "--out", "q.jsonl", "--fresh").stderr
-    assert "1 calls" in cli(*COMMAND, "--estimate", "--strategy", "single").stdout
+    assert "1 call," in cli(*COMMAND, "--estimate", "--strategy", "single").stdout
     assert (Path("out.jsonl").read_text(), echo.requests) == ("mine", [])
 
 
@@ -105,3 +105,13 @@ def test_its_rows_are_runs_inside_one_run(echo, cli):
     assert "run that command again" in cli("runs", "resume", job).stderr
     cli("runs", "delete", job)
     assert cli("runs", "show", members[0]["run_id"]).returncode == 2
+
+
+def test_a_rerun_that_is_stopped_leaves_the_finished_file(echo, cli):
+    write("abc")
+    cli(*COMMAND)
+    echo.respond = lambda body: error(404)
+    done = cli(*COMMAND, "--model", "openai:typo")
+    assert (done.returncode, "left as it was" in done.stderr) == (3, True)
+    assert [each["answer"] for each in rows()] == ["On a", "On b", "On c"]
+    assert sorted(each.name for each in Path().glob("*out*")) == ["out.jsonl"]

@@ -84,6 +84,7 @@ def test_a_workbook_gives_the_number_that_it_shows():
         ("q.csv", 'question,answer\n"Open,1\nb,2\n', "lines 2 to 3 has a stray quotation"),
         ("q.csv", "prompt,answer\na,1\n", "no column 'question'.*--column question=NAME"),
         ("q.csv", "question,answer,Answer\na,1,2\n", "line 2: There are two columns named answer"),
+        ("q.csv", "question,Correct Answer\na,1\n", "--column answer=correct_answer"),
         ("q.csv", "question,answer\n,1\n", "line 2: There is no question"),
         ("q.csv", "question,type\na,easy\n", "line 2: The type 'easy'"),
         ("q.csv", "question;answer\na;1.234\n", "line 2: The answer 1.234 could be 1234 or 1.234"),
@@ -138,6 +139,8 @@ def test_under_a_lone_heading_a_line_is_one_question():
 def test_choices_are_put_to_the_model():
     (found,) = read("q.jsonl", '{"question": "Red?", "choices": ["Mars", "Io"], "answer": "A"}')
     assert found.question == "Red?\nA. Mars\nB. Io"
+    assert read("q.csv", "Question,A,B,C,Answer\nRed?,Mars,Io,,A") == [found]
+    assert read("q.csv", "question,a,b\nSum?,1,2", columns={"choices": ""})[0].question == "Sum?"
 
 
 def test_input_past_a_limit_is_refused(monkeypatch):

@@ -20,6 +20,7 @@ from assay import (
     compare_sync,
     hidden_rules,
 )
+from assay.evaluation.matching import samples_for
 from assay.evaluation.studies import STUDIES
 from assay.testing import ScriptedModel
 from assay.verifiers import Judge
@@ -85,6 +86,12 @@ def test_a_matched_vote_reuses_the_samples_of_the_users_vote():
     found = compare_sync(sums(4), ["vote"], models=model)
     assert list(by_name(found)) == ["vote", "one call", "vote of 3 (matched)"]
     assert len(model.requests) == found.usage.calls == 4 * (3 + 1)
+
+
+def test_an_arm_that_is_the_matched_baseline_is_not_added_again():
+    found = compare_sync(sums(2), ["vote:n=3,stop=fixed", careful], models=knowing(1))
+    assert list(by_name(found)) == ["vote:n=3,stop=fixed", "careful", "one call"]
+    assert [each.matched for each in found.comparisons] == [True, False, False]
 
 
 def test_a_roster_is_set_against_each_model_alone():
@@ -296,3 +303,38 @@ def test_in_the_report_text_stays_text():
     assert not tags & {"script", "img", "link"}
     assert texts.count(hostile) >= 3
     assert found.advice in texts
+
+
+def test_an_arm_that_only_fails_is_not_advised_and_its_error_is_shown():
+    async def broken(task):
+        raise KeyError("oops")
+
+    found = compare_sync(sums(3), ["single", broken], models=knowing(3))
+    assert found.advice.startswith("Fix the errors in broken")
+    assert "An error in broken: KeyError: 'oops'" in found.warnings
+
+
+def test_an_unknown_cost_is_not_the_least():
+    async def outside(task):
+        return "Answer: 0"
+
+    found = compare_sync(sums(3), [outside, "single"], models=knowing(1))
+    assert found.advice.startswith("Use single for now: no arm is known to cost less")
+
+
+def test_an_arms_own_calls_go_to_its_own_model():
+    async def mine(task):
+        return await agent(task.question)
+
+    arms = [mine, Arm(mine, name="other", models=knowing(0, "b"))]
+    found = compare_sync(sums(2), arms, models=knowing(2, "a"), baselines=False)
+    assert [each.score for each in found.arms] == [1, 0]
+
+
+@pytest.mark.parametrize(("target", "samples"), [(200, 1), (270, 2), (331, 3), (420, 5), (900, 6)])
+def test_the_matched_number_of_samples_is_the_nearest_in_cost(target, samples):
+    async def cost_of(n):
+        return [153, 265, 344, 390, 425, 440][min(n, 6) - 1]
+
+    found = asyncio.run(samples_for(target, 153, cost_of))
+    assert asyncio.run(cost_of(found)) == pytest.approx(asyncio.run(cost_of(samples)), rel=0.1)

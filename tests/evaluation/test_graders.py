@@ -15,6 +15,7 @@ EGGS = "She has 16 eggs and eats 3. How many are left?"
         ("exact", "q", "Paris", " paris\n", 1),
         ("exact", "q", "Paris", "Well.\nAnswer: Paris.", 1),
         ("exact", "q", "Paris", "Not Paris", 0),
+        ("exact", "q", "42.0", "42", 1),
         ("exact", "q", "007", "7", 0),
         ("numeric", "q", "1250", "Answer: $1,250.00", 1),
         ("numeric", "q", "42.0", "42", 1),
@@ -31,6 +32,19 @@ EGGS = "She has 16 eggs and eats 3. How many are left?"
         ("numeric", EGGS, "13", "Answer: After eating 3, she has 13 eggs.", 1),
         ("numeric", EGGS, "3", "Answer: After eating 3, she has 13 eggs.", 0),
         ("numeric", "q", "18", "所以答案是18美元。", 1),
+        *(("auto", "q", "-5", each, 1) for each in ("negative 5", "Answer: Minus 5")),
+        *(
+            ("auto", "q", "5", marker + each, 0)
+            for marker in ("", "Answer: ")
+            for each in ("negative 5", "less than 5", "> 5", "5k", "5 squared", "half of 5", "√5")
+        ),
+        ("auto", "q", "5", "Answer: She needs at least 5 buses.", 1),
+        ("auto", "q", "5", "Answer: Ann has 5 more than Bo.", 1),
+        ("auto", "q", "$5", "Answer: 5 cents", 0),
+        ("auto", "q", "$5", "Answer: 5 dollars", 1),
+        *(("auto", "q", "5", f"Answer: {each}", 0) for each in ("x + 5", "y = 5x")),
+        *(("auto", "q", "5", f"Answer: {each}", 1) for each in ("5 m/s", "5°", "x = 5", "2+3=5")),
+        ("auto", "q", "3.5", "Answer: 3,5", 1),
         ("math", "q", "2x + 2", "Answer: 2(x + 1)", 1),
         ("math", "q", "2x + 2", "Answer: 2x + 1", 0),
         ("math", "q", "Half of 36.\n#### 18", "Answer: 18", 1),

@@ -64,7 +64,7 @@ class Estimate:
             self.usd, "${:,.4f}" if 0 < (self.usd[0] or self.usd[1]) < 0.01 else "${:,.2f}"
         )
         calls, tokens = span(self.calls, "{:,}"), span(self.tokens, "{:,}")
-        return f"{calls} calls, {tokens} tokens, {usd or 'cost unknown'}"
+        return f"{calls} call{'s' * (calls != '1')}, {tokens} tokens, {usd or 'cost unknown'}"
 
 
 @dataclass(frozen=True)

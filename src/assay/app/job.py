@@ -7,6 +7,7 @@ resume finds a member wherever in the input it has moved to.
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from dataclasses import replace
 from itertools import count
 from typing import Any, TypeVar
 
@@ -45,11 +46,17 @@ class Job:
         self.halted = self.halted or error
 
     async def member(
-        self, key: Any, about: str, script: Callable[[], Awaitable[R]], free: bool = False
+        self,
+        key: Any,
+        about: str,
+        script: Callable[[], Awaitable[R]],
+        free: bool = False,
+        model: str | Model | None = None,
     ) -> R | None:
         """Run or resume the member with this key. None if the budget or a provider forbids it.
 
-        A `free` one is not expected to call a model, so it starts even after a halt.
+        A `free` one is not expected to call a model, so it starts even after a halt. `model` is
+        its default one.
         """
         job, database = self.run, self._database
         run_id = digest_of(job.header.id, key)[:24]
@@ -64,8 +71,10 @@ class Job:
         async def unstored() -> None:
             results.append(await script())
 
+        resolve = job.options.resolve_model
+        options = replace(job.options, resolve_model=lambda chosen: resolve(chosen or model))
         try:
-            await Run(header, job.options, job).execute(database, unstored, resume=known)
+            await Run(header, options, job).execute(database, unstored, resume=known)
         except (BudgetExhausted, ProviderError) as error:
             self.halt(error)
             return None
@@ -115,11 +124,10 @@ async def run_job(
     *,
     resume: bool,
     check: Callable[[Run], Awaitable[object]],
-    model: str | Model | None = None,
     **options: Any,
 ) -> T:
     """`check` can refuse the job before it is in the store. `options` are `RunOptions`' fields."""
-    async with launching(header, settings, model, **options) as launch:
+    async with launching(header, settings, **options) as launch:
         await check(launch.run)
         with open_database(settings.store) as database:
             results: list[T] = []

@@ -61,7 +61,7 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any, about: st
         step = scope.run.journal.add(slot, "done", {}, output=trial.model_dump(mode="json"))
         return Trial.model_validate(step.output)  # with keys masked, as a resume will see it
 
-    return await job.member(key, about, script)
+    return await job.member(key, about, script, model=problem.roster[0])
 
 
 async def _made(job: Job, problem: Problem) -> Trial:
@@ -82,7 +82,7 @@ async def _made(job: Job, problem: Problem) -> Trial:
             run_id=scope.run.header.id,
         )
     if outcome.stop_reason == "budget":
-        job.halt(errors.BudgetExhausted("The budget has run out. A resume needs a larger one."))
+        job.halt(errors.BudgetExhausted("The budget has run out."))
     replies = [each.output for each in steps if each.kind == "model"]
     trial = Trial(
         outcome=outcome,

@@ -23,13 +23,14 @@ class Output:
     """Each row is in the file once it is written.
 
     A resume writes the file again from the store. It does that beside the old one, which it
-    replaces only when it is as long, or whole.
+    replaces only when it is as long, or `whole`.
     """
 
     def __init__(self, path: Path) -> None:
         self._path, self._is_csv = path, path.suffix.lower() == ".csv"
         self._old = path.stat().st_size if path.is_file() else 0
         self._place = path.with_name(f".{path.name}.partial") if self._old else path
+        self.whole = True
         encoding = "utf-8-sig" if self._is_csv else "utf-8"  # Excel needs the mark
         try:
             self._file = self._place.open("w", encoding=encoding, errors="replace", newline="")
@@ -43,7 +44,7 @@ class Output:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        if failure is None:
+        if failure is None and self.whole:
             self._take_its_place()
         elif self._place != self._path:
             self._place.unlink(missing_ok=True)
@@ -51,6 +52,10 @@ class Output:
             self._file.close()
         except OSError as error:
             raise self._unwritable(error) from None
+
+    @property
+    def kept_the_old(self) -> bool:
+        return self._place != self._path
 
     def write(self, row: dict[str, Any]) -> None:
         row = masked_data(row)

@@ -38,6 +38,8 @@ class Tally:
     statuses: Counter[str]
     usage: Usage
     stopped: str | None
+    first_error: str | None
+    kept_the_old: bool
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,16 @@ class Batch:
             return {"id": row.id, "question": row.question, **outcome.to_dict(), "error": error}
 
         statuses: Counter[str] = Counter()
+        first_error = None
         with Output(self.out) as output:
             async with aclosing(job.in_order(answer, self._rows())) as results:
                 async for result in results:
                     if result:
                         output.write(result)
                         statuses["error" if result["error"] else result["status"]] += 1
-        return Tally(statuses, job.run.usage, job.why_halted)
+                        first_error = first_error or result["error"]
+            output.whole = not job.halted
+        return Tally(statuses, job.run.usage, job.why_halted, first_error, output.kept_the_old)
 
     def _rows(self) -> Iterator[Keyed]:
         for key, row in self.source.rows():

@@ -9,7 +9,7 @@ import click
 
 from assay.cli import options
 from assay.cli.asking import how_to_answer, plan
-from assay.cli.jobs import JobProgress, OnlyAnEstimate, job_options, source_of
+from assay.cli.jobs import GO_ON, JobProgress, OnlyAnEstimate, job_options, source_of
 from assay.cli.terminal import count, describe_usage, one_line, show, show_json, tell
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
         if asked["estimate"]:
             show_json(vars(survey.estimate)) if as_json else show(f"About {survey.estimate}")
             raise OnlyAnEstimate
-        tell(f"Estimate for all {count(survey.rows, 'row')}: {survey.estimate}")
+        tell(f"Estimate for {count(survey.rows, 'row')}, from the start: {survey.estimate}")
         tell(f"{'Going on with run' if resume else 'Run'} {run_id}")
 
     async def script(job: Job) -> "Tally":
@@ -119,10 +119,15 @@ def _check_output(out: Path, data: str, may_replace: bool) -> None:
 def _report(tally: "Tally", rows: int, out: Path, run_id: str, as_json: bool) -> int:
     written = tally.statuses.total()
     counts = ", ".join(f"{number:,} {status}" for status, number in tally.statuses.most_common())
-    tell(f"Wrote {written:,} of {count(rows, 'row')} to {out}: {counts or 'none answered'}")
+    if tally.kept_the_old:
+        tell(f"{out} is left as it was, since only {written:,} of {count(rows, 'row')} are done.")
+    else:
+        tell(f"Wrote {written:,} of {count(rows, 'row')} to {out}: {counts or 'none answered'}")
+    if tally.first_error:
+        tell(f"The first error: {one_line(tally.first_error, 300)}")
     tell(f"Spent: {describe_usage(tally.usage)}")
     if tally.stopped:
-        tell(f"error: {one_line(tally.stopped)} To go on, run the command again.")
+        tell(f"error: {one_line(tally.stopped)} {GO_ON}")
     if as_json:
         figures = {"rows": rows, "written": written, "statuses": dict(tally.statuses)}
         show_json(

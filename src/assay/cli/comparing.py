@@ -16,10 +16,11 @@ from assay.app.launch import run_options
 from assay.app.solve import roster_of
 from assay.cli.asking import plan
 from assay.cli.config import load_config
-from assay.cli.jobs import JobProgress, OnlyAnEstimate, source_of
+from assay.cli.jobs import GO_ON, JobProgress, OnlyAnEstimate, source_of
 from assay.cli.recipe import custom_hosts
 from assay.cli.terminal import describe_usage, show, show_json, tell
 from assay.core.errors import AssayError, UsageError
+from assay.evaluation.advice import mostly_failed
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.compare import Plan
 from assay.store.database import open_database
@@ -61,7 +62,7 @@ def run_comparison(data: str, strategies: Sequence[str | Arm], flags: dict[str, 
         if asked["estimate"]:
             show_json(asdict(estimate)) if asked["as_json"] else show(f"About {estimate}")
             raise OnlyAnEstimate
-        tell(f"Estimate for all of it: {estimate}")
+        tell(f"Estimate, from the start: {estimate}")
         kept = ", with the answers that it has (--fresh starts again)" if resume else ""
         tell(f"{'Going on with run' if resume else 'Run'} {run_id}{kept}")
 
@@ -90,11 +91,11 @@ def run_comparison(data: str, strategies: Sequence[str | Arm], flags: dict[str, 
     )
     tell(f"Spent: {describe_usage(result.usage)}{grading}")
     if result.stopped:
-        tell(f"error: {result.stopped} To go on, run the command again.")
+        tell(f"error: {result.stopped} {GO_ON}")
     show_json(result.to_dict()) if asked["as_json"] else show(str(result))
     if report:
         result.write_report(report)
-    return EXIT_STOPPED if result.stopped else 0
+    return EXIT_STOPPED if result.stopped else int(any(map(mostly_failed, result.arms)))
 
 
 _NOT_ASKED = {"strategy": "auto", "confidence": False, "memory": "off"}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from assay.data.sources import Source
     from assay.verifiers import Sandbox
 
+GO_ON = "Once that is put right, the command goes on where it stopped."
 LOG_EVERY_SECONDS = 30
 SAME_WARNING_TIMES = 2
 
@@ -93,7 +94,7 @@ class JobProgress:
         left = f", {_duration((now - self._since) / made * (total - done))} left" if made else ""
         if bar := self._started():
             tokens = usage.input_tokens + usage.output_tokens
-            text = f"{done:,}/{total:,}, {tokens:,} tokens, {cost(usage)}{left}"
+            text = f"{done:,}/{total:,}, {tokens:,} tokens{f', {cost(usage)}' * bool(tokens)}{left}"
             title = one_line(stage, 30)
             bar.update(bar.task_ids[0], description=title, completed=done, total=total, text=text)
         elif now - self._logged >= LOG_EVERY_SECONDS or done == total:

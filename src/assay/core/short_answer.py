@@ -14,13 +14,15 @@ _IN_A_SENTENCE = re.compile(r"(?im)(?:\banswer is\b|答案[是为])(?=[^\n]{1,80
 _GOES_ON = re.compile(r"```|[^\n]*[:：]\**\n|(?:[-*•]|1[.)]) [^\n]*\n\s*(?:[-*•]|2[.)]) ")
 _BETWEEN_BOXES = re.compile(r"\}(?:[\s$,，和或]|\\[()]|\band\b|\bor\b|\b\w ?=)+\Z")
 _NUMBER = re.compile(
-    r"(?:(?<![\w)])-|负)?(?:\\[dt]?frac\{\d+\}\{\d+\}|(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?"
+    r"(?:(?<![\w)])-|负|\b[Nn]egative |\A[Mm]inus |(?<=is )minus )?"
+    r"(?:\\[dt]?frac\{\d+\}\{\d+\}|(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?"
     r"(?:[eE][-+]?\d+|/\d+)?|(?<!\w)\.\d+)(?: (?:thousand|[mb]illion)\b|[万亿])?)"
 )
 _WORDS = re.compile(r"(?<![\\A-Za-z])(?!sqrt)[A-Za-z]{3}|[\u4e00-\u9fff]")
 _CHANGES_IT = re.compile(
     r"(?i)\bnot\W+\d|\bor (?:more|less|fewer)\b|不是|半|以[上下]"
-    r"|\d (?:pi|[ap]m|dozen|hundred|squared|halves|thirds|quarters|\w+ths)\b"
+    r"|\d (?:pi|[ap]m|dozen|hundred|squared|cubed|halves|thirds|quarters|\w+ths)\b|\dk\b"
+    r"|(?:\bthan|[<>≤≥≠√]|\btwice|\b(?:half|third|quarter|root|square|cube) of) ?\$?\d"
 )
 # Arithmetic up to its equals sign. It starts at a word's edge, and not in the middle of a formula.
 _WORKING = re.compile(
@@ -47,7 +49,7 @@ def stated_answer(reply: str, kind: Kind) -> str | None:
     if answer := marked_answer(tail):
         result = answer.partition("=")[2].strip()
         return normalise(result) if kind == "math" and _NUMBER.fullmatch(result) else answer
-    if kind != "math" or not (numbers := _NUMBER.findall(tail)):
+    if kind != "math" or not (numbers := numbers_in(tail)):
         return None
     if not _WORDS.search(tail) and not re.search(
         r"(?i)[=\n]|(?<![\\a-z])[a-z]+ [a-z\d]", tail.strip()
@@ -88,10 +90,10 @@ def sole_number(sentence: str) -> str | None:
     aside = re.search(r"(?<=[\w%]) \([^()]*\)\Z", sentence)
     words = _WORKING.sub(_unless_it_is_no_sum, sentence[: aside.start()] if aside else sentence)
     numbers = _NUMBER.findall(words)
-    if len(numbers) != 1 or _CHANGES_IT.search(words) or "\\" in words.replace(numbers[0], ""):
+    if len(numbers) != 1 or changes_its_number(words) or "\\" in words.replace(numbers[0], ""):
         return None
     in_words = _WORDS.search(sentence) or (aside and re.search(r"[a-z]{2} \d", aside[0]))
-    return normalise(numbers[0].replace("负", "-")) if in_words else None
+    return normalise(_signed(numbers[0])) if in_words else None
 
 
 def _unless_it_is_no_sum(working: re.Match[str]) -> str:
@@ -104,7 +106,16 @@ def _unless_it_is_no_sum(working: re.Match[str]) -> str:
 
 
 def numbers_in(text: str) -> list[str]:
-    return _NUMBER.findall(text[-_TAIL_CHARS:])
+    return list(map(_signed, _NUMBER.findall(text[-_TAIL_CHARS:])))
+
+
+def changes_its_number(sentence: str) -> bool:
+    """As "less than 5" and "5 squared" do."""
+    return bool(_CHANGES_IT.search(sentence))
+
+
+def _signed(number: str) -> str:
+    return re.sub(r"(?i)负|negative |minus ", "-", number)
 
 
 def _braced(text: str) -> str:

@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from string import ascii_uppercase
+from itertools import takewhile
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any, Literal
 
 from assay.core.arguments import require_text
@@ -23,6 +24,10 @@ MAX_CHOICES = 10
 DecimalMark = Literal["point", "comma"]
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|DIV/0!|SPILL!)")
+_LIKE_AN_ANSWER = re.compile(
+    r"(?:\w+_)?(?:answers?|solution|gold|ground_truth)|(?:expected|correct|target|reference)"
+    r"(?:_output|_option|_result)?|answer_key|label|答案"
+)
 _SPACED = re.compile(r"[-+]?\d{1,3}(?:[ \u00a0\u202f'’]\d{3})+(?:[.,]\d+)?")
 _WITH_POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?")
 _WITH_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
@@ -79,9 +84,16 @@ def question_of(row: Row, layout: Layout) -> Question | BadRow:
                 f"The type {kind!r} is not one of {', '.join(KINDS)}. "
                 "To ignore that column, pass --column type=."
             )
+        choices = cell("choices") if _has("choices", row, layout) else _lettered(row)
+        if layout.graded and not (_has("answer", row, layout) or _has("hidden_tests", row, layout)):
+            for name in filter(_LIKE_AN_ANSWER.fullmatch, row.cells):
+                raise UsageError(
+                    f"There is no answer column, but there is {name}. Grade against it with "
+                    f"--column answer={name}, or ignore it with --column answer=."
+                )
         return Question(
-            text + _choices(cell("choices")),
-            _answer(cell("answer"), row, layout, cell("choices")) if layout.graded else None,
+            text + _choices(choices),
+            _answer(cell("answer"), row, layout, choices) if layout.graded else None,
             id=given,
             kind=kind,
             criteria=read("criteria") or None,
@@ -91,6 +103,24 @@ def question_of(row: Row, layout: Layout) -> Question | BadRow:
         )
     except UsageError as error:
         return BadRow(f"{row.where}: {error}", given, text)
+
+
+def _has(column: str, row: Row, layout: Layout) -> bool:
+    return column in layout.columns or column in row.cells
+
+
+def _lettered(row: Row) -> list[Any] | None:
+    """Choices in columns of their own: A, B, C or option_a, choice_b."""
+    for prefix in ("option_", "choice_", ""):
+        names = takewhile(row.cells.__contains__, (prefix + each for each in ascii_lowercase))
+        cells = [row.cells[name] for name in names]
+        if TWICE in cells:
+            raise UsageError("Two columns of choices have the same name.")
+        if len(cells) > 1:
+            while cells and not _text("choice", cells[-1]):
+                cells.pop()
+            return cells or None
+    return None
 
 
 def _text(column: str, value: Any) -> str:

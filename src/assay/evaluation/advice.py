@@ -11,15 +11,25 @@ UNITS = {"usd": "cost", "tokens": "tokens", "calls": "calls"}
 _OPPOSITE = {"better": "worse", "worse": "better"}
 
 
-def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit) -> str:
+def mostly_failed(arm: ArmResult) -> bool:
+    return 2 * arm.errors > arm.answers
+
+
+def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, judged: bool) -> str:
     """Of the arms that nothing beats: the best that beats something, or else the cheapest."""
+    for each in filter(mostly_failed, arms):
+        lost = f"{each.errors:,} of its {each.answers:,} answers"
+        return f"Fix the errors in {each.name} first: they took {lost}."
+    if not pairs:
+        return f"Add another strategy to set against {arms[0].name}."
     if not any(each.n for each in pairs):
-        return "There is nothing to advise, because no two arms were graded on one question."
+        return "Fix the grader first: it failed on every pair of answers."
+    measure = "points of wins less losses" if judged else "points"
     views = [*pairs, *map(_reversed, pairs)]
     beaten = {each.arm for each in views if each.verdict == "worse"}
     standing = [each for each in arms if each.name not in beaten] or list(arms)
     wins = {each.arm: each for each in reversed(views) if each.verdict == "better"}
-    cheapest = min(standing, key=lambda each: (each.cost, -each.score))
+    cheapest = min(standing, key=lambda each: (not each.usage.calls, each.cost, -each.score))
     best = max(standing, key=lambda each: (each.name in wins, each.score, -each.cost))
     if best.name in wins and best is not cheapest:
         between = [
@@ -28,21 +38,25 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit) -
         if cheapest.name in wins or any(each.verdict == "equivalent" for each in between):
             best = cheapest
     if best.name in wins:
-        return _winner(best, wins[best.name], views, UNITS[unit])
+        return _winner(best, wins[best.name], views, UNITS[unit], measure)
 
+    metered = all(each.usage.calls for each in standing)
+    why = "it costs least" if metered else "no arm is known to cost less"
     rivals = [each for each in views if each.baseline == cheapest.name and each.arm not in beaten]
     if not (undecided := [each for each in rivals if each.verdict == "undecided"]):
-        return f"Use {cheapest.name}: it costs least, and no arm set against it does better."
+        return f"Use {cheapest.name}: {why}, and no arm set against it does better."
     closest = max(undecided, key=lambda each: each.difference)
     needed = closest.questions_needed
     more = f"about {_rounded(needed):,} questions would" if needed else "only many more could"
     return (
-        f"Use {cheapest.name} for now: it costs least and nothing is shown to beat it; "
-        f"{closest.arm} differs by {_points(closest, '+')}, and {more} decide that."
+        f"Use {cheapest.name} for now: {why} and nothing is shown to beat it; "
+        f"{closest.arm} differs by {_points(closest, '+', measure)}, and {more} decide that."
     )
 
 
-def _winner(best: ArmResult, win: PairResult, views: list[PairResult], unit: str) -> str:
+def _winner(
+    best: ArmResult, win: PairResult, views: list[PairResult], unit: str, measure: str
+) -> str:
     ratio = win.cost_ratio
     price = f" for {ratio:.{1 if ratio >= 0.1 else 2}f} times the {unit}" if ratio else ""
     matched = next((each for each in views if each.arm == best.name and each.matched), None)
@@ -52,12 +66,12 @@ def _winner(best: ArmResult, win: PairResult, views: list[PairResult], unit: str
             "better": ", and it beats plain sampling at the same cost",
             "equivalent": ", though plain sampling does as well at the same cost",
         }.get(matched.verdict, ", though it is not shown to beat plain sampling at the same cost")
-    return f"Use {best.name}: it beats {win.baseline} by {_points(win, '')}{price}{rest}."
+    return f"Use {best.name}: it beats {win.baseline} by {_points(win, '', measure)}{price}{rest}."
 
 
-def _points(pair: PairResult, sign: str) -> str:
+def _points(pair: PairResult, sign: str, measure: str) -> str:
     low, high = (100 * each for each in pair.interval)
-    return f"{100 * pair.difference:{sign}.1f} points ({low:{sign}.1f} to {high:{sign}.1f})"
+    return f"{100 * pair.difference:{sign}.1f} {measure} ({low:{sign}.1f} to {high:{sign}.1f})"
 
 
 def _rounded(number: int) -> int:
@@ -85,7 +99,7 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
         return ", ".join(f"{name} ({count:,})" for name, count in counts if count)
 
     for field, text in {
-        "errors": "Errors left no answer, which scores 0, in {}. A resume retries passing faults.",
+        "errors": "Errors left no answer, which scores 0, in {}.",
         "cut_off": "Cut-off replies left no answer, which scores 0, in {}. Raise --max-tokens.",
         "unread": "Replies with no final answer score 0, in {}. The report shows them.",
         "judge_failures": "The grader failed on answers of {}. They are left out of the scores.",
@@ -98,6 +112,8 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
         title = f"{pair.arm} against {pair.baseline}"
         if pair.matched and pair.cost_ratio and not 2 / 3 <= pair.cost_ratio <= 3 / 2:
             yield f"The costs of {title} could not be matched: {pair.cost_ratio:.1f} to 1."
+        if judged and pair.judge_failures:
+            yield f"The judge failed on {pair.judge_failures} pairs of {title}. They are left out."
         if pair.flips > MOST_FLIPS * (arms[0].answers - pair.judge_failures):
             yield f"The judge changed its mind with the order {pair.flips} times on {title}."
         longer = pair.length_ratio or 1

@@ -217,8 +217,12 @@ class Plan:
             run_id=job.run.header.id,
             data=self.source.title,
             grader=rules.grader.name,
-            advice=advise(arms, pairs, summary.unit),
-            warnings=[*_cautions(job, rules, record), *doubts(arms, pairs, judged)],
+            advice=advise(arms, pairs, summary.unit, judged),
+            warnings=[
+                *_cautions(job, rules, record),
+                *doubts(arms, pairs, judged),
+                *_causes(record),
+            ],
             stopped=job.why_halted,
             margin=self.margin,
             cost_unit=summary.unit,
@@ -252,6 +256,15 @@ async def _vetted(rules: Rules, record: Record, run: Run, settings: Settings) ->
         calls = len(record.entrants) + 2 * len(record.pairings)
         total += load.calls((calls, calls + 3 * len(sampled) * rules.baselines), [judge], (1, 2))
     return total
+
+
+def _causes(record: Record) -> Iterator[str]:
+    """One for each arm's errors, and one for the grader's."""
+    errors = {name: it.error for (_, name), it in record.trials.items() if it.failure == "error"}
+    if failed := next((each for each in record.marks.values() if each.score is None), None):
+        errors["the grader"] = failed.note
+    for name, cause in sorted(errors.items()):
+        yield f"An error in {name}: {' '.join(str(cause).split())[:300]}"
 
 
 def _cautions(job: Job, rules: Rules, record: Record) -> Iterator[str]:

@@ -137,7 +137,7 @@ class Contest:
         record, family = self._record, self._rules.sampling
         usage = partial(record.usage, seats=self._seats)
         unit = unit_for(map(usage, record.entrants))
-        tried: dict[str, Entrant] = {}
+        tried = {each.name: each for each in record.entrants}
         pairings = list(record.pairings)
 
         def entrant_for(arm: Entrant, samples: int) -> Entrant:
@@ -157,13 +157,13 @@ class Contest:
             costs = cost_in(unit, usage(arm)), cost_in(unit, usage(one))
             if (samples := await samples_for(*costs, partial(cost_of, arm))) is None:
                 break
-            if samples > 1:
-                pairings.append(Pairing(arm, entrant_for(arm, samples), matched=True))
+            plain = entrant_for(arm, samples) if samples > 1 else one
+            both = [{each.arm, each.baseline} for each in pairings]
+            if {arm, plain} in both:
+                at = both.index({arm, plain})
+                pairings[at] = replace(pairings[at], matched=True)
             else:
-                pairings = [
-                    replace(each, matched=True) if {each.arm, each.baseline} == {arm, one} else each
-                    for each in pairings
-                ]
+                pairings.append(Pairing(arm, plain, matched=True))
         used = (each.baseline for each in pairings if each.baseline.role == "matched")
         return list(dict.fromkeys(used)), pairings
 

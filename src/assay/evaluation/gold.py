@@ -7,13 +7,20 @@ from fractions import Fraction
 
 from assay.confidence.clusters import equal_answers
 from assay.confidence.normal_form import normal_form, options_of
-from assay.confidence.qualifiers import compatible
-from assay.core.short_answer import marked_answer, normalise, numbers_in, stated_answer
+from assay.confidence.qualifiers import compatible, qualifiers_of
+from assay.core.short_answer import (
+    changes_its_number,
+    marked_answer,
+    normalise,
+    numbers_in,
+    stated_answer,
+)
 from assay.core.task import Kind
 
 MAX_GOLD_CHARS = 200
 TOLERANCE = 1e-6  # relative, for numbers that are not whole
 _BARE_ANSWER_WORDS = 12
+_COMPOUND_UNIT = re.compile(r"(?<=\d) [a-z]+(?:/[a-z]+|[²³]|\^[23]){1,3}\Z")
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,10 @@ async def _exact(case: Case, reply: str) -> bool:
     def plain(text: str) -> str:
         return " ".join(text.split()).casefold()
 
-    marked = marked_answer(reply)
-    return plain(reply) == plain(case.gold) or plain(marked or "\0") == plain(normalise(case.gold))
+    whole = re.sub(r"\A(-?\d+)\.0+\Z", r"\1", case.gold)  # as pandas saves a whole number
+    if plain(reply) in (plain(case.gold), plain(whole)):
+        return True
+    return plain(marked_answer(reply) or "\0") == plain(normalise(case.gold))
 
 
 async def _same_meaning(case: Case, reply: str) -> bool | None:
@@ -69,9 +78,15 @@ def _value(text: str) -> Fraction | None:
 async def _number(case: Case, reply: str) -> bool | None:
     if not (stated := stated_answer(reply, "math")):
         stated = reply.strip()
+    if len(numbers_in(reply)) == 1 and not marked_answer(reply) and not _is_prose(reply):
+        stated = normalise(reply)  # the words around its number may change it
+    stated = re.sub(r"(?<![\d,.])(\d+),(\d\d?)(?![\d,])", r"\1.\2", stated)  # a decimal comma
     form, gold = normal_form(stated, "math", {}), normal_form(case.gold, "math", {})
     if form.sort == "formula" and await equal_answers(case.question, "math", reply, case.gold):
         return True
+    result = _COMPOUND_UNIT.sub("", stated.rpartition("=")[2])
+    if changes_its_number(result) or normal_form(result, "math", {}).sort == "formula":
+        return False
     found = _value(stated) if form.sort == "number" else _result_in(stated, case.question)
     if found is None:
         return None if form.sort == "words" else False
@@ -84,7 +99,8 @@ async def _number(case: Case, reply: str) -> bool | None:
         or (wanted.denominator > 1 and abs(each - wanted) <= abs(wanted) * Fraction(TOLERANCE))
         for each in readings
     )
-    return close and compatible(form.qualifiers, gold.qualifiers)
+    units = qualifiers_of(re.sub(r"\A\$([\d.,]+)\Z", r"\1 dollars", case.gold))
+    return close and compatible(qualifiers_of(stated), units)
 
 
 def _result_in(sentence: str, question: str) -> Fraction | None:

@@ -40,7 +40,7 @@ class Grader:
         if self._checks(question):
             return None if question.hidden_check else "There are no hidden_tests."
         if not question.answer:
-            return "There is no answer to grade against."
+            return "There is no answer to grade against: it is missing, or a formula with no value."
         matcher = MATCHERS[self.name]
         if not matcher.suits(self._case(question)):
             return f"The answer {question.answer[:40]!r} should be {matcher.needs}."

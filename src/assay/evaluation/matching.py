@@ -29,13 +29,15 @@ def is_plain_sampling(arm: Entrant, family: str) -> bool:
 
 
 def sampler(arm: Entrant, family: str, samples: int, entrants: Sequence[Entrant]) -> Entrant:
-    """Samples of the arm's models. Those that another arm has drawn are not paid for again."""
+    """Samples of the arm's models: an arm that is just that, or a new one that reuses its draws."""
     spec = f"vote:n={samples},stop=fixed" if family == "vote" else f"best-of:n={samples}"
     names = ", ".join(each.name for each in arm.models)
     hosts = (each.pool for each in entrants if (each.family, each.models) == (family, arm.models))
     which = "" if arm.models == entrants[0].models else f", {names}"
     name = f"{'vote of' if family == 'vote' else 'best of'} {samples}{which} (matched)"
-    return Entrant(name, spec, arm.models, "matched", next(hosts, f"samples of {names}"))
+    new = Entrant(name, spec, arm.models, "matched", next(hosts, f"samples of {names}"))
+    same = (each for each in entrants if (each.pool, each.options) == (new.pool, new.options))
+    return next(same, new)
 
 
 async def samples_for(
@@ -54,7 +56,7 @@ async def samples_for(
             return None
         costs[samples] = cost
         slope = (cost - costs[before]) / (samples - before)
-        more = round((target - cost) / slope) if slope > 0 else 0
+        more = max(round((target - cost) / slope), cost < 0.9 * target) if slope > 0 else 0
         before, samples = samples, min(samples + more, MAX_SAMPLES)
     costs[1] = one_call
     return min(costs.keys() - {0}, key=lambda each: (abs(costs[each] - target), each))

@@ -83,7 +83,8 @@ def _pair(pair: PairResult, judged: bool) -> list[str]:
     low, high = pair.interval
     needs = f" (needs {pair.questions_needed:,})" if pair.questions_needed else ""
     return [
-        f"{pair.arm} vs {pair.baseline}",
+        f"{pair.arm} vs {pair.baseline}"
+        + " (matched)" * (pair.matched and not pair.baseline.endswith("(matched)")),
         f"{100 * pair.difference:+.1f}",
         f"{100 * low:+.1f} to {100 * high:+.1f}",
         pair.verdict + needs,

@@ -2,7 +2,7 @@
 
 A few of a language model's activations are huge, and would leave the rest no precision. So inputs
 and weights are first turned by the same Hadamard matrix, which spreads those out and leaves the
-product as it was. Each token has its own scale, so a reply does not depend on its batch.
+product as it was. Each token has its own scale, so none loses precision to its batch.
 """
 
 import math
