@@ -2,7 +2,7 @@
 
 python benchmarks/embedded_speed.py GSM8K_TRAIN.jsonl sanitized-mbpp.json [MODEL]
 
-All three decode greedily with the same cap. A useful token is one of a reply, padding apart.
+Both decode greedily with the same cap. A useful token is one of a reply, padding apart.
 Loading is not timed.
 """
 
@@ -30,8 +30,8 @@ def prompts_from(gsm8k, mbpp):
     return [prompt for pair in zip(sums, code[:16], strict=True) for prompt in pair]
 
 
-async def embedded(name, prompts, small):
-    model = LocalModel(name, int8=small)
+async def embedded(name, prompts):
+    model = LocalModel(name)
     requests = [Request((Message("user", each),), max_tokens=CAP) for each in prompts]
     await model.input_bound(requests[0])
     started = time.perf_counter()
@@ -75,8 +75,7 @@ def main(gsm8k, mbpp, name="HuggingFaceTB/SmolLM2-1.7B-Instruct"):
         print(f"{title}: {took}, {rate:.1f} a second, {rate / baseline:.2f}x", flush=True)
 
     report(f"generate, {_dtype(torch.device('cpu'))}", lengths, seconds)
-    report("embedded, 8 bits", *asyncio.run(embedded(name, prompts, small=True)))
-    report("embedded, exact weights", *asyncio.run(embedded(name, prompts, small=False)))
+    report("embedded, 8 bits", *asyncio.run(embedded(name, prompts)))
     print(f"8-bit weights choose the same next token {agreement:.1%} of the time")
 
 

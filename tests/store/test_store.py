@@ -125,6 +125,8 @@ def test_a_store_of_the_first_format_keeps_its_runs_and_gains_memory(location):
     with open_database(location) as database, database.transaction(write=True) as connection:
         later = set(tables.metadata.tables.values()) - {tables.runs, tables.steps}
         tables.metadata.drop_all(connection, later)
+        connection.exec_driver_sql("drop index ix_assay_runs_job")
+        connection.exec_driver_sql("alter table assay_runs drop column job")
         connection.exec_driver_sql("update assay_version set version_num = '0001'")
     assert Workflow(lambda: agent("q"), model=model, resume_run_id=run.run_id).run_sync() == "ok"
     assert len(model.requests) == 1
