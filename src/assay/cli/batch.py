@@ -9,7 +9,14 @@ import click
 
 from assay.cli import options
 from assay.cli.asking import how_to_answer, plan
-from assay.cli.jobs import GO_ON, JobProgress, OnlyAnEstimate, job_options, source_of
+from assay.cli.jobs import (
+    GO_ON,
+    JobProgress,
+    OnlyAnEstimate,
+    job_options,
+    resumed_by_rerunning,
+    source_of,
+)
 from assay.cli.terminal import count, describe_usage, one_line, show, show_json, tell
 
 if TYPE_CHECKING:
@@ -45,7 +52,6 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
     from assay.batch.run import Batch, Survey
     from assay.cli.config import load_config
     from assay.cli.progress import ProgressDisplay
-    from assay.core.errors import AssayError
     from assay.kernel.run import Run
     from assay.store.runs import RunHeader
 
@@ -85,17 +91,12 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
     steps = ProgressDisplay(verbose=True, spinner=False) if verbose else None
     chosen = run_options(recipe.workspace, asked["in_doubt"], steps)
     try:
-        tally = run_sync(
-            lambda: run_job(header, settings, script, resume=resume, check=check, **chosen)
-        )
+        with resumed_by_rerunning():
+            tally = run_sync(
+                lambda: run_job(header, settings, script, resume=resume, check=check, **chosen)
+            )
     except OnlyAnEstimate:
         return 0
-    except KeyboardInterrupt:
-        tell("Interrupted. To go on, run the same command again.")
-        raise
-    except AssayError as error:
-        error.run_id = None  # `assay runs resume` is not the way on
-        raise
     return _report(tally, survey.rows, out, run_id, as_json)
 
 

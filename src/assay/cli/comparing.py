@@ -16,10 +16,10 @@ from assay.app.launch import run_options
 from assay.app.solve import roster_of
 from assay.cli.asking import plan
 from assay.cli.config import load_config
-from assay.cli.jobs import GO_ON, JobProgress, OnlyAnEstimate, source_of
+from assay.cli.jobs import GO_ON, JobProgress, OnlyAnEstimate, resumed_by_rerunning, source_of
 from assay.cli.recipe import custom_hosts
 from assay.cli.terminal import describe_usage, show, show_json, tell
-from assay.core.errors import AssayError, UsageError
+from assay.core.errors import UsageError
 from assay.evaluation.advice import mostly_failed
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.compare import Plan
@@ -72,7 +72,7 @@ def run_comparison(data: str, strategies: Sequence[str | Arm], flags: dict[str, 
         run_options(recipe.workspace, asked["in_doubt"], None),
     )
     try:
-        with JobProgress() as bar:
+        with resumed_by_rerunning(), JobProgress() as bar:
             result = run_sync(
                 lambda: chosen.run(
                     header, settings, options, resume=resume, on_estimate=announce, progress=bar
@@ -80,12 +80,6 @@ def run_comparison(data: str, strategies: Sequence[str | Arm], flags: dict[str, 
             )
     except OnlyAnEstimate:
         return 0
-    except KeyboardInterrupt:
-        tell("Interrupted. To go on, run the same command again.")
-        raise
-    except AssayError as error:
-        error.run_id = None  # `assay runs resume` is not the way on
-        raise
     grading = f" (grading: {describe_usage(result.grading_usage)})" * bool(
         result.grading_usage.calls
     )

@@ -3,12 +3,15 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 import click
 
 from assay.cli import options
 from assay.cli.terminal import cost, describe_usage, one_line, tell
+from assay.core.errors import AssayError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -45,6 +48,18 @@ job_options = options.together(
 
 class OnlyAnEstimate(Exception):
     """Ends a job before its first call."""
+
+
+@contextmanager
+def resumed_by_rerunning() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell("Interrupted. To go on, run the same command again.")
+        raise
+    except AssayError as error:
+        error.run_id = None  # `assay runs resume` is not the way on
+        raise
 
 
 def source_of(
