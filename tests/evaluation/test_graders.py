@@ -44,6 +44,8 @@ EGGS = "She has 16 eggs and eats 3. How many are left?"
         ("auto", "q", "$5", "Answer: 5 dollars", 1),
         *(("auto", "q", "5", f"Answer: {each}", 0) for each in ("x + 5", "y = 5x")),
         *(("auto", "q", "5", f"Answer: {each}", 1) for each in ("5 m/s", "5°", "x = 5", "2+3=5")),
+        ("auto", "q", "60", "Answer: <60%>", 1),
+        ("auto", "Lit at 1:00 PM?", "8", "Answer: 8 cm shorter than at 1:00 PM", 1),
         ("auto", "q", "3.5", "Answer: 3,5", 1),
         ("math", "q", "2x + 2", "Answer: 2(x + 1)", 1),
         ("math", "q", "2x + 2", "Answer: 2x + 1", 0),

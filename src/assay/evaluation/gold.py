@@ -20,6 +20,7 @@ from assay.core.task import Kind
 MAX_GOLD_CHARS = 200
 TOLERANCE = 1e-6  # relative, for numbers that are not whole
 _BARE_ANSWER_WORDS = 12
+_CLOCK = re.compile(r"(?i)\b\d\d?(?::\d\d)? ?[ap]m\b")
 _COMPOUND_UNIT = re.compile(r"(?<=\d) [a-z]+(?:/[a-z]+|[²³]|\^[23]){1,3}\Z")
 
 
@@ -80,6 +81,8 @@ async def _number(case: Case, reply: str) -> bool | None:
         stated = reply.strip()
     if len(numbers_in(reply)) == 1 and not marked_answer(reply) and not _is_prose(reply):
         stated = normalise(reply)  # the words around its number may change it
+    stated = re.sub(r"\A<([^<>]+)>\Z", r"\1", stated)  # as in the instructions' placeholder
+    stated = _CLOCK.sub(lambda time: "" if time[0] in case.question else time[0], stated)
     stated = re.sub(r"(?<![\d,.])(\d+),(\d\d?)(?![\d,])", r"\1.\2", stated)  # a decimal comma
     form, gold = normal_form(stated, "math", {}), normal_form(case.gold, "math", {})
     if form.sort == "formula" and await equal_answers(case.question, "math", reply, case.gold):
