@@ -3,13 +3,15 @@
 python benchmarks/embedded_speed.py GSM8K_TRAIN.jsonl sanitized-mbpp.json [MODEL]
 
 Both decode greedily with the same cap. A useful token is one of a reply, padding apart.
-Loading is not timed.
+Each has a process of its own, and loading is not timed.
 """
 
 import asyncio
 import json
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import torch
@@ -30,7 +32,16 @@ def prompts_from(gsm8k, mbpp):
     return [prompt for pair in zip(sums, code[:16], strict=True) for prompt in pair]
 
 
-async def embedded(name, prompts):
+def apart(side, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(side, *arguments).result()
+
+
+def embedded(name, prompts):
+    return asyncio.run(all_at_once(name, prompts))
+
+
+async def all_at_once(name, prompts):
     model = LocalModel(name)
     requests = [Request((Message("user", each),), max_tokens=CAP) for each in prompts]
     await model.input_bound(requests[0])
@@ -66,7 +77,7 @@ def plain(name, prompts):
 
 def main(gsm8k, mbpp, name="HuggingFaceTB/SmolLM2-1.7B-Instruct"):
     prompts = prompts_from(gsm8k, mbpp)
-    lengths, seconds, agreement = plain(name, prompts)
+    lengths, seconds, agreement = apart(plain, name, prompts)
     baseline = sum(lengths) / seconds
 
     def report(title, lengths, seconds):
@@ -75,7 +86,7 @@ def main(gsm8k, mbpp, name="HuggingFaceTB/SmolLM2-1.7B-Instruct"):
         print(f"{title}: {took}, {rate:.1f} a second, {rate / baseline:.2f}x", flush=True)
 
     report(f"generate, {_dtype(torch.device('cpu'))}", lengths, seconds)
-    report("embedded, 8 bits", *asyncio.run(embedded(name, prompts)))
+    report("embedded, 8 bits", *apart(embedded, name, prompts))
     print(f"8-bit weights choose the same next token {agreement:.1%} of the time")
 
 
