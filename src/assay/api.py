@@ -15,6 +15,7 @@ from assay.app.engines import (
 from assay.app.feedback import feedback
 from assay.app.memory import Memory
 from assay.app.panelists import ask_expert, ask_student
+from assay.app.policy import Policy
 from assay.app.solve import solve, solve_sync
 from assay.app.workflow import Workflow
 from assay.core.errors import (
@@ -51,6 +52,8 @@ from assay.kernel.context import args, budget, in_workflow, log, phase, run_id, 
 from assay.kernel.flow import list_workflows, parallel, pipeline, register_workflow, workflow
 from assay.kernel.worktree import Worktree
 from assay.providers.endpoint import Endpoint
+from assay.tuning.result import Tuning
+from assay.tuning.tune import tune, tune_sync
 
 __all__ = [
     "Arm",
@@ -68,6 +71,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Outcome",
+    "Policy",
     "Price",
     "PromptTooLong",
     "ProviderError",
@@ -84,6 +88,7 @@ __all__ = [
     "ToolInDoubt",
     "ToolSpec",
     "TransientError",
+    "Tuning",
     "TurnLimit",
     "Usage",
     "UsageError",
@@ -122,6 +127,8 @@ __all__ = [
     "solve_sync",
     "strategy",
     "tool",
+    "tune",
+    "tune_sync",
     "workflow",
     "workspace",
     "worktrees",

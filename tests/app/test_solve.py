@@ -10,7 +10,7 @@ from assay.testing import ScriptedModel
 
 def test_without_a_check_it_is_one_call():
     model = ScriptedModel("6 x 7 is 42.\nAnswer: 42", price=assay.Price(1, 1))
-    outcome = solve_sync("6 x 7?", kind="math", models=model)
+    outcome = solve_sync("6 x 7?", models=model)
     assert (outcome.status, outcome.short_answer, outcome.confidence) == ("answered", "42", None)
     usage = outcome.usage
     assert usage.cost_usd == pytest.approx((usage.input_tokens + usage.output_tokens) / 1e6)

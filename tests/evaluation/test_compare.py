@@ -192,6 +192,7 @@ def test_a_judge_that_goes_by_order_shows_no_equivalence():
     found = two_writers(judging(lambda prompt, first: "A"), margin=0.5)
     assert found.comparisons[0].verdict == "undecided"
     assert any("changed its mind" in each for each in found.warnings)
+    assert found.advice.startswith("Choose another judge first")
 
 
 def test_a_few_flips_over_many_repeats_are_no_cause_for_a_warning():

@@ -56,7 +56,7 @@ async def test_a_lesson_reaches_a_related_question_in_a_new_process(server, cli)
     await ask(10, 11, strategy="panel", memory=None)
     for question in (RELATED, "How many legs do 3 spiders have?"):
         assert cli("solve", question, "--type", "math", "--memory", "on").returncode == 0
-    related, unrelated = map(prompt_of, server.requests)
+    related, unrelated = dict.fromkeys(map(prompt_of, server.requests))
     assert "Add one for the last post." in related
     assert "the number of gaps" in related
     assert "post" not in unrelated

@@ -9,6 +9,8 @@ from assay.app.catalogue import CATALOGUE, options_of
 from assay.core.model import Model
 from assay.core.task import Strategy
 from assay.core.usage import Tokens
+from assay.policy.cascade import Cascade
+from assay.strategies.auto import MAX_CALLS
 
 BYTES_PER_TOKEN = 4
 WRAPPING_TOKENS = 50
@@ -18,7 +20,7 @@ REPLIES_QUOTED = 2  # by a later call, at the high end
 # From a strategy's options to the fewest and the most calls that it makes.
 _CALLS: dict[str, Callable[[dict[str, Any]], tuple[int, int]]] = {
     "single": lambda o: (1, 1),
-    "auto": lambda o: (1, 5),
+    "auto": lambda o: (1, MAX_CALLS),
     "repair": lambda o: (1, o["max_attempts"]),
     "agentic": lambda o: (1, o["max_turns"]),
     "best-of": lambda o: (1, 2 * o["n"]),
@@ -76,12 +78,16 @@ class Workload:
     max_tokens: int | None
 
     def answered_by(self, strategy: Strategy, models: Sequence[Model]) -> Estimate:
-        name = getattr(strategy, "__name__", "")
-        if name not in CATALOGUE or not hasattr(strategy, "keywords"):
+        name, options = getattr(strategy, "__name__", ""), getattr(strategy, "keywords", None)
+        if isinstance(strategy, Cascade):
+            stages = strategy.document.stages
+            most = sum(each.samples or _UNKNOWN[1] for each in stages)
+            return self.calls((min(stages[0].lead or 1, most), most), models, (0, 0))
+        if name not in CATALOGUE or options is None:
             return self.calls(_UNKNOWN, models, (0, REPLIES_QUOTED))
         defaults = {key: each.default for key, each in options_of(name).items()}
         quoted = 0 if name in _INDEPENDENT else REPLIES_QUOTED
-        return self.calls(_CALLS[name](defaults | strategy.keywords), models, (0, quoted))
+        return self.calls(_CALLS[name](defaults | options), models, (0, quoted))
 
     def calls(
         self, each: tuple[int, int], models: Sequence[Model], quoted: tuple[int, int]

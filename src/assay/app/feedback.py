@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from assay.app.connections import guard_keys
+from assay.app.labels import add_label
 from assay.app.memory import Memory
 from assay.app.remembering import memory_of
 from assay.app.settings import Settings
@@ -13,17 +14,23 @@ from assay.core.errors import UsageError
 from assay.core.keys import masked
 from assay.memory.case import Case, Label
 from assay.memory.lessons import lesson_from
+from assay.policy.drift import Drift
 from assay.store.database import open_database
 from assay.store.runs import find_run, run_outputs
 
 
 @dataclass(frozen=True)
 class Learned:
-    """Whether the answer counted as `correct`, and the id of the `lesson` that it gave, if any."""
+    """Whether the answer counted as `correct`, and the id of the `lesson` that it gave, if any.
+
+    If a policy gave the answer, `drift` sets all its labels against its promise. With memory off,
+    there is no `namespace`.
+    """
 
     correct: bool
     lesson: str | None
-    namespace: str
+    namespace: str | None
+    drift: Drift | None = None
 
 
 async def feedback(
@@ -58,9 +65,10 @@ async def give_feedback(
         require_text("The right answer", answer)
     if correct not in (True, False) and (correct is not None or answer is None):
         raise UsageError("Say whether the answer was correct, or give the right answer.")
-    if memory is None and settings.memory == "off":
-        raise UsageError("Memory is off, so there is nothing to teach. Turn it on first.")
     case = await asyncio.to_thread(_case, settings.store, run_id, question)
+    teaches = memory is not None or settings.memory not in ("off", "frozen") or not case.policy
+    if teaches and memory is None and settings.memory == "off":
+        raise UsageError("Memory is off, so there is nothing to teach. Turn it on first.")
     if answer is not None:
         agrees = await equal_answers(case.question, case.kind, case.answer, answer)
         if correct is False and case.same(case.answer, answer):
@@ -74,11 +82,14 @@ async def give_feedback(
         if correct and differs:
             raise UsageError("The run gave another answer, so it cannot also be correct.")
         correct = agrees if correct is None else correct
-    memory = memory or memory_of(settings, case.namespace)
+    drift = await asyncio.to_thread(add_label, settings, case, bool(correct))
+    if not teaches:
+        return Learned(bool(correct), None, None, drift)
+    memory = memory or memory_of(settings, None if case.policy else case.namespace)
     label = Label(bool(correct), answer and masked(answer))
     mistake = case.mistake(label)
     lesson = lesson_from(case, *mistake, None) if mistake else None
-    return Learned(label.correct, await memory._learn(case, label, lesson), memory.namespace)
+    return Learned(label.correct, await memory._learn(case, label, lesson), memory.namespace, drift)
 
 
 def _case(store: str, prefix: str, question: str | None) -> Case:

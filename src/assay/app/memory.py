@@ -40,6 +40,7 @@ from assay.store.space import BLOCK, Row, Space, open_space, space_names
 T = TypeVar("T")
 
 MAX_QUERY_CHARS = 10_000
+SNAPSHOTS = "snapshot/"  # the namespaces of policies' memories, which are always frozen
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ class Memory:
             r"[\w.:/-]{1,100}", self.namespace
         ):
             raise UsageError(f"A namespace is a word such as team-a, not {self.namespace!r}.")
-        self.frozen = settings.memory == "frozen" if frozen is None else frozen
+        frozen = settings.memory == "frozen" if frozen is None else frozen
+        self._is_snapshot = self.namespace.startswith(SNAPSHOTS)
+        self.frozen = frozen or self._is_snapshot
         self._optional_embedder = (embedder or settings.embedder) == "auto"
         self._embedder = choose_embedder(embedder or settings.embedder)
         self._database = Database(located(os.fspath(store or settings.store)))
@@ -156,7 +159,9 @@ class Memory:
 
     async def clear(self) -> None:
         """Remove everything in this namespace."""
-        await self._write(Space.clear)
+        if not self._is_snapshot:  # its policy restores it
+            self._require_thawed()
+        await self._read(Space.clear, write=True)
 
     async def status(self) -> dict[str, Any]:
         """What it holds, which stages of search work, and its knowledge of each question type."""

@@ -1,7 +1,6 @@
 """`solve`'s arguments without a question, so that they can be put to many."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from assay.app.catalogue import find_strategy, name_of
@@ -15,6 +14,7 @@ from assay.core.tool import listed_tools
 from assay.data.question import Question
 from assay.kernel.replay import digest_of
 from assay.kernel.run import Run
+from assay.policy.cascade import Cascade
 from assay.verifiers import all_of
 from assay.verifiers.fingerprint import fingerprint
 
@@ -32,6 +32,7 @@ class Method:
         self.strategy = find_strategy(spec)
         self.family = name_of(self.strategy)
         self._memory = open_memory(arguments.get("memory"), self.family, settings)
+        self._settings = settings
         self._arguments = {**arguments, "strategy": self.strategy}
         self._tools, self._toolless = listed_tools(arguments.get("tools")), toolless
         options = repr(getattr(spec, "keywords", None))
@@ -48,7 +49,7 @@ class Method:
             "tools": () if self._toolless else (*self._tools, *question.tools),
         }
         problem = Problem.of(question.question, **(shared | own | changes))
-        return replace(problem, memory=self._memory)
+        return problem.with_memory(self._memory, self._settings)
 
     def lack(self, question: Question) -> str | None:
         """What the strategy needs, and would not have for this question."""
@@ -57,6 +58,9 @@ class Method:
             return "repair needs a check: --tests, --check, --schema, or a tests column"
         if self.family == "agentic" and not (self._tools or question.tools):
             return "agentic needs tools: --tool or --mcp"
+        if isinstance(self.strategy, Cascade):
+            misfit = self.strategy.misfit(self.problem(question).draft)
+            return str(misfit).rstrip(".") if misfit else None
         return None
 
     async def answer(self, job: Job, key: Any, question: Question, **changes: Any) -> Trial | None:

@@ -1,5 +1,6 @@
 """Memory around a strategy: recall before it, and learn after it if the answer was verified."""
 
+import asyncio
 from dataclasses import asdict, replace
 from typing import Any, Literal
 
@@ -11,7 +12,10 @@ from assay.kernel.replay import digest_of
 from assay.kernel.scope import Scope
 from assay.kernel.step import chance_for, journaled
 from assay.memory.case import Case, Label
+from assay.memory.knowledge import subject_of
 from assay.memory.lessons import distil, lesson_from
+from assay.store.database import Database, open_database
+from assay.store.space import Counts, open_space
 
 Mode = Literal["auto", "on", "off", "frozen"]
 
@@ -51,6 +55,18 @@ async def with_recall(scope: Scope, memory: Memory, task: Task) -> Task:
         return asdict(await memory._recall(task.question, task.kind, chance_for(scope, asked)))
 
     return replace(task, recalled=Recalled(**await journaled(scope, "recall", asked, recall)))
+
+
+async def with_records(settings: Settings, task: Task) -> Task:
+    """The meta-knowledge alone, for `auto`, which journals what it makes of it."""
+
+    def read(database: Database) -> Counts:
+        with open_space(database, settings.namespace) as space:
+            return space.tallies([subject_of(task.kind)])
+
+    with open_database(settings.store) as database:
+        tallies = await asyncio.wrap_future(database.worker.submit(read, database))
+    return replace(task, recalled=Recalled(tallies=tallies))
 
 
 def file_case(scope: Scope, task: Task, strategy: str, outcome: Outcome) -> Case:

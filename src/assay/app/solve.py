@@ -10,7 +10,15 @@ from assay.app.catalogue import checked_prompts, find_strategy, name_of
 from assay.app.connections import guard_keys
 from assay.app.launch import Folder, launching, new_run_id, run_options
 from assay.app.memory import Memory
-from assay.app.remembering import Mode, file_case, learn_from, open_memory, with_recall
+from assay.app.policy import PolicyChoice, policy_of, under_policy
+from assay.app.remembering import (
+    Mode,
+    file_case,
+    learn_from,
+    open_memory,
+    with_recall,
+    with_records,
+)
 from assay.app.settings import Settings
 from assay.core.arguments import require_integer, require_text
 from assay.core.errors import UsageError
@@ -24,6 +32,7 @@ from assay.kernel.events import Listener
 from assay.kernel.flow import resolved
 from assay.kernel.run import InDoubt, Run
 from assay.kernel.scope import Meter, active_scope, current_scope
+from assay.policy.cascade import Cascade
 from assay.providers.endpoint import Endpoint
 from assay.store.runs import RunHeader
 from assay.strategies.attempts import assessed, conclude
@@ -57,6 +66,7 @@ async def solve(
     memory: Memory | Mode | bool | None = None,
     experts: Iterable[Expert] = (),
     max_tokens: int | None = None,
+    policy: PolicyChoice | None = None,
     budget_calls: int | None = None,
     budget_tokens: int | None = None,
     budget_usd: float | None = None,
@@ -84,29 +94,34 @@ async def solve(
     With `memory` (True, "frozen" or a `Memory`), relevant notes and lessons join the prompt, and a
     verified outcome is learned from. Only the panel has one unasked. `experts` join the panel's.
 
+    A `policy` from `tune`, or its file, decides the strategy, models, prompts and memory.
+
     Inside a workflow it joins that run, and takes its budget and prices from there. It raises
     `BudgetExhausted` or a `ModelError` only if it has no answer at all.
     """
-    problem = Problem.of(
-        question,
-        strategy=strategy,
-        kind=kind,
-        verifier=verifier,
-        tools=tools,
-        models=models,
-        seed=seed,
-        instructions=instructions,
-        solution_format=solution_format,
-        criteria=criteria,
-        scorer=scorer,
-        judge=judge,
-        confidence=confidence,
-        entailment=entailment,
-        prompts=prompts,
-        memory=memory,
-        experts=experts,
-        max_tokens=max_tokens,
-    )
+    arguments: dict[str, Any] = {
+        "strategy": strategy,
+        "kind": kind,
+        "verifier": verifier,
+        "tools": tools,
+        "models": models,
+        "seed": seed,
+        "instructions": instructions,
+        "solution_format": solution_format,
+        "criteria": criteria,
+        "scorer": scorer,
+        "judge": judge,
+        "confidence": confidence,
+        "entailment": entailment,
+        "prompts": prompts,
+        "memory": memory,
+        "experts": experts,
+        "max_tokens": max_tokens,
+    }
+    settings = Settings().with_environment().with_arguments(prices, endpoints)
+    if policy is not None:
+        arguments = under_policy(policy_of(policy), arguments, settings)
+    problem = Problem.of(question, **arguments)
     limits = limits_of(calls=budget_calls, tokens=budget_tokens, usd=budget_usd)
     if scope := active_scope():
         if any([limits, prices, endpoints, workspace, resume_run_id, on_event, in_doubt != "stop"]):
@@ -114,9 +129,8 @@ async def solve(
                 "Inside a workflow, solve() joins that run. Set its budget, prices, endpoints, "
                 "workspace, resume_run_id, in_doubt and on_event on the Workflow."
             )
-        problem = problem.remembering(Settings().with_environment())
+        problem = problem.remembering(settings)
         return await problem.answer(await problem.task(scope.run))
-    settings = Settings().with_environment().with_arguments(prices, endpoints)
     guard_keys(settings)
     header = RunHeader(id=resume_run_id or new_run_id(), meta=problem.meta, limits=limits)
     options = run_options(workspace, in_doubt, on_event)
@@ -138,6 +152,7 @@ class Problem:
     samples: int  # for a confidence
     wants_memory: Memory | Mode | bool | None
     memory: Memory | None = None
+    records: Settings | None = None  # where `auto` finds meta-knowledge, if it has no memory
 
     @classmethod
     def of(
@@ -208,9 +223,13 @@ class Problem:
         return cls(draft, find_strategy(strategy), check, roster, seed, samples, memory)
 
     def remembering(self, settings: Settings) -> "Problem":
-        return replace(
-            self, memory=open_memory(self.wants_memory, name_of(self.strategy), settings)
-        )
+        memory = open_memory(self.wants_memory, name_of(self.strategy), settings)
+        return self.with_memory(memory, settings)
+
+    def with_memory(self, memory: Memory | None, settings: Settings) -> "Problem":
+        unasked = (settings.memory if self.wants_memory is None else self.wants_memory) == "auto"
+        consults = unasked and name_of(self.strategy) == "auto"
+        return replace(self, memory=memory, records=settings if consults else None)
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -234,7 +253,10 @@ class Problem:
                 "than once. A model adds less to its own answers than another would."
             )
         judge = self.draft.judge or run.options.choose_judge(self.roster[0])
-        return replace(self.draft, models=models, judge=judge)
+        task = replace(self.draft, models=models, judge=judge)
+        if isinstance(self.strategy, Cascade) and (error := self.strategy.misfit(task)):
+            raise error
+        return task
 
     async def answer(self, task: Task) -> Outcome:
         """Run the strategy in the current run."""
@@ -244,6 +266,8 @@ class Problem:
             try:
                 if self.memory:
                     task = await with_recall(inner, self.memory, task)
+                elif self.records:
+                    task = await with_records(self.records, task)
                 outcome = await _as_outcome(task, await resolved(self.strategy(task)))
                 if self.samples and outcome.confidence is None:
                     outcome = await with_confidence(task, outcome, self.samples)

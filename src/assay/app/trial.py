@@ -16,7 +16,7 @@ from assay.kernel.step import build_on_failures
 from assay.store.steps import Step
 
 # What the strategy or its model did. Trying until these go away would flatter it.
-_ITS_OWN_DOING = (
+ITS_OWN_DOING = (
     errors.CutOff,
     errors.EmptyReply,
     errors.InvalidOutput,
@@ -94,7 +94,7 @@ async def _made(job: Job, problem: Problem) -> Trial:
         trial.failure = "cut_off" if isinstance(failure, errors.CutOff) else "error"
         kind = "" if isinstance(failure, errors.AssayError) else f"{type(failure).__name__}: "
         trial.error = masked(f"{kind}{failure}")
-        trial.final = isinstance(failure, _ITS_OWN_DOING)
+        trial.final = isinstance(failure, ITS_OWN_DOING)
     return trial
 
 

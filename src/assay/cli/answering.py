@@ -17,6 +17,7 @@ from assay.store.runs import RunHeader
 _WHY = {
     "budget": " (out of budget)",
     "provider_error": " (the provider failed)",
+    "unsure": " (the policy is unsure, and this is only its best guess)",
     "judge_failed": " (the judge failed)",
     "synthesis_failed": " (the synthesis failed)",
 }

@@ -26,6 +26,9 @@ _MEMORY = click.option(
     type=click.Choice(["on", "off", "frozen"]),
     help="Recall and learn, do neither, or only recall. Default: on for the panel alone.",
 )
+_POLICY = click.option(
+    "--policy", type=_FILE, metavar="FILE", help="Answer as `assay tune` found, with its promise."
+)
 _SHARED = [
     click.option(
         "--model", "models", multiple=True, metavar="M", help="provider:model. Repeat for a roster."
@@ -89,12 +92,13 @@ _SHARED = [
 ]
 
 
-how_to_answer = options.together(_STRATEGY, *_SHARED, _CONFIDENCE, _MEMORY)
+how_to_answer = options.together(_STRATEGY, _POLICY, *_SHARED, _CONFIDENCE, _MEMORY)
 for_every_arm = options.together(*_SHARED)
 
 
 def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recipe", "Limits"]:
     """`flags` are the values of those options. They beat the settings."""
+    from assay.app.policy import Policy
     from assay.cli.recipe import Recipe, custom_hosts
     from assay.core.arguments import require_text
     from assay.core.usage import UNITS, limits_of
@@ -102,6 +106,10 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
     require_text("The question", question)
     flags = dict(flags)
     limits = limits_of(**dict(config.budget)) | limits_of(**{u: flags.pop(u) for u in UNITS})
+    if policy := flags.pop("policy", None):  # only a flag can be at odds with it
+        flags["policy"] = policy.expanduser().absolute()
+        unset = ("strategy", "criteria", "entailment", "memory", "model", "generator", "judge")
+        config = config.model_copy(update={n: type(config).model_fields[n].default for n in unset})
     for name in ("strategy", "criteria", "entailment", "memory", "namespace"):
         flags[name] = getattr(config, name) if flags[name] is None else flags[name]
     flags["judge"] = flags["judge"] or config.judge or (None if flags["models"] else config.model)
@@ -110,6 +118,7 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
     flags["tools"] = flags["tools"] or config.tools or (["read"] if needs_tools else [])
     flags["workspace"] = flags["workspace"].expanduser().absolute()
     timeout = flags.pop("check_timeout")
+    asked = [*flags["models"], flags["judge"], *(Policy.load(policy).models if policy else ())]
     recipe = Recipe(
         question=question.strip(),
         prompts=dict(config.prompts),
@@ -117,7 +126,7 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
         folder=Path.cwd(),
         sandbox=config.sandbox if timeout is None else replace(config.sandbox, timeout=timeout),
         prices=dict(config.prices),
-        hosts=custom_hosts([*flags["models"], flags["judge"]], config),
+        hosts=custom_hosts(asked, config),
         **flags,
     )
     return recipe, limits

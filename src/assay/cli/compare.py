@@ -1,13 +1,12 @@
 """`assay compare`, and `assay study`, which is the same with its arms and data chosen."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from assay.cli import options
 from assay.cli.asking import for_every_arm
-from assay.cli.jobs import job_options
+from assay.cli.jobs import graded_options, job_options
 from assay.cli.terminal import show
 
 _how_to_compare = options.together(
@@ -39,17 +38,9 @@ _how_to_compare = options.together(
     ),
     job_options,
     click.option(
-        "--decimal",
-        type=click.Choice(["point", "comma"]),
-        help="The decimal mark, for answers such as 1,234.",
-    ),
-    click.option(
         "--resume", metavar="RUN", help="Reuse that comparison's answers, with other arms."
     ),
-    click.option(
-        "--report", type=click.Path(path_type=Path), metavar="FILE.html", help="Write a report."
-    ),
-    options.as_json,
+    graded_options,
 )
 
 
@@ -59,10 +50,10 @@ _how_to_compare = options.together(
     "--strategy",
     "strategies",
     multiple=True,
-    required=True,
     metavar="S",
     help="An arm: NAME[:key=value,...][@MODEL], or FILE.py:FUNCTION. The first is the baseline.",
 )
+@click.option("--policy", metavar="FILE", help="One more arm: a policy from `assay tune`.")
 @_how_to_compare
 def compare(data: str, strategies: tuple[str, ...], **flags: Any) -> int:
     """Find out whether a strategy beats one good call on the questions in DATA, at equal cost.
@@ -72,6 +63,8 @@ def compare(data: str, strategies: tuple[str, ...], **flags: Any) -> int:
     """
     from assay.cli.comparing import run_comparison
 
+    if not strategies and not flags["policy"]:
+        raise click.UsageError("Give a --strategy to compare, or a --policy.")
     return run_comparison(data, strategies, flags)
 
 

@@ -21,9 +21,9 @@ from assay.app.settings import Settings
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
 from assay.core.expert import Field
+from assay.core.files import read_text
 from assay.core.usage import Price
 from assay.providers.endpoint import Endpoint
-from assay.verifiers.files import read_limited
 from assay.verifiers.sandbox import Sandbox
 
 FILE = Path("assay.toml")
@@ -120,10 +120,3 @@ def _choices(table: tuple[int | str, ...]) -> str:
     }
     kind = Price if "prices" in table else kinds.get(table[0]) if table else Config
     return f". Choose from {', '.join(inspect.signature(kind).parameters)}" if kind else ""
-
-
-def read_text(path: Path, what: str) -> str:
-    try:
-        return read_limited(path, what).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.errors import UsageError
+from assay.core.files import MAX_FILE_BYTES
 from assay.memory.notes import notes_from
-from assay.verifiers.files import MAX_FILE_BYTES
 
 MAX_BYTES = 25 * MAX_FILE_BYTES
 _IN_FOLDERS = (".md", ".txt", ".rst")

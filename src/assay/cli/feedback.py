@@ -52,7 +52,11 @@ def teach(
     learned = run_sync(lambda: give_feedback(config, run, correct, answer, question, memory))
     label = "correct" if learned.correct else "wrong"
     said = f"Recorded as {label}, in the memory {learned.namespace}"
-    if learned.lesson:
+    if learned.namespace is None:
+        tell(f"Recorded as {label}.")
+    elif learned.lesson:
         tell(f"{said}, with the lesson {learned.lesson}.")
     else:
         tell(f"{said}." + ("" if learned.correct else " The right answer would make it a lesson."))
+    if learned.drift:
+        tell(f"{'warning: ' * learned.drift.detected}{learned.drift}")

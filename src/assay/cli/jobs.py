@@ -1,10 +1,11 @@
-"""What `assay batch` and `assay compare` share: how to read the data, and the progress bar."""
+"""What `assay batch`, `compare` and `tune` share: how to read the data, and the progress bar."""
 
 import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import click
@@ -43,6 +44,17 @@ job_options = options.together(
         default="stop",
         help="What to do with an unsafe tool call that may have run already.",
     ),
+)
+graded_options = options.together(
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark, for answers such as 1,234.",
+    ),
+    click.option(
+        "--report", type=click.Path(path_type=Path), metavar="FILE.html", help="Write a report."
+    ),
+    options.as_json,
 )
 
 

@@ -17,6 +17,7 @@ from assay.cli.shell import shell
 from assay.cli.solve import solve
 from assay.cli.strategies import strategies
 from assay.cli.terminal import one_line, tell
+from assay.cli.tune import tune
 
 EXIT_USAGE = 2
 EXIT_NO_ANSWER = 3
@@ -24,7 +25,7 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[solve, shell, batch, compare, study, data, strategies, runs, feedback, memory],
+    commands=[solve, shell, batch, compare, study, tune, data, strategies, runs, feedback, memory],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="assay %(version)s")

@@ -183,7 +183,7 @@ def clear(yes: bool, namespace: str | None) -> int:
 
 
 def clearing_question(opened: "Memory") -> str:
-    if opened.frozen:
+    if opened.frozen and not opened._is_snapshot:
         raise UsageError(f"The memory {opened.namespace} is frozen, so it cannot be cleared.")
     found = asyncio.run(opened.status())
     held = f"{count(found['notes'], 'note')}, {count(found['lessons'], 'lesson')}"

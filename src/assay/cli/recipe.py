@@ -9,13 +9,15 @@ from pydantic import BaseModel
 from assay import verifiers
 from assay.app.connections import custom_url
 from assay.app.models import split_name
+from assay.app.policy import Policy, under_policy
 from assay.app.remembering import Mode
 from assay.app.solve import Problem
-from assay.cli.config import Config, ExpertEntry, read_text
+from assay.cli.config import Config, ExpertEntry
 from assay.cli.toolkit import choose_tools
 from assay.core.arguments import require_folder
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
+from assay.core.files import read_text
 from assay.core.task import Kind
 from assay.core.usage import Price
 from assay.providers.endpoint import host_of
@@ -23,9 +25,10 @@ from assay.verifiers.tests import PytestFile
 
 
 class Recipe(BaseModel):
-    """Checks are stored by path, so a resume sees edits to them. No `models`: the embedded one.
+    """Checks and the policy are stored by path, so a resume sees edits to them.
 
-    Endpoints and MCP servers are stored by name, because their settings may hold secrets.
+    No `models`: the policy's, or the embedded one. Endpoints and MCP servers are stored by name,
+    because their settings may hold secrets.
     """
 
     version: Literal[1] = 1
@@ -54,6 +57,7 @@ class Recipe(BaseModel):
     tools: list[str]
     mcp: list[str]
     workspace: Path
+    policy: Path | None = None
 
     def problem(self, config: Config) -> Problem:
         return Problem.of(self.question, **self.arguments(config))
@@ -71,7 +75,7 @@ class Recipe(BaseModel):
             ),
         ]
         verifier = verifiers.all_of(*checks) if len(checks) > 1 else next(iter(checks), None)
-        return {
+        arguments = {
             "strategy": self.strategy,
             "kind": self.kind,
             "verifier": verifier,
@@ -89,6 +93,9 @@ class Recipe(BaseModel):
             ],
             "max_tokens": self.max_tokens,
         }
+        return (
+            under_policy(Policy.load(self.policy), arguments, config) if self.policy else arguments
+        )
 
     def settings(self, config: Config) -> Config:
         """The recipe has decided the models, so a setting changed since then must not."""

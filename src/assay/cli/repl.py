@@ -55,11 +55,9 @@ class _History(FileHistory):
 class Shell:
     def __init__(self, flags: dict[str, Any]) -> None:
         self._config = config = load_config()
-        chosen = "strategy" in config.model_fields_set
-        self._flags = flags | {
-            "strategy": flags["strategy"] or (config.strategy if chosen else "panel")
-        }
-        find_strategy(self._flags["strategy"])
+        chosen = flags["policy"] or "strategy" in config.model_fields_set
+        self._flags = flags | {"strategy": flags["strategy"] or (None if chosen else "panel")}
+        find_strategy(self._flags["strategy"] or config.strategy)
         given = {name: flags[name] for name in ("memory", "namespace") if flags[name]}
         self._config = config.model_copy(update=given)
         self._last_run: str | None = None
@@ -139,8 +137,8 @@ class Shell:
         """: show the settings and the memory"""
         recipe, limits = plan("status", self._flags, self._config)
         rows = {
-            "models": ", ".join(recipe.models) or EMBEDDED,
-            "strategy": recipe.strategy,
+            "models": ", ".join(recipe.models) or ("the policy's" if recipe.policy else EMBEDDED),
+            "strategy": str(recipe.policy or recipe.strategy),
             "type": recipe.kind,
             "budget": ", ".join(f"{total:g} {unit}" for unit, total in limits.items()) or "none",
             "memory": recipe.memory.replace("auto", "on for the panel"),

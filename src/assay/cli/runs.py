@@ -38,7 +38,7 @@ def runs() -> None:
 @click.option("--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="How many.")
 @options.as_json
 def list_(job: str | None, limit: int, as_json: bool) -> None:
-    """List the newest runs, or those inside the batch or comparison JOB."""
+    """List the newest runs, or those inside the batch, comparison or tuning JOB."""
     from assay.store.runs import find_run, list_runs
 
     with _store() as database:
@@ -109,20 +109,20 @@ def resume(
     **budget: float | None,
 ) -> int:
     """Go on with a run of `assay solve`. It keeps its budget, unless you give a new total."""
-    from assay.app.connections import url_variable
+    from assay.app.connections import custom_url, url_variable
     from assay.cli.answering import answer
     from assay.cli.config import load_config
-    from assay.cli.recipe import Recipe, custom_hosts
+    from assay.cli.recipe import Recipe
     from assay.core.usage import limits_of
     from assay.store.runs import find_run
 
     with _store() as database:
         record = find_run(database, run)
-    if record.recipe is None and (name := record.meta["name"]) in ("batch", "compare"):
+    if record.recipe is None and (name := record.meta["name"]) in ("batch", "compare", "tune"):
         in_python = f', or in Python pass resume_run_id="{record.job or record.id}"'
         raise click.UsageError(
             f"Run {record.id} belongs to `assay {name}`. To go on, run that command again"
-            f"{in_python if name == 'compare' else ''}."
+            f"{in_python if name != 'batch' else ''}."
         )
     if record.recipe is None:
         raise click.UsageError(
@@ -131,7 +131,7 @@ def resume(
         )
     recipe = Recipe.model_validate(record.recipe)
     config = load_config(recipe.folder).model_copy(update={"store": load_config().store})
-    for provider in recipe.hosts.keys() - custom_hosts([*recipe.models, recipe.judge], config):
+    for provider in (each for each in recipe.hosts if not custom_url(each, config)):
         raise click.UsageError(
             f"Run {record.id} used the server at {recipe.hosts[provider]}. "
             f"Set {url_variable(provider)} again."

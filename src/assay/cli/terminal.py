@@ -68,6 +68,8 @@ def describe_output(kind: str, output: Any) -> tuple[str, str]:
         return "yes" if output else "no", ""
     if kind == "choice" and "experts" in output:
         return ", ".join(output["experts"]), ""
+    if kind == "choice" and "strategy" in output:
+        return f"{output['strategy']}, since {output['reason']}", ""
     if kind == "choice":
         what = "a new answer" if output["parent"] is None else f"refining {output['parent'] + 1}"
         return f"{output['model']}, {what}", ""

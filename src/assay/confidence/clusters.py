@@ -28,7 +28,12 @@ class Cluster:
 
 
 class Clusters:
-    def __init__(self, question: str, kind: Kind, entails: Entails | None = None) -> None:
+    """If not `qualified`, a number's unit is ignored."""
+
+    def __init__(
+        self, question: str, kind: Kind, entails: Entails | None = None, qualified: bool = True
+    ) -> None:
+        self._qualified = qualified
         self.found: list[Cluster] = []
         self._kind, self._options, self._entails = kind, options_of(question), entails
         self._known: dict[Form, Cluster] = {}
@@ -37,15 +42,17 @@ class Clusters:
     def sizes(self) -> list[int]:
         return [len(cluster.members) for cluster in self.found]
 
-    async def add(self, answer: str) -> None:
+    async def add(self, answer: str) -> Cluster:
         cluster = await self.find(answer)
         if not cluster.members:
             self.found.append(cluster)
         cluster.members.append(sum(self.sizes))
+        return cluster
 
     async def find(self, answer: str) -> Cluster:
         """The cluster that an answer belongs to, which is empty if its meaning is new."""
         form = normal_form(answer, self._kind, self._options)
+        form = form if self._qualified else replace(form, qualifiers=frozenset())
         if form not in self._known:
             self._known[form] = await self._match(answer, form) or Cluster(answer, form)
         return self._known[form]

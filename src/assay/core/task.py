@@ -56,7 +56,8 @@ class Check(Protocol):
 class Recalled:
     """What memory had for a question: `text` for the prompt, its entries' ids, and the tallies.
 
-    `withheld` means that lessons were left out, to learn whether they help.
+    `withheld` means that lessons were left out, to learn whether they help. `learns` means that a
+    verified result will be recorded.
     """
 
     namespace: str | None = None
@@ -64,6 +65,7 @@ class Recalled:
     notes: Sequence[str] = ()
     lessons: Sequence[str] = ()
     withheld: bool = False
+    learns: bool = False
     tallies: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 

@@ -24,6 +24,11 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
         return f"Add another strategy to set against {arms[0].name}."
     if not any(each.n for each in pairs):
         return "Fix the grader first: it failed on every pair of answers."
+    judged_pairs = sum(arms[0].answers - each.judge_failures for each in pairs)
+    flips = sum(each.flips for each in pairs)
+    if 2 * flips > judged_pairs and all(each.verdict == "undecided" for each in pairs):
+        erratic = f"{flips:,} of {judged_pairs:,} pairs of answers"
+        return f"Choose another judge first: this one changed its mind with the order on {erratic}."
     measure = "points of wins less losses" if judged else "points"
     views = [*pairs, *map(_reversed, pairs)]
     beaten = {each.arm for each in views if each.verdict == "worse"}
@@ -106,16 +111,24 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
     }.items():
         if listed := named(field):
             yield text.format(listed)
+    for each in (each for each in arms if each.abstained):
+        given = each.answers - each.abstained - each.errors - each.cut_off
+        yield (
+            f"{each.name} abstained {each.abstained:,} times, which scores 0; "
+            f"{each.right_guesses:,} of those guesses were right. Of its {given:,} answers, "
+            f"{each.wrong + each.unread:,} were wrong."
+        )
     if unmetered := [each.name for each in arms if not each.usage.calls and not each.errors]:
         yield f"No model call went through Assay in {', '.join(unmetered)}, so its cost is unknown."
+    erratic = [p for p in pairs if p.flips > MOST_FLIPS * (arms[0].answers - p.judge_failures)]
+    if listed := ", ".join(f"{p.arm} against {p.baseline} ({p.flips:,})" for p in erratic):
+        yield f"The judge often changed its mind with the order, on {listed}."
     for pair in pairs:
         title = f"{pair.arm} against {pair.baseline}"
         if pair.matched and pair.cost_ratio and not 2 / 3 <= pair.cost_ratio <= 3 / 2:
             yield f"The costs of {title} could not be matched: {pair.cost_ratio:.1f} to 1."
         if judged and pair.judge_failures:
             yield f"The judge failed on {pair.judge_failures} pairs of {title}. They are left out."
-        if pair.flips > MOST_FLIPS * (arms[0].answers - pair.judge_failures):
-            yield f"The judge changed its mind with the order {pair.flips} times on {title}."
         longer = pair.length_ratio or 1
         if judged and max(longer, 1 / longer) > 1.5 and (longer - 1) * pair.difference > 0:
             yield f"The judge prefers the longer side of {title} (lengths {longer:.1f} to 1)."

@@ -11,6 +11,7 @@ from assay.app.solve import Roster, roster_of
 from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.task import Strategy
+from assay.policy.cascade import Cascade
 
 MAX_ARMS = 20
 Role = Literal["given", "single", "alone", "matched"]
@@ -59,10 +60,12 @@ class Pairing:
     matched: bool = False
 
 
-def arms_of(strategies: Iterable[str | Strategy | Arm], models: Roster) -> list[Arm]:
+def arms_of(
+    strategies: Iterable[str | Strategy | Arm], models: Roster, extra: Iterable[Arm] = ()
+) -> list[Arm]:
     """Each with its name and its models."""
     alone = isinstance(strategies, str | Arm) or not isinstance(strategies, Iterable)
-    listed: list[Any] = [strategies] if alone else list(strategies)
+    listed: list[Any] = [strategies, *extra] if alone else [*strategies, *extra]
     if not 1 <= len(listed) <= MAX_ARMS:
         raise UsageError(f"Give from 1 to {MAX_ARMS} strategies to compare.")
     arms: list[Arm] = []
@@ -122,6 +125,6 @@ def line_up(
         lead, roster = arm.models[0], dict.fromkeys(arm.models)
         which = "" if lead is given[0].models[0] else f", {lead.name}"
         against(arm, f"one call{which}", "single", lead, "single")
-        for model in roster if len(roster) > 1 else ():
+        for model in roster if len(roster) > 1 and not isinstance(arm.strategy, Cascade) else ():
             against(arm, f"{arm.name}, {model.name} alone", arm.strategy, model, "alone")
     return entrants, pairings

@@ -9,6 +9,7 @@ from assay.app.estimate import Estimate, Workload
 from assay.app.job import Job, run_job
 from assay.app.launch import Folder, new_run_id, run_options
 from assay.app.memory import Memory
+from assay.app.policy import Policy, PolicyChoice, beside_policy, policy_of
 from assay.app.settings import Settings
 from assay.app.solve import Roster, roster_of
 from assay.core.arguments import require_integer, require_number
@@ -40,8 +41,9 @@ MAX_ANSWERS = 100_000  # to an arm; they are held in memory
 
 async def compare(
     data: Data,
-    strategies: Iterable[str | Strategy | Arm],
+    strategies: Iterable[str | Strategy | Arm] = (),
     *,
+    policy: PolicyChoice | None = None,
     models: Roster = None,
     grader: GraderChoice = "auto",
     kind: Kind = "general",
@@ -78,6 +80,7 @@ async def compare(
 
         print(await compare("questions.csv", ["single", "vote", my_strategy]))
 
+    A `policy` is one more arm. The others get its type and prompts, and by default its models.
     `data` is a file, a data set's name, or a list of `Question`s or dicts. `grader` is `auto`,
     `exact`, `numeric`, `math`, `choice`, `tests`, `judge`, a `Judge`, or a function of
     `(answer, question)` that gives a score from 0 to 1.
@@ -107,6 +110,7 @@ async def compare(
     plan = Plan(
         source=Source(data, limit=limit),
         strategies=strategies,
+        policy=None if policy is None else policy_of(policy),
         arguments=arguments,
         grader=grader,
         repeats=repeats,
@@ -134,6 +138,7 @@ class Plan:
 
     source: Source
     strategies: Iterable[str | Strategy | Arm]
+    policy: Policy | None
     arguments: Mapping[str, Any]
     grader: GraderChoice
     repeats: int
@@ -165,9 +170,13 @@ class Plan:
         on_estimate: Callable[[Estimate], object],
         progress: Progress = lambda *_: None,
     ) -> Comparison:
-        models = roster_of(self.arguments["models"])
-        arms, record = arms_of(self.strategies, models), Record([], [])  # type: ignore[arg-type]
-        rules = self._rules(settings, models[0] or roster_of(arms[0].models)[0])
+        shared, extra = self.arguments, []
+        if self.policy:
+            shared = beside_policy(self.policy, shared, settings)
+            extra = [Arm(shared["strategy"], name=shared["strategy"].name, models=shared["models"])]
+        models = roster_of(self.arguments["models"] or shared["models"])
+        arms, record = arms_of(self.strategies, models, extra), Record([], [])  # type: ignore[arg-type]
+        rules = self._rules(shared, settings, models[0] or roster_of(arms[0].models)[0])
 
         async def check(run: Run) -> None:
             lined_up = line_up(arms, run.options.resolve_model, self.baselines, self.all_pairs)
@@ -182,8 +191,9 @@ class Plan:
 
         return await run_job(header, settings, script, resume=resume, check=check, **options)
 
-    def _rules(self, settings: Settings, lead: str | Model | None) -> Rules:
-        shared = self.arguments
+    def _rules(
+        self, shared: Mapping[str, Any], settings: Settings, lead: str | Model | None
+    ) -> Rules:
         questions = {
             key: replace(each, kind=each.kind or shared["kind"])
             for key, each in self.source.questions().items()

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from assay.core.errors import UsageError
+from assay.core.files import write_whole
 from assay.core.usage import Unit, Usage
 from assay.evaluation.arms import Role
 from assay.evaluation.statistics import Decision, Interval
@@ -25,8 +25,8 @@ class ArmResult:
     """`n` counts graded questions, and `usage` is for all `answers`, one for each repeat of each.
 
     An answer that is missing for an error or a cut-off scores 0, and is not among the `wrong`. Nor
-    is one that is `unread`. `rounds[k]` compares round k's proposal with the one before, and
-    `overall` the final answer with the first.
+    is one that is `unread` or `abstained`. `rounds[k]` compares round k's proposal with the one
+    before, and `overall` the final answer with the first.
     """
 
     name: str
@@ -43,6 +43,8 @@ class ArmResult:
     errors: int
     cut_off: int
     unread: int
+    abstained: int
+    right_guesses: int  # among those
     judge_failures: int
     cut_off_replies: int
     characters: float  # an answer
@@ -130,7 +132,4 @@ class Comparison:
         """One HTML file, with no script and nothing loaded from elsewhere."""
         from assay.evaluation.report import as_html
 
-        try:
-            Path(path).write_text(as_html(self), encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
+        write_whole(Path(path), as_html(self))

@@ -23,6 +23,7 @@ from assay.evaluation.matching import cost_in, is_plain_sampling, sampler, sampl
 from assay.evaluation.rounds import rounds_of
 from assay.kernel.replay import digest_of
 from assay.kernel.scope import Meter, current_scope
+from assay.policy.cascade import Cascade
 from assay.strategies.poll import ENDING
 from assay.verifiers import Preference
 
@@ -69,6 +70,8 @@ class Rules:
         return changes
 
     def _memory(self, entrant: Entrant, settings: Settings, run_id: str) -> Memory | str:
+        if isinstance(entrant.strategy, Cascade):
+            return self.arguments["memory"]  # type: ignore[no-any-return]
         if self.memory == "separate" and entrant.role != "matched":
             own = f"compare/{run_id}/{digest_of(entrant.name)[:8]}"
             return memory_of(settings.model_copy(update={"memory": "on"}), own)

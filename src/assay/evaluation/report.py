@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import count
 
 import jinja2
@@ -36,15 +35,25 @@ class Axis:
         return round(start + share * (end - start), 1)
 
 
-def as_html(found: Comparison) -> str:
+def render(package: str, **values: object) -> str:
+    """That package's report.html, which can extend this one's page.html."""
+    loaders = [jinja2.PackageLoader(each, "") for each in (package, __package__)]
     pages = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     pages.filters["cost"] = _cost
     pages.tests["disputed"] = _is_disputed
+    return pages.get_template("report.html").render(values)
+
+
+def as_html(found: Comparison) -> str:
     bounds = [bound for each in found.comparisons for bound in each.interval]
-    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    return pages.from_string(template).render(
+    return render(
+        __package__,
         found=found,
         tables=tables(found),
         colours={each.name: _COLOURS[at % len(_COLOURS)] for at, each in enumerate(found.arms)},

@@ -37,7 +37,12 @@ class Summary:
         scores = self._by_question({seat: mark.score for seat, mark in marks.items()})
         failures = Counter(each.failure for each in trials)
         unread = sum(mark.unread for mark in marks.values())
-        missing = failures["error"] + failures["cut_off"] + unread
+        withheld = [
+            self._record.marks[seat, it.outcome.answer].score
+            for seat, it in zip(self._seats, trials, strict=True)
+            if it.outcome.status == "abstained"
+        ]
+        missing = failures["error"] + failures["cut_off"] + unread + len(withheld)
         rounds, overall = ({}, None) if self._judged else self._changes(entrant)
         return ArmResult(
             name=entrant.name,
@@ -54,6 +59,8 @@ class Summary:
             errors=failures["error"],
             cut_off=failures["cut_off"],
             unread=unread,
+            abstained=len(withheld),
+            right_guesses=withheld.count(1),
             judge_failures=sum(mark.score is None for mark in marks.values()),
             cut_off_replies=sum(each.cut_off for each in trials),
             characters=self._length(entrant),
@@ -130,14 +137,16 @@ class Summary:
         trial = self._trial(seat, entrant)
         if trial.failure:
             return Mark(0.0, trial.error or "")
+        if trial.outcome.status == "abstained":
+            return Mark(0.0, "It abstained. This is its best guess.")
         return self._record.marks[seat, trial.outcome.answer]
 
     def _preference(self, seat: Seat, pairing: Pairing) -> Preference | None:
         """Any answer beats none."""
         arm, baseline = self._trial(seat, pairing.arm), self._trial(seat, pairing.baseline)
-        if arm.failure or baseline.failure:
-            lost = "tie" if arm.failure and baseline.failure else None
-            return Preference(lost or ("second" if arm.failure else "first"), False)  # type: ignore[arg-type]
+        none = [bool(it.failure) or it.outcome.status == "abstained" for it in (arm, baseline)]
+        if any(none):
+            return Preference("tie" if all(none) else "second" if none[0] else "first", False)
         return self._record.preferences[seat, arm.outcome.answer, baseline.outcome.answer]
 
     def _by_question(self, values: Mapping[Seat, float | None]) -> list[float]:
@@ -161,7 +170,8 @@ class Summary:
             scores = [self._record.marks[seat, text].score for text in rounds_of(trial.outcome)]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)
-            whole += [(first, self._mark(seat, entrant).score) for first in scores[:1]]
+            if trial.outcome.status != "abstained":
+                whole += [(first, self._mark(seat, entrant).score) for first in scores[:1]]
             worked |= len(trial.outcome.history) > 1
         rounds = {number: _change(steps[number]) for number in sorted(steps)}
         return rounds, _change(whole) if worked and whole else None

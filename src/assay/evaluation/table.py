@@ -49,12 +49,12 @@ def tables(found: Comparison) -> list[Table]:
 
 def as_text(found: Comparison) -> str:
     """The last line is the advice."""
-    blocks = list(map(_laid_out, tables(found)))
+    blocks = list(map(laid_out, tables(found)))
     notes = "\n".join(f"Note: {each}" for each in found.warnings)
     return "\n\n".join(filter(None, [*blocks, notes, found.advice]))
 
 
-def _laid_out(table: Table) -> str:
+def laid_out(table: Table) -> str:
     lines = [table.header, *table.rows]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     padded = (
@@ -62,6 +62,10 @@ def _laid_out(table: Table) -> str:
         for name, *rest in lines
     )
     return "\n".join([table.title, *("  " + "  ".join(cells).rstrip() for cells in padded)])
+
+
+def money(usd: float | None) -> str:
+    return "unknown" if usd is None else f"${usd:.{6 if 0 < usd < 0.01 else 2}f}"
 
 
 def _arm(arm: ArmResult) -> list[str]:
@@ -74,7 +78,7 @@ def _arm(arm: ArmResult) -> list[str]:
         f"{100 * low:.1f} to {100 * high:.1f}",
         f"{usage.calls / arm.answers:.1f}",
         f"{(usage.input_tokens + usage.output_tokens) / arm.answers:,.0f}",
-        "unknown" if each is None else f"${each:.{6 if 0 < each < 0.01 else 2}f}",
+        money(each),
         f"{arm.latency:.1f}",
     ]
 

@@ -82,14 +82,14 @@ def load(path: Path) -> Archive:
     """All of it is checked before any of it is stored."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            return _read(file, str(path))
+            return read(file, str(path))
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text.") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _read(file: IO[str], name: str) -> Archive:
+def read(file: IO[str], name: str) -> Archive:
     texts = enumerate(iter(lambda: file.readline(MAX_LINE_CHARS), ""), 1)
     numbered = ((number, text) for number, text in texts if text.strip())
     _check_header(next(numbered, (0, ""))[1], name)

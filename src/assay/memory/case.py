@@ -4,7 +4,7 @@ This is a stored format.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -35,7 +35,10 @@ class Label:
 
 
 class Case(BaseModel):
-    """`lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial."""
+    """`lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial.
+
+    `policy` is what a policy said of the answer. `answered` is false if it abstained or failed.
+    """
 
     version: Literal[1] = 1
     key: str
@@ -48,32 +51,36 @@ class Case(BaseModel):
     tries: list[Try]
     lessons: list[str]
     withheld: bool
+    policy: dict[str, Any] | None = None
+    answered: bool = True
 
     @classmethod
     def of(cls, key: str, task: Task, strategy: str, outcome: Outcome) -> "Case":
         tries = [
             Try(
-                text=_kept(each["answer"]),
+                text=kept(each["answer"]),
                 **{n: each[n] for n in ("passed", "feedback", "advisers")},
             )
             for each in (outcome.details.get("rounds", []) if strategy == "panel" else [])
         ] or [
-            Try(text=_kept(each.text), passed=False, feedback=each.verdict.feedback)
+            Try(text=kept(each.text), passed=False, feedback=each.verdict.feedback)
             for each in outcome.history
             if each.verdict is not None and each.verdict.passed is False
         ][:1]
-        recalled = task.recalled
+        recalled, chosen = task.recalled, strategy == "auto" and outcome.details.get("auto")
         return cls(
             key=key,
-            question=_kept(task.question),
+            question=kept(task.question),
             kind=task.kind,
-            strategy=strategy,
+            strategy=chosen["strategy"] if chosen else strategy,
             namespace=recalled.namespace,
-            answer=_kept(outcome.answer),
+            answer=kept(outcome.answer),
             confidence=outcome.confidence,
             tries=tries,
             lessons=list(recalled.lessons),
             withheld=recalled.withheld,
+            policy=outcome.details.get("policy") if strategy == "policy" else None,
+            answered=outcome.status in ("verified", "answered"),
         )
 
     def same(self, first: str, second: str) -> bool:
@@ -112,5 +119,5 @@ class Case(BaseModel):
         return next(((each, self.answer) for each in wrong), None)
 
 
-def _kept(text: str) -> str:
+def kept(text: str) -> str:
     return condense(text, KEPT_CHARS)

@@ -40,6 +40,7 @@ def recalled(
         notes=tuple(each.id for each in notes),
         lessons=() if withheld else tuple(each.id for each in lessons),
         withheld=withheld,
+        learns=chance is not None,
         tallies=knowledge.tallies,
     )
 

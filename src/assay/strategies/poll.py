@@ -31,13 +31,40 @@ _REFUSAL = re.compile(
 _ONLY_A_MARKER = re.compile(r"(?i)\W*+(?:answer|答案|boxed)\W*")
 
 
+def with_ending(task: Task) -> Task:
+    """The task, asking for a marked answer unless it has a shape of its own."""
+    free = shape_of(task) is None
+    return replace(task, solution_format=ENDING.render(task.prompts)) if free else task
+
+
+def vote_of(task: Task, answer: Attempt) -> str | None:
+    """None if it failed the check, or says nothing."""
+    passed = answer.verdict is None or answer.verdict
+    return _essence(task, answer.text) if passed and _says_something(task, answer.text) else None
+
+
+def _essence(task: Task, text: str) -> str:
+    """The part of an answer that is compared."""
+    is_json = task.verifier is not None and task.verifier.output_schema is not None
+    return text if is_json else stated_answer(text, task.kind) or text
+
+
+def _says_something(task: Task, text: str) -> bool:
+    """A refusal is no answer, and a sum's has to be marked or be mathematics."""
+    if len(text) < 400 and _REFUSAL.match(text) and not marked_answer(text):
+        return False
+    if stated_answer(text, task.kind):
+        return True
+    if task.kind == "math":
+        return normal_form(text, "math", {}).sort != "words"
+    return not _ONLY_A_MARKER.fullmatch(text)
+
+
 class Poll:
     """`voters` are the answers in `clusters`. One that fails the verifier has no vote."""
 
     def __init__(self, trail: Trail) -> None:
-        task = trail.task
-        if shape_of(task) is None:
-            trail.task = replace(task, solution_format=trail.render(ENDING))
+        trail.task = task = with_ending(trail.task)
         self.trail = trail
         self.drawn = 0
         self.voters: list[Attempt] = []
@@ -71,12 +98,6 @@ class Poll:
         self.drawn += count
         await self.count(trail.answers[before:])
 
-    def essence(self, text: str) -> str:
-        """The part of an answer that is compared."""
-        task = self.trail.task
-        is_json = task.verifier is not None and task.verifier.output_schema is not None
-        return text if is_json else stated_answer(text, task.kind) or text
-
     def rated(self, outcome: Outcome, cluster: Cluster) -> Outcome:
         """The outcome with the confidence in its answer, which belongs to `cluster`."""
         sizes = self.clusters.sizes
@@ -95,19 +116,9 @@ class Poll:
 
     async def count(self, answers: list[Attempt]) -> None:
         for each in answers:
-            if (each.verdict is None or each.verdict) and self._says_something(each.text):
-                await self.clusters.add(self.essence(each.text))
+            if (vote := vote_of(self.trail.task, each)) is not None:
+                await self.clusters.add(vote)
                 self.voters.append(each)
-
-    def _says_something(self, text: str) -> bool:
-        """A refusal is no answer, and a sum's has to be marked or be mathematics."""
-        if len(text) < 400 and _REFUSAL.match(text) and not marked_answer(text):
-            return False
-        if stated_answer(text, self.trail.task.kind):
-            return True
-        if self.trail.task.kind == "math":
-            return normal_form(text, "math", {}).sort != "words"
-        return not _ONLY_A_MARKER.fullmatch(text)
 
     async def _entails(self, first: str, second: str) -> bool:
         task, judge = self.trail.task, self._judge
@@ -134,5 +145,5 @@ async def with_confidence(task: Task, outcome: Outcome, samples: int) -> Outcome
     if trail.stop_reason:
         message = f"The confidence rests on {len(poll.voters)} samples ({trail.stop_reason})."
         current_scope("Poll").run.warn_once(message)
-    cluster = await poll.clusters.find(poll.essence(outcome.answer))
+    cluster = await poll.clusters.find(_essence(task, outcome.answer))
     return poll.rated(replace(outcome, history=outcome.history + trail.history), cluster)

@@ -13,10 +13,10 @@ from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
+from assay.core.files import MAX_FILE_BYTES
 from assay.core.keys import MASK, masked
 from assay.core.tool import ToolFailure, tool
 from assay.tools.paths import files_under, locate, shown
-from assay.verifiers.files import MAX_FILE_BYTES
 
 PAGE_CHARS = 20_000
 MAX_LISTED = 500

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Literal
 
 from assay.core.errors import UsageError
+from assay.core.files import MAX_FILE_BYTES
 
-MAX_FILE_BYTES = 8 * 2**20
 MAX_COPIED_BYTES = 32 * 2**20
 MAX_COPIED_ENTRIES = 2000
 FOLDER_PREFIX = "assay-check-"
@@ -126,14 +126,3 @@ def _how(entry: Path) -> How:
         ):
             return "copy"
     return "link"
-
-
-def read_limited(path: Path, what: str) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {what} {path}: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise UsageError(f"Cannot read {what} {path}: it is over {MAX_FILE_BYTES // 2**20} MB.")
-    return data

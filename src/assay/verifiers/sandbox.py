@@ -23,7 +23,8 @@ from pathlib import Path
 
 from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
-from assay.verifiers.files import FOLDER_PREFIX, MAX_FILE_BYTES, Project
+from assay.core.files import MAX_FILE_BYTES
+from assay.verifiers.files import FOLDER_PREFIX, Project
 
 MAX_OUTPUT_BYTES = 8 * 2**20
 MAX_WRITTEN_BYTES = 64 * 2**20

@@ -18,10 +18,11 @@ from weakref import WeakKeyDictionary
 from assay.core.condense import condense
 from assay.core.errors import UsageError
 from assay.core.fences import extract_python
+from assay.core.files import read_limited
 from assay.core.task import Verdict
 from assay.kernel.run import logger
 from assay.verifiers.base import Verifier
-from assay.verifiers.files import Project, read_limited
+from assay.verifiers.files import Project
 from assay.verifiers.sandbox import Finished, Sandbox, run_confined
 
 HINT = "Reply with the complete Python code in one code block, with no tests or examples."

@@ -1,0 +1,115 @@
+"""`assay tune`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from assay.cli.asking import for_every_arm
+from assay.cli.jobs import GO_ON, graded_options, job_options
+from assay.cli.terminal import describe_usage, tell
+
+_GOAL = ("max_error", "min_accuracy", "mean_tokens", "mean_usd", "confidence_level")
+
+
+def share(text: str) -> float:
+    return round(float(text[:-1]) / 100, 12) if text.endswith("%") else float(text)
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), metavar="POLICY", help="A TOML file."
+)
+@click.option(
+    "--max-error",
+    type=share,
+    metavar="A",
+    help="Answer the most questions, with at most this share wrong. The default goal, at 0.05.",
+)
+@click.option(
+    "--min-accuracy", type=share, metavar="A", help="Get this share right, at the lowest cost."
+)
+@click.option(
+    "--mean-tokens",
+    type=float,
+    metavar="N",
+    help="A limit on a question's mean tokens. Alone, the goal is the best accuracy within it.",
+)
+@click.option("--mean-usd", type=float, metavar="X", help="The same, in US dollars.")
+@click.option(
+    "--confidence-level",
+    type=share,
+    default="0.9",
+    metavar="P",
+    help="The chance that the promise holds. Default: 0.9.",
+)
+@click.option("--samples", type=int, metavar="N", help="Of each model, a question. Default: 8.")
+@click.option(
+    "--strategy",
+    "strategies",
+    multiple=True,
+    metavar="S",
+    help="Also try NAME[:key=value,...][@MODEL], alone and after a cheap stage.",
+)
+@for_every_arm
+@click.option(
+    "--grader",
+    default="auto",
+    metavar="G",
+    help="auto, exact, numeric, math, choice, tests or FILE.py:FUNCTION.",
+)
+@click.option(
+    "--memory", type=click.Choice(["off", "frozen"]), help="Frozen: answer with a snapshot of it."
+)
+@job_options
+@click.option("--resume", metavar="RUN", help="Reuse that tuning's samples, for a renamed file.")
+@graded_options
+def tune(data: str, out: Path, **flags: Any) -> int:
+    """Find the cheapest way to answer questions like those in DATA, with a promised error rate.
+
+    DATA has the columns question and answer, as for `assay compare`. Samples are drawn once: the
+    command goes on where it stopped, and another goal costs nothing more. Exit status: 0 a policy
+    is certified and written, 1 nothing can be promised, 2 wrong usage, 3 the provider failed.
+    """
+    from assay.cli.grading import Graded, require_writable
+    from assay.tuning.goal import Goal
+    from assay.tuning.tuner import Tuner
+
+    require_writable(out := out.expanduser())
+    _require_replaceable(out, flags["report"])
+    job = Graded.of(data, flags)
+    asked = job.asked
+    tuner = Tuner(
+        source=job.source,
+        goal=Goal(**{name: asked[name] for name in _GOAL}),
+        samples=asked["samples"],
+        strategies=asked["strategies"],
+        grader=job.grader,
+        arguments=job.recipe.arguments(job.config) | {"memory": asked["memory"]},
+    )
+    # Samples are found by what was asked of which model, so the models can change.
+    if (found := job.run(tuner, [job.recipe.hosts])) is None:
+        return 0
+    tell(f"Spent: {describe_usage(found.usage)}")
+    if found.stopped:
+        tell(f"warning: {found.stopped} {GO_ON}")
+    if found.policy:
+        found.policy.save(out)
+        tell(f"Wrote {out}. To use it: assay solve QUESTION --policy {out}")
+    else:
+        tell(f"{out} is left as it was." if out.exists() else f"{out} was not written.")
+    job.present(found)
+    return int(not found.certified)
+
+
+def _require_replaceable(out: Path, report: Path | None) -> None:
+    from assay.core.files import read_limited
+    from assay.policy.document import FORMAT
+
+    if report and report.resolve() == out.resolve():
+        raise click.UsageError("--out and --report are the same file. Choose two names.")
+    if out.name == "assay.toml":
+        raise click.UsageError("assay.toml is for settings. Choose another name for the policy.")
+    if out.exists() and (held := read_limited(out, "the file")) and FORMAT.encode() not in held:
+        raise click.UsageError(f"{out} exists, and is not a policy. Choose another name.")

@@ -1,0 +1,40 @@
+"""Read and write users' small files."""
+
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from assay.core.errors import UsageError
+
+MAX_FILE_BYTES = 8 * 2**20
+
+
+def read_limited(path: Path, what: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {what} {path}: {error.strerror}.") from None
+    if len(data) > limit:
+        raise UsageError(f"Cannot read {what} {path}: it is over {limit // 2**20} MB.")
+    return data
+
+
+def read_text(path: Path, what: str, limit: int = MAX_FILE_BYTES) -> str:
+    try:
+        return read_limited(path, what, limit).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def write_whole(path: Path, text: str) -> None:
+    """If it fails, what was there stays."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+        draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,1 @@
+"""A tuned policy: its file, and how it answers."""

@@ -1,0 +1,158 @@
+"""Answer by a policy's stages. A sample that one stage drew counts in the next, at no cost."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from assay.core.errors import RequestError, UsageError
+from assay.core.task import Attempt, Outcome, Strategy, Task
+from assay.kernel.context import log
+from assay.policy.calibration import look_up
+from assay.policy.document import Document, Stage
+from assay.policy.samples import Groups, sample, trail_for
+from assay.strategies.poll import with_ending
+from assay.strategies.trail import Trail
+
+CUT_SHORT = ("budget", "provider_error")
+
+Draw = tuple[str, int]  # a model, and which of its samples
+Guess = tuple[Attempt, float]  # with its agreement
+
+
+def draws_of(stage: Stage) -> list[Draw]:
+    turns = (divmod(number, len(stage.models)) for number in range(stage.samples or 0))
+    return [(stage.models[model], turn) for turn, model in turns]
+
+
+def agreement_of(outcome: Outcome) -> float | None:
+    """That of a named strategy. None: it has no answer to offer."""
+    if outcome.status in ("failed", "abstained"):
+        return None
+    return 1.0 if outcome.confidence is None else outcome.confidence
+
+
+def needs_of(task: Task) -> tuple[str, ...]:
+    tools = (getattr(each, "__name__", "from an MCP server") for each in task.tools)
+    return (
+        *["a check"] * (task.verifier is not None),
+        *["a scorer"] * (task.scorer is not None),
+        *sorted({f"the tool {name}" for name in tools}),
+        *sorted(f"the expert {each.name}" for each in task.experts),
+    )
+
+
+def void(name: str, why: str) -> UsageError:
+    return UsageError(
+        f"The promise of {name} is void: {why}. Undo that or tune again. To go on with no promise, "
+        "remove the [promise] table."
+    )
+
+
+class Cascade:
+    """A strategy. The task's models are the document's, in its order."""
+
+    __name__ = "policy"
+
+    def __init__(self, document: Document, name: str, strategies: Mapping[str, Strategy]) -> None:
+        self.document, self.name, self._strategies = document, name, strategies
+        self._digest = document.digest  # tells a batch's answers from another policy's
+
+    def misfit(self, task: Task) -> UsageError | None:
+        setup, needs = self.document.setup, needs_of(task)
+        if not self.document.promise:
+            return None
+        if task.kind not in setup.kinds:
+            kinds = " and ".join(setup.kinds)
+            return void(self.name, f"it was tuned on questions of type {kinds}, not {task.kind}")
+        for each in sorted(set(needs) ^ set(setup.needs)):
+            return void(self.name, f"it was tuned with{'out' * (each in needs)} {each}")
+        return None
+
+    async def __call__(self, task: Task) -> Outcome:
+        guess, guessed_by, accepted = None, 0, False
+        with trail_for(task) as trail:
+            asking = _Asking(self.document, task, trail)
+            for number, stage in enumerate(self.document.stages):
+                log(f"Stage {number + 1}: {stage}")
+                found = await (
+                    asking.run(self._strategies[stage.strategy], stage)
+                    if stage.strategy
+                    else asking.vote(stage)
+                )
+                if found:
+                    guess, guessed_by = found, number
+                    accepted = found[1] >= stage.answer_at
+                if accepted or trail.stop_reason:
+                    break
+        outcome = trail.outcome(guess[0] if guess else asking.leader)
+        if outcome.status != "failed" and (not accepted or trail.stop_reason):
+            outcome = replace(outcome, status="abstained")
+        if trail.stop_reason:  # a path that was not measured
+            return outcome
+        outcome = replace(outcome, stop_reason="confident" if accepted else "unsure")
+        return self._rated(outcome, guessed_by, guess[1] if guess else None)
+
+    def _rated(self, outcome: Outcome, stage: int, agreement: float | None) -> Outcome:
+        promise, table = self.document.promise, self.document.stages[stage].confidence
+        about = {
+            "id": self._digest,
+            "stage": None if agreement is None else stage + 1,
+            "agreement": agreement,
+            "max_error": promise and promise.max_error,
+            "min_accuracy": promise and promise.min_accuracy,
+        }
+        outcome = replace(outcome, details={"policy": about})
+        if agreement is None:
+            return outcome
+        if promise and table:
+            chance = look_up(table, agreement)
+            return replace(outcome, confidence=chance, calibrated=True, confidence_source="policy")
+        return replace(outcome, confidence=agreement, confidence_source="agreement")
+
+
+class _Asking:
+    """One question's samples. `leader` is ahead in the latest vote, finished or not."""
+
+    def __init__(self, document: Document, task: Task, trail: Trail) -> None:
+        self._task, self._trail, self._groups = task, trail, Groups(task)
+        self._models = dict(zip(document.models, task.models, strict=True))
+        self._temperature = document.setup.temperature
+        self._drawn: dict[Draw, Attempt | None] = {}
+        self.leader: Attempt | None = None
+
+    async def vote(self, stage: Stage) -> Guess | None:
+        """Of two answers with equal votes, the one that had them first wins."""
+        assert stage.lead
+        draws, counted, margin, leader = draws_of(stage), 0, 0, None
+        voters: dict[int, Attempt] = {}
+        votes: Counter[int | None] = Counter()
+        while margin < stage.lead and (batch := draws[counted : counted + stage.lead - margin]):
+            await self._trail.each(self._draw, [each for each in batch if each not in self._drawn])
+            counted += len(batch)
+            for answer in map(self._drawn.get, batch):
+                if answer and (group := await self._groups.of(answer)) is not None:
+                    voters.setdefault(group, answer)
+                    votes[group] += 1
+                    if leader is None or votes[group] > votes[leader]:
+                        leader, self.leader = group, voters[group]
+            first, second, *_ = sorted([*votes.values(), 0, 0], reverse=True)
+            margin = first - second
+        return None if leader is None else (voters[leader], margin / counted)
+
+    async def run(self, strategy: Strategy, stage: Stage) -> Guess | None:
+        trail, models = self._trail, tuple(self._models[name] for name in stage.models)
+        try:
+            outcome = await strategy(replace(with_ending(self._task), models=models))
+        except RequestError as error:
+            trail.failure = error
+            return None
+        assert isinstance(outcome, Outcome)
+        own = (each for each in outcome.history if each.text == outcome.answer)
+        answer = next(own, Attempt(model=models[0].name, text=outcome.answer))
+        trail.history += outcome.history
+        trail.answers.append(answer)
+        trail.stop_reason = outcome.stop_reason if outcome.stop_reason in CUT_SHORT else None
+        return None if (agreement := agreement_of(outcome)) is None else (answer, agreement)
+
+    async def _draw(self, branch: Trail, draw: Draw) -> None:
+        self._drawn[draw] = await sample(branch, self._models[draw[0]], self._temperature)

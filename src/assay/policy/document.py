@@ -1,0 +1,141 @@
+"""What a policy's file holds. This is a stored format.
+
+The seal covers values that differ from the defaults. So comments and layout are free, a new field
+needs a default, and a default can change only with the version.
+"""
+
+import tomllib
+from typing import Annotated, Any, Self
+
+import tomlkit
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+
+from assay.core.arguments import problems
+from assay.core.errors import UsageError
+from assay.core.task import Kind
+from assay.kernel.replay import digest_of
+
+FORMAT, VERSION = "assay-policy", 1
+_HEADER = """\
+# The stages run in order. Each samples its models in turn until an answer is `lead` votes ahead,
+# and answers if that lead, over the samples drawn, reaches `answer_at`. If none does, it abstains.
+# `confidence` pairs that agreement with the chance of being right. An edit voids the promise.
+"""
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1, le=1000)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Stage(_Table):
+    """A vote of at most `samples`, or a named `strategy`, whose confidence is its agreement."""
+
+    models: Annotated[tuple[str, ...], Field(min_length=1, max_length=100)]
+    strategy: str | None = None
+    samples: Count | None = None
+    lead: Count | None = None
+    answer_at: Share
+    confidence: tuple[tuple[Share, Share], ...] = ()
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if [self.samples is None, self.lead is None] != [self.strategy is not None] * 2:
+            raise ValueError("a stage has either samples and lead, or a strategy")
+        return self
+
+    def __str__(self) -> str:
+        models = ", ".join(self.models)
+        if self.strategy:
+            return f"{self.strategy} with {models}"
+        if self.samples == self.lead:
+            return (
+                f"{'one call to' if self.samples == 1 else f'{self.samples} samples of'} {models}"
+            )
+        return f"a vote of {models}, to a lead of {self.lead} or {self.samples} samples"
+
+
+class Snapshot(_Table):
+    digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    embedder: str | None = None
+
+    @property
+    def file_name(self) -> str:
+        return f"memory-{self.digest[:12]}.jsonl"
+
+
+class Setup(_Table):
+    """The conditions of the measurement. `needs` are what the caller brings, such as a check.
+
+    `prompts` has those of a vote in full. A named strategy has too many, so `all_prompts` is a
+    digest. What is None did not matter.
+    """
+
+    tuned_with: tuple[str, ...]
+    kinds: Annotated[tuple[Kind, ...], Field(min_length=1)]
+    temperature: Annotated[float, Field(ge=0, le=2)]
+    needs: tuple[str, ...] = ()
+    instructions: str = ""
+    solution_format: str = ""
+    criteria: str | None = None
+    max_tokens: PositiveInt | None = None
+    disable_thinking: bool = False
+    local_int8: bool | None = None
+    judge: str | None = None
+    entailment: str | None = None
+    all_prompts: str | None = None
+    prompts: dict[str, str] = {}
+    memory: Snapshot | None = None
+
+
+class Promise(_Table):
+    """`max_error` is among the answered questions, and `min_accuracy` among all."""
+
+    says: str
+    max_error: Share | None = None
+    min_accuracy: Share | None = None
+    confidence_level: Share
+    seal: str
+
+
+class Document(_Table):
+    promise: Promise | None = None
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=20)]
+    setup: Setup
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(name for stage in self.stages for name in stage.models))
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self._values(exclude={"promise": {"seal"}}))[:16]
+
+    def sealed(self, **promise: Any) -> "Document":
+        draft = self.model_copy(update={"promise": Promise(**promise, seal="")})
+        return self.model_copy(update={"promise": Promise(**promise, seal=draft.digest)})
+
+    def as_toml(self) -> str:
+        return _HEADER + tomlkit.dumps({"format": FORMAT, "version": VERSION, **self._values()})
+
+    @classmethod
+    def from_toml(cls, text: str, name: str) -> Self:
+        try:
+            values = tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise UsageError(f"{name} is not valid TOML: {error}.") from None
+        if values.pop("format", None) != FORMAT:
+            raise UsageError(f"{name} is not a policy. `assay tune` writes one.")
+        if (version := values.pop("version", None)) != VERSION:
+            raise UsageError(f"{name} has version {version!r}, and this Assay reads {VERSION}.")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UsageError(
+                f"{name}: {problems(error)[0].replace('Value error, ', '')}."
+            ) from None
+
+    def _values(self, **options: Any) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True, **options)

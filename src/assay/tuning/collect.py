@@ -1,0 +1,167 @@
+"""Draw every model's samples once, and group and grade them. The store keeps what was paid for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from assay.app.job import Job
+from assay.app.method import Method
+from assay.app.settings import Settings
+from assay.app.trial import ITS_OWN_DOING, Trial
+from assay.core.model import Model
+from assay.core.task import Outcome, Task
+from assay.core.usage import Usage
+from assay.data.question import Question
+from assay.evaluation.graders import Grader, Mark
+from assay.kernel.scope import Meter, current_scope
+from assay.policy.cascade import agreement_of
+from assay.policy.document import Stage
+from assay.policy.samples import TEMPERATURE, Groups, sample, trail_for
+from assay.strategies.poll import with_ending
+from assay.strategies.trail import Trail
+from assay.tuning.pool import NO_VOTE, TOKENS, USD, Named, Pool
+
+
+async def sampling(task: Task, *, samples: int) -> Outcome:
+    """A strategy whose history is its samples, failed ones too, with the usage of each."""
+    trail, passing = trail_for(task), []
+
+    async def metered(branch: Trail, number: int) -> dict[str, Any]:
+        scope, meter = current_scope("sampling"), Meter()
+        with scope.nested(meters=(*scope.meters, meter)):
+            await sample(branch, task.models[0], TEMPERATURE)
+        if branch.failure and not isinstance(branch.failure, ITS_OWN_DOING):
+            passing.append(number)
+        return dict(meter.usage)
+
+    usages = await trail.each(metered, range(samples))
+    reason = "provider_error" if passing else "answered"  # a resume asks for those again
+    return Outcome(answer="", history=trail.history, details={"usages": usages}, stop_reason=reason)
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """One answer. `signal` is a sample's group, or a named strategy's agreement."""
+
+    signal: float
+    right: bool
+    usage: Usage
+
+
+@dataclass
+class Collection:
+    """`faults` lists what left an answer without a vote or a mark, by where it happened."""
+
+    pool: Pool
+    priced: bool
+    faults: dict[str, list[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collector:
+    """`arguments` are `solve`'s. `named` strategies have their stage."""
+
+    questions: Mapping[str, Question]
+    arguments: Mapping[str, Any]
+    models: Sequence[Model]
+    samples: int
+    named: Sequence[Stage]
+    grader: Grader
+    settings: Settings
+    _faults: dict[str, list[str]] = field(default_factory=dict)
+
+    def methods(self) -> dict[str, Method]:
+        """The models' samplers, then the named strategies."""
+        by_name = {each.name: each for each in self.models}
+        drawing = partial(sampling, samples=self.samples)
+        ways = [(each.name, drawing, [each]) for each in self.models] + [
+            (str(each), each.strategy, [by_name[name] for name in each.models])
+            for each in self.named
+        ]
+        return {
+            name: Method({**self.arguments, "strategy": how, "models": models}, self.settings)
+            for name, how, models in ways
+        }
+
+    async def collect(self, job: Job, progress: Callable[[int], object]) -> Collection:
+        """Only the questions before the first unfinished one count: later ones are the quick."""
+        methods, done = self.methods(), 0
+
+        async def ask(key: str) -> list[Cell] | None:
+            nonlocal done
+            cells = await self._question(job, methods, key)
+            progress(done := done + bool(cells))
+            return cells
+
+        progress(0)
+        asked = await job.gather(ask, self.questions)
+        return self._collection([each for each in takewhile(bool, asked) if each])
+
+    async def _question(self, job: Job, methods: dict[str, Method], key: str) -> list[Cell] | None:
+        question, trials = self.questions[key], dict[str, Trial]()
+        task = with_ending(next(iter(methods.values())).problem(question).draft)
+        for name, method in methods.items():
+            shape = task.solution_format
+            trial = await method.answer(job, [name, key], question, solution_format=shape)
+            if trial is None or trial.outcome.stop_reason == "budget":
+                return None
+            trials[name] = trial
+        grading = partial(self._graded, question, task, trials)
+        return await job.member(["grading", key], f"Grading: {task.question}", grading, free=True)
+
+    async def _graded(self, question: Question, task: Task, trials: dict[str, Trial]) -> list[Cell]:
+        groups, marks, cells = Groups(task), dict[str, Mark](), []
+
+        async def add(signal: float | None, text: str, usage: Usage) -> None:
+            if signal is not None and text not in marks:
+                marks[text] = await self.grader.mark(question, text)
+                self._note("the grader", marks[text].score is None and marks[text].note)
+            right = signal is not None and marks[text].score == 1
+            cells.append(Cell(NO_VOTE if signal is None else signal, right, usage))
+
+        for number, (name, trial) in enumerate(trials.items()):
+            outcome = trial.outcome
+            self._note(name, trial.error)
+            if number >= len(self.models):
+                await add(agreement_of(outcome), outcome.answer, outcome.usage)
+            elif trial.failure:
+                cells += [Cell(NO_VOTE, False, Usage())] * self.samples
+            else:
+                for each, usage in zip(outcome.history, outcome.details["usages"], strict=True):
+                    self._note(name, each.error)
+                    group = None if each.error else await groups.of(each)
+                    await add(group, each.text, Usage(**usage))
+        return cells
+
+    def _note(self, where: str, fault: str | bool | None) -> None:
+        if fault:
+            self._faults.setdefault(where, []).append(" ".join(str(fault).split())[:200])
+
+    def _collection(self, rows: list[list[Cell]]) -> Collection:
+        shape, drawn = (len(self.models), self.samples), len(self.models) * self.samples
+        values = np.array(
+            [
+                (c.signal, c.right, u.calls, u.input_tokens + u.output_tokens, u.cost_usd or 0)
+                for row in rows
+                for c, u in ((each, each.usage) for each in row)
+            ],
+            float,
+        ).reshape(len(rows), drawn + len(self.named), 5)
+        samples = values[:, :drawn].reshape(len(rows), *shape, 5)
+        priced = all(each.usage.cost_usd is not None for row in rows for each in row)
+        pool = Pool(
+            models=tuple(each.name for each in self.models),
+            groups=samples[..., 0].astype(np.int64),
+            right=samples[..., 1],
+            spent=samples[..., 2:],
+            unit=USD if priced and values[..., 2 + USD].any() else TOKENS,
+            named=tuple(
+                Named(stage, values[:, at, 0], values[:, at, 1], values[:, at, 2:])
+                for at, stage in enumerate(self.named, drawn)
+            ),
+        )
+        return Collection(pool, priced, self._faults)

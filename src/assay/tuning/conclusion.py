@@ -1,0 +1,84 @@
+"""From a collection of samples to a policy, its promise and the evidence."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from assay.app.policy import Policy
+from assay.tuning import verdict
+from assay.tuning.candidates import Stages
+from assay.tuning.collect import Collection
+from assay.tuning.evidence import Evidence, calibrated
+from assay.tuning.result import Tuning
+from assay.tuning.search import search
+
+
+def conclude(
+    blank: Tuning,
+    collection: Collection,
+    ids: Sequence[object],
+    policy_for: Callable[[Stages, dict[str, Any]], Policy],
+) -> Tuning:
+    pool, goal = collection.pool, blank.goal
+    found = replace(
+        blank, questions=len(pool), warnings=[*blank.warnings, *_cautions(collection, blank)]
+    )
+    if len(pool) < goal.least_questions:
+        return replace(found, summary=verdict.too_few(goal, len(pool), stopped=True))
+
+    finding = search(pool, goal)
+    evidence = Evidence(pool, finding.chosen_on, collection.priced)
+    found = replace(
+        found,
+        chosen_on=finding.chosen_on,
+        searched=finding.searched,
+        baselines=evidence.baselines(),
+    )
+    if (test := finding.test) is None:
+        return replace(found, summary=verdict.too_dear(found.baselines))
+    measured = evidence.of(test.stages, "the policy")
+    found = replace(
+        found,
+        stages=list(_described(test.stages)),
+        measured=measured,
+        curve=evidence.curve(test.stages),
+        calibration=evidence.calibration(test.stages),
+    )
+    if not finding.certified:
+        return replace(found, summary=verdict.failed(goal, test, pool, ids))
+
+    accuracy = goal.min_accuracy
+    if not goal.allowed:
+        accuracy = round(1 - goal.bound(test.failed, test.tried), 3)
+    promise = {
+        "says": verdict.promised(goal, accuracy, measured),
+        "max_error": goal.max_error,
+        "min_accuracy": accuracy,
+        "confidence_level": goal.confidence_level,
+    }
+    limits = (measured.tokens, goal.mean_tokens), (measured.usd or 0, goal.mean_usd)
+    if any(limit and spent > limit for spent, limit in limits):
+        found.warnings.append("Its cost was within the limit when it was chosen, but not after.")
+    policy = policy_for(calibrated(pool, test.stages), promise)
+    return replace(found, certified=True, summary=str(policy.promise), policy=policy)
+
+
+def _described(stages: Stages) -> Iterator[str]:
+    for stage in stages:
+        otherwise = "abstain" if stage is stages[-1] else "go on"
+        if stage.answer_at == 0:
+            yield f"{stage}; answer"
+        elif stage.answer_at == 1 and not stage.strategy:
+            yield f"{stage}; answer if all agree, or else {otherwise}"
+        else:
+            yield f"{stage}; answer at an agreement of {stage.answer_at:g}, or else {otherwise}"
+
+
+def _cautions(collection: Collection, blank: Tuning) -> Iterator[str]:
+    pool = collection.pool
+    if blank.stopped:
+        yield f"It stopped early, with {len(pool):,} of {blank.questions:,} questions done."
+    for where, faults in sorted(collection.faults.items()):
+        yield f"Failures in {where} ({len(faults):,}) count against it. One of them: {min(faults)}"
+    if len(pool.models) > 1 and not collection.priced:
+        yield "Some prices are unknown, so every model's tokens count alike. See [prices]."

@@ -1,0 +1,75 @@
+"""The conditions that a policy is tuned under, which its file pins."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from assay.app.catalogue import all_prompts
+from assay.app.memory import Memory
+from assay.app.policy import Policy, digest_of_prompts
+from assay.app.snapshots import digest_of_export
+from assay.core.errors import UsageError
+from assay.core.keys import masked_data
+from assay.core.task import Task
+from assay.data.question import Question
+from assay.policy.cascade import needs_of
+from assay.policy.document import Document, Setup, Snapshot
+from assay.policy.samples import TEMPERATURE
+from assay.tuning.candidates import Stages
+from assay.tuning.collect import Collector
+
+
+def require_alike(questions: Sequence[Question], tasks: Sequence[Task]) -> None:
+    """One policy cannot tell later whether a check or a tool ought to be there."""
+    for question, task in zip(questions, tasks, strict=True):
+        for each in sorted(set(needs_of(task)) ^ set(needs_of(tasks[0]))):
+            raise UsageError(
+                f"Only one of {questions[0].where} and {question.where} has {each}. Tune a policy "
+                "for each sort of question."
+            )
+
+
+def policy_for(
+    collector: Collector,
+    tasks: Sequence[Task],
+    export: str,
+    stages: Stages,
+    promise: dict[str, Any],
+) -> Policy:
+    document = Document(stages=stages, setup=_setup(collector, tasks, export, stages))
+    models = [*collector.models, collector.arguments["judge"]]
+    own = [each for each in models if each._origin is None]  # a name cannot open these again
+    return Policy(document.sealed(**promise), "the policy", export, own)
+
+
+def _setup(collector: Collector, tasks: Sequence[Task], export: str, stages: Stages) -> Setup:
+    arguments, settings = collector.arguments, collector.settings
+    task, kinds, memory = tasks[0], sorted({each.kind for each in tasks}), arguments["memory"]
+    used = [
+        *("vote.ending" if each == "general" else f"format.{each}" for each in kinds),
+        *["format.criteria"] * any(each.criteria for each in tasks),
+        *["format.recalled"] * bool(export),
+    ]
+    defaults = all_prompts()
+    prompts = {name: task.prompts.get(name, defaults[name].text) for name in used}
+    values = {
+        "tuned_with": [each.name for each in collector.models],
+        "kinds": kinds,
+        "temperature": TEMPERATURE,
+        "needs": needs_of(task),
+        "instructions": task.instructions,
+        "solution_format": task.solution_format,
+        "criteria": (arguments["criteria"] or "").strip() or None,
+        "max_tokens": task.max_tokens,
+        "disable_thinking": settings.disable_thinking,
+        "prompts": prompts,
+    }
+    if any(name.startswith("local:") for each in stages for name in each.models):
+        values["local_int8"] = settings.local_int8
+    if any(each.strategy for each in stages):
+        values["judge"], values["entailment"] = arguments["judge"].name, task.entailment
+        values["prompts"] = {**prompts, **task.prompts}
+        values["all_prompts"] = digest_of_prompts(task.prompts)
+    if isinstance(memory, Memory):
+        snapshot = Snapshot(digest=digest_of_export(export), embedder=memory._embedder_name)
+        values["memory"] = snapshot.model_dump()
+    return Setup.model_validate(masked_data(values))

@@ -1,0 +1,66 @@
+"""Graded samples as arrays, on which any policy can be replayed for nothing."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.policy.document import Stage
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+NO_VOTE = -1
+CALLS, TOKENS, USD = range(3)  # the last axis of `spent`
+
+
+@dataclass(frozen=True)
+class Named:
+    """By question, what a named strategy gave. An `agreement` of NO_VOTE is no answer."""
+
+    stage: Stage
+    agreement: Floats
+    right: Floats
+    spent: Floats
+
+
+@dataclass(frozen=True)
+class Pool:
+    """By question, model and sample. Samples that agree have one number in `groups`.
+
+    The questions are in an order that has nothing to do with their answers. `unit` is TOKENS or
+    USD, whichever costs are compared in.
+    """
+
+    models: tuple[str, ...]
+    groups: NDArray[np.int64]
+    right: Floats
+    spent: Floats
+    unit: int = TOKENS
+    named: tuple[Named, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @property
+    def samples(self) -> int:
+        return int(self.groups.shape[2])
+
+    def __getitem__(self, rows: Any) -> Self:
+        named = tuple(
+            Named(each.stage, each.agreement[rows], each.right[rows], each.spent[rows])
+            for each in self.named
+        )
+        arrays = {name: getattr(self, name)[rows] for name in ("groups", "right", "spent")}
+        return replace(self, named=named, **arrays)
+
+    def reordered(self, times: int) -> Self:
+        """The questions `times` over, each time starting from another of their samples."""
+        repeated = self[np.tile(np.arange(len(self)), times)]
+        starts = [turn * self.samples // times for turn in range(times)]
+        arrays: dict[str, Any] = {
+            name: np.concatenate([np.roll(getattr(self, name), -start, 2) for start in starts])
+            for name in ("groups", "right", "spent")
+        }
+        return replace(repeated, **arrays)
