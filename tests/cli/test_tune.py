@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from loopback import Server
 from quiz import number_in
 
 TUNE = "tune", "q.csv", "--out", "p.toml", "--type", "math", "--samples", "2"
@@ -19,15 +20,16 @@ def quiz(server):
     server.respond = respond
 
 
-def test_tune_then_solve_batch_compare_and_feedback(server, cli):
+def test_tune_then_solve_batch_compare_and_feedback(server, cli, monkeypatch):
     done = cli(*TUNE, *BOTH, "--max-error", "10%", "--json", "--report", "r.html")
     found = json.loads(done.stdout)
     assert (done.returncode, found["certified"], len(server.requests)) == (0, True, 240)
     assert found["summary"] in Path("p.toml").read_text()
     assert found["summary"] in Path("r.html").read_text()
-    plain = cli(*TUNE, *BOTH, "--max-error", "0.1").stdout
-    assert "Error against coverage" in plain
-    assert "Calibration" in plain
+    again = cli(*TUNE, *BOTH, "--max-error", "0.1")
+    assert "Error against coverage" in again.stdout
+    assert "Calibration" in again.stdout
+    assert "Spent: 0 new calls" in again.stderr
     assert len(server.requests) == 240
 
     sure, unsure = (cli("solve", f"Item {n}?", "--policy", "p.toml", "--json") for n in (101, 100))
@@ -47,12 +49,17 @@ def test_tune_then_solve_batch_compare_and_feedback(server, cli):
         0,
         1,
     )
+    assert ["openai:big"] in [each["models"] for each in arms.values()]
     Path("new.csv").write_text(Path("new.csv").read_text() + "Item 73?,73,logic\n")
     cli("batch", "new.csv", "--policy", "p.toml", "--out", "a.jsonl")
     rows = [json.loads(line) for line in Path("a.jsonl").read_text().splitlines()]
     assert [each["status"] for each in rows] == ["answered", "abstained", "failed"]
     assert "void" in rows[2]["error"]
     assert "test" not in {each["model"] for each in server.requests}
+
+    with Server() as moved:
+        monkeypatch.setenv("OPENAI_BASE_URL", moved.url)
+        assert "void unless the models there" in cli("solve", "q", "--policy", "p.toml").stderr
 
 
 def test_with_no_promise_the_status_is_1_and_no_file_is_written(server, cli):

@@ -1,3 +1,4 @@
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from assay import (
     feedback,
     solve,
     tune,
+    verifiers,
 )
 from assay.testing import ScriptedModel
 
@@ -53,6 +55,9 @@ async def test_easy_questions_go_to_the_cheap_model_and_hopeless_ones_are_declin
     assert (hopeless.status, hopeless.stop_reason) == ("abstained", "unsure")
     assert hopeless.short_answer
     assert hopeless.confidence < 0.2 < 0.9 < easy.confidence
+
+    compared = await compare(questions(4), policy=found.policy)
+    assert {"one call, cheap", "one call, dear"} <= {each.name for each in compared.arms}
 
 
 async def test_a_model_that_is_always_right_is_called_once():
@@ -123,7 +128,7 @@ async def test_failed_requests_are_reported_and_asked_again_on_a_resume():
         await tune(questions(40), models=ScriptedModel(lambda _: ProviderError("No.")), **QUICK)
 
 
-async def test_a_named_strategy_is_chosen_when_only_it_works():
+async def test_a_named_strategy_is_chosen_when_only_it_works(caplog):
     def reply(request):
         return f"Answer: {number_in(request.prompt) if 'failed' in request.prompt else 'unsure'}"
 
@@ -137,6 +142,11 @@ async def test_a_named_strategy_is_chosen_when_only_it_works():
         await solve("Item 77?", policy="p.toml", prompts={"repair.revise": "{question}"}, **how)
     with pytest.raises(UsageError, match="void: it was tuned with a check"):
         await solve("Item 77?", policy="p.toml", models=how["models"])
+    with pytest.raises(UsageError, match="void: this check asks"):
+        await solve("Item 77?", policy="p.toml", **how | {"verifier": verifiers.schema(int)})
+    assert "is not the one" not in caplog.text
+    await solve("Item 77?", policy="p.toml", **how | {"verifier": bool})
+    assert "The check is not the one" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -145,6 +155,7 @@ async def test_a_named_strategy_is_chosen_when_only_it_works():
         (["No label?"] * 40, {}, "needs labels"),
         ([*questions(40), {"question": "No label?"}], {}, "Question 41: There is no answer"),
         ([*questions(40), Question("x", "1", verifier=bool)], {}, "has a check"),
+        ([*questions(40), Question("Item 1?", "2")], {}, "Question 41 repeats .* Question 2"),
         (questions(40), {"strategies": [print]}, "names"),
         (questions(40), {"strategies": ["repair"]}, "needs a check"),
         (questions(40), {"samples": 41}, "at most 40"),
@@ -268,6 +279,17 @@ async def test_labels_are_checked_against_the_promise(location, saved, caplog, m
     caplog.clear()
     await solve("Item 1?", policy="p.toml", models=saved)
     assert "has drifted: 5 of its 6" in caplog.text
+    run = tomllib.loads(Path("p.toml").read_text())["promise"]["run"]
+    with pytest.raises(UsageError, match="out of date"):
+        await tune(questions(50), models=saved, resume_run_id=run, **QUICK)
+    (await tune(questions(50), models=saved, **QUICK | {"max_error": 0.1})).policy.save("p.toml")
+    assert (await label(1, True)).labelled == 1
+
+
+def test_saving_replaces_only_a_policy():
+    Path("q.csv").write_text("question\n")
+    with pytest.raises(UsageError, match="not a policy"):
+        Policy.load(Path(__file__).with_name("policy_1.toml")).save("q.csv")
 
 
 async def test_a_policy_is_an_arm_whose_abstentions_are_counted_apart(saved):

@@ -94,7 +94,13 @@ async def give_feedback(
 
 def _case(store: str, prefix: str, question: str | None) -> Case:
     with open_database(store) as database:
-        run = find_run(database, prefix).id
+        record = find_run(database, prefix)
+        if record.meta["name"] in ("batch", "compare", "tune") and not record.job:
+            raise UsageError(
+                f"Run {record.id} holds a run for each answer. Give that run_id, from the output "
+                f"or from: assay runs list {record.id}"
+            )
+        run = record.id
         cases = [Case.model_validate(each) for each in run_outputs(database, run, "case")]
     latest = {each.key: each for each in cases}.values()
     found = [each for each in latest if question is None or question.strip() in each.question]

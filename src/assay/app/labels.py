@@ -1,50 +1,52 @@
 """The labels that a policy's answers were given, in a namespace of the store for each policy."""
 
 import time
-from collections.abc import Mapping
-from typing import Any
 
 from assay.app.settings import Settings
 from assay.memory.case import Case
 from assay.policy.document import Document
 from assay.policy.drift import Drift
-from assay.store.database import open_database
-from assay.store.space import Space, open_space
+from assay.store.database import Database, open_database
+from assay.store.space import open_space, space_names
 
 _SUBJECT = "policy:labels"
 
 
 def add_label(settings: Settings, case: Case, correct: bool) -> Drift | None:
     """A second label for an answer replaces the first. None if no promise was made."""
-    if not case.policy or (allowed := _allowed(case.policy)) is None:
+    if not (about := case.policy) or not about["id"]:
         return None
-    with (
-        open_database(settings.store) as database,
-        open_space(database, f"policy/{case.policy['id']}", write=True) as space,
-    ):
-        if case.answered or case.policy["max_error"] is None:
-            at = space.experience(case.key).get(_SUBJECT, {}).get("at", time.time())
-            wrong = not (correct and case.answered)
-            space.record(case.key, {_SUBJECT: {"at": at, "wrong": float(wrong)}})
-        return _drift(space, allowed)
+    among_all = about["max_error"] is None
+    allowed = round(1 - about["min_accuracy"], 9) if among_all else about["max_error"]
+    with open_database(settings.store) as database:
+        with open_space(database, name := f"policy/{about['id']}", write=True) as space:
+            if case.answered or among_all:
+                at = space.experience(case.key).get(_SUBJECT, {}).get("at", time.time())
+                label = {
+                    "at": at,
+                    "wrong": float(not (correct and case.answered)),
+                    "allowed": allowed,
+                }
+                space.record(case.key, {_SUBJECT: label})
+        return _drift(database, name) or Drift.of([], allowed)
 
 
 def drift_of(settings: Settings, document: Document) -> Drift | None:
-    if not document.promise or (allowed := _allowed(dict(document.promise))) is None:
-        return None
-    with (
-        open_database(settings.store) as database,
-        open_space(database, f"policy/{document.digest}") as space,
-    ):
-        return _drift(space, allowed)
+    with open_database(settings.store) as database:
+        return _drift(database, f"policy/{document.id}")
 
 
-def _allowed(promise: Mapping[str, Any]) -> float | None:
-    accuracy = promise["min_accuracy"]
-    allowed: float | None = promise["max_error"] if accuracy is None else round(1 - accuracy, 9)
-    return allowed
+def has_drifted(settings: Settings, run_id: str) -> bool:
+    """Whether any policy that was tuned on that run's samples has."""
+    with open_database(settings.store) as database:
+        own = (each for each in space_names(database) if each.startswith(f"policy/{run_id}/"))
+        return any((drift := _drift(database, each)) and drift.detected for each in own)
 
 
-def _drift(space: Space, allowed: float) -> Drift:
-    labels = sorted((counts[_SUBJECT] for _, counts in space.experiences()), key=lambda c: c["at"])
-    return Drift.of([bool(each["wrong"]) for each in labels], allowed)
+def _drift(database: Database, name: str) -> Drift | None:
+    with open_space(database, name) as space:
+        labels = sorted(
+            (each[_SUBJECT] for _, each in space.experiences()), key=lambda it: it["at"]
+        )
+    wrong = [bool(each["wrong"]) for each in labels]
+    return Drift.of(wrong, labels[0]["allowed"]) if labels else None

@@ -10,7 +10,8 @@ from assay.app.catalogue import checked_prompts, find_strategy, name_of
 from assay.app.connections import guard_keys
 from assay.app.launch import Folder, launching, new_run_id, run_options
 from assay.app.memory import Memory
-from assay.app.policy import PolicyChoice, policy_of, under_policy
+from assay.app.pins import under_policy
+from assay.app.policy import PolicyChoice, policy_of
 from assay.app.remembering import (
     Mode,
     file_case,

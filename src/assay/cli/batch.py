@@ -126,7 +126,7 @@ def _report(tally: "Tally", rows: int, out: Path, run_id: str, as_json: bool) ->
         tell(f"Wrote {written:,} of {count(rows, 'row')} to {out}: {counts or 'none answered'}")
     if tally.first_error:
         tell(f"The first error: {one_line(tally.first_error, 300)}")
-    tell(f"Spent: {describe_usage(tally.usage)}")
+    tell(f"Spent since the run began: {describe_usage(tally.usage)}")
     if tally.stopped:
         tell(f"error: {one_line(tally.stopped)} {GO_ON}")
     if as_json:

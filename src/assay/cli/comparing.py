@@ -38,8 +38,8 @@ def run_comparison(data: str, strategies: Sequence[str | Arm], flags: dict[str, 
     how = recipe.model_dump(mode="json", exclude={"prices", "folder", "workspace", "sandbox"})
     if (result := job.run(chosen, [[each.name for each in arms], how, hosts])) is None:
         return 0
-    grading = f" (grading: {describe_usage(result.grading_usage)})"
-    tell(f"Spent: {describe_usage(result.usage)}{grading * bool(result.grading_usage.calls)}")
+    if result.grading_usage.calls:
+        tell(f"Of that, on grading: {describe_usage(result.grading_usage)}")
     if result.stopped:
         tell(f"error: {result.stopped} {GO_ON}")
     job.present(result)

@@ -18,7 +18,7 @@ from assay.cli.asking import plan
 from assay.cli.config import Config, load_config
 from assay.cli.jobs import JobProgress, OnlyAnEstimate, resumed_by_rerunning, source_of
 from assay.cli.recipe import Recipe
-from assay.cli.terminal import show, show_json, tell
+from assay.cli.terminal import count, describe_usage, show, show_json, tell
 from assay.core.errors import UsageError
 from assay.core.usage import Limits
 from assay.data.sources import Source
@@ -26,7 +26,7 @@ from assay.evaluation.compare import Plan
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.graders import GraderChoice
 from assay.store.database import open_database
-from assay.store.runs import RunHeader, find_run
+from assay.store.runs import RunHeader, RunRecord, find_run
 from assay.tuning.result import Tuning
 from assay.tuning.tuner import Tuner
 
@@ -71,8 +71,10 @@ class Graded:
         asked, store = self.asked, self.config.store
         place = str(Path(self.data).absolute()) if os.path.exists(self.data) else self.data
         run_id, resume = job_id(store, [work.meta["name"], place, *signature], asked["fresh"])
-        if asked["resume"]:
-            run_id, resume = _earlier(store, asked["resume"], work.meta["name"]), True
+        earlier = None
+        if asked["resume"] or resume:
+            earlier = _earlier(store, asked["resume"] or run_id, work.meta["name"])
+            run_id, resume = earlier.id, True
 
         def announce(estimate: Estimate) -> None:
             if asked["estimate"]:
@@ -88,9 +90,15 @@ class Graded:
         try:
             with resumed_by_rerunning(), JobProgress() as bar:
                 start: Callable[..., Any] = partial(work.run, header, settings, options)
-                return run_sync(lambda: start(resume=resume, on_estimate=announce, progress=bar))
+                result = run_sync(lambda: start(resume=resume, on_estimate=announce, progress=bar))
         except OnlyAnEstimate:
             return None
+        spent = describe_usage(result.usage)
+        if earlier and result.run_id:
+            new = count(result.usage.calls - earlier.usage.calls, "new call")
+            spent = f"{new}; since the run began, {spent}"
+        tell(f"Spent: {spent}")
+        return result
 
     def present(self, result: Comparison | Tuning) -> None:
         show_json(result.to_dict()) if self.asked["as_json"] else show(str(result))
@@ -116,9 +124,9 @@ def require_writable(path: Path) -> None:
         raise UsageError(f"{path} cannot be written. Is {path.parent} a folder of yours?")
 
 
-def _earlier(store: str, prefix: str, command: str) -> str:
+def _earlier(store: str, prefix: str, command: str) -> RunRecord:
     with open_database(store) as database:
         record = find_run(database, prefix)
     if record.meta["name"] != command or record.job:
         raise UsageError(f"Run {record.id} is not one of `assay {command}`.")
-    return record.id
+    return record

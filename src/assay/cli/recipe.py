@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from assay import verifiers
 from assay.app.connections import custom_url
 from assay.app.models import split_name
-from assay.app.policy import Policy, under_policy
+from assay.app.pins import under_policy
+from assay.app.policy import Policy
 from assay.app.remembering import Mode
 from assay.app.solve import Problem
 from assay.cli.config import Config, ExpertEntry

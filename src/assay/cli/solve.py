@@ -19,10 +19,12 @@ from assay.cli.asking import how_to_answer, plan
 def solve(
     question: str | None, named: str | None, as_json: bool, verbose: bool, **flags: Any
 ) -> int:
-    """Answer QUESTION with a strategy; by default, repair the answer until it passes your check.
+    """Answer QUESTION with a strategy or a policy.
 
+    The default, auto, repairs against your check, uses your tools, or votes on a short answer.
     With - as QUESTION, read it from standard input. The answer goes to stdout, and progress and
-    cost to stderr. Exit status: 0 verified or answered, 1 failed, 2 wrong usage, 3 no answer.
+    cost to stderr. Exit status: 0 verified or answered, 1 failed or abstained, 2 wrong usage,
+    3 no answer.
     """
     from assay.cli.answering import answer
     from assay.cli.config import load_config

@@ -7,7 +7,7 @@ import click
 
 from assay.cli.asking import for_every_arm
 from assay.cli.jobs import GO_ON, graded_options, job_options
-from assay.cli.terminal import describe_usage, tell
+from assay.cli.terminal import tell
 
 _GOAL = ("max_error", "min_accuracy", "mean_tokens", "mean_usd", "confidence_level")
 
@@ -72,12 +72,15 @@ def tune(data: str, out: Path, **flags: Any) -> int:
     command goes on where it stopped, and another goal costs nothing more. Exit status: 0 a policy
     is certified and written, 1 nothing can be promised, 2 wrong usage, 3 the provider failed.
     """
+    from assay.app.policy import require_replaceable
     from assay.cli.grading import Graded, require_writable
     from assay.tuning.goal import Goal
     from assay.tuning.tuner import Tuner
 
     require_writable(out := out.expanduser())
-    _require_replaceable(out, flags["report"])
+    require_replaceable(out)
+    if out.name == "assay.toml" or (flags["report"] and flags["report"].resolve() == out.resolve()):
+        raise click.UsageError(f"{out} has another use. Choose another name for the policy.")
     job = Graded.of(data, flags)
     asked = job.asked
     tuner = Tuner(
@@ -91,7 +94,6 @@ def tune(data: str, out: Path, **flags: Any) -> int:
     # Samples are found by what was asked of which model, so the models can change.
     if (found := job.run(tuner, [job.recipe.hosts])) is None:
         return 0
-    tell(f"Spent: {describe_usage(found.usage)}")
     if found.stopped:
         tell(f"warning: {found.stopped} {GO_ON}")
     if found.policy:
@@ -101,15 +103,3 @@ def tune(data: str, out: Path, **flags: Any) -> int:
         tell(f"{out} is left as it was." if out.exists() else f"{out} was not written.")
     job.present(found)
     return int(not found.certified)
-
-
-def _require_replaceable(out: Path, report: Path | None) -> None:
-    from assay.core.files import read_limited
-    from assay.policy.document import FORMAT
-
-    if report and report.resolve() == out.resolve():
-        raise click.UsageError("--out and --report are the same file. Choose two names.")
-    if out.name == "assay.toml":
-        raise click.UsageError("assay.toml is for settings. Choose another name for the policy.")
-    if out.exists() and (held := read_limited(out, "the file")) and FORMAT.encode() not in held:
-        raise click.UsageError(f"{out} exists, and is not a policy. Choose another name.")

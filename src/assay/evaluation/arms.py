@@ -123,8 +123,12 @@ def line_up(
 
     for arm in given if baselines else ():
         lead, roster = arm.models[0], dict.fromkeys(arm.models)
-        which = "" if lead is given[0].models[0] else f", {lead.name}"
+        several = isinstance(arm.strategy, Cascade) and len(roster) > 1
+        which = "" if lead is given[0].models[0] and not several else f", {lead.name}"
         against(arm, f"one call{which}", "single", lead, "single")
-        for model in roster if len(roster) > 1 and not isinstance(arm.strategy, Cascade) else ():
-            against(arm, f"{arm.name}, {model.name} alone", arm.strategy, model, "alone")
+        for model in roster if len(roster) > 1 else ():
+            if isinstance(arm.strategy, Cascade):
+                against(arm, f"one call, {model.name}", "single", model, "single")
+            else:
+                against(arm, f"{arm.name}, {model.name} alone", arm.strategy, model, "alone")
     return entrants, pairings

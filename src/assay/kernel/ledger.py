@@ -136,7 +136,8 @@ class Ledger:
         if unit == "usd":
             message = f"The budget of ${total:g} has run out: ${spent:.4g} is spent"
         else:
-            message = f"The budget of {total:,.0f} {unit} has run out: {spent:,.0f} spent"
+            units = unit.removesuffix("s" if total == 1 else "")
+            message = f"The budget of {total:,.0f} {units} has run out: {spent:,.0f} spent"
         if lost := self.spent.usage.lost_calls:
             message += f", counting lost requests ({lost}) at their worst"
         if unit != "calls" and cut_at:

@@ -41,9 +41,9 @@ def needs_of(task: Task) -> tuple[str, ...]:
     )
 
 
-def void(name: str, why: str) -> UsageError:
+def void(name: str, why: str, cure: str = "Undo that") -> UsageError:
     return UsageError(
-        f"The promise of {name} is void: {why}. Undo that or tune again. To go on with no promise, "
+        f"The promise of {name} is void: {why}. {cure}, or tune again. To go on with no promise, "
         "remove the [promise] table."
     )
 
@@ -64,8 +64,10 @@ class Cascade:
         if task.kind not in setup.kinds:
             kinds = " and ".join(setup.kinds)
             return void(self.name, f"it was tuned on questions of type {kinds}, not {task.kind}")
-        for each in sorted(set(needs) ^ set(setup.needs)):
-            return void(self.name, f"it was tuned with{'out' * (each in needs)} {each}")
+        if missing := ", ".join(each for each in setup.needs if each not in needs):
+            return void(self.name, f"it was tuned with {missing}", "Pass the same again")
+        if added := ", ".join(each for each in needs if each not in setup.needs):
+            return void(self.name, f"it was tuned without {added}")
         return None
 
     async def __call__(self, task: Task) -> Outcome:
@@ -95,7 +97,7 @@ class Cascade:
     def _rated(self, outcome: Outcome, stage: int, agreement: float | None) -> Outcome:
         promise, table = self.document.promise, self.document.stages[stage].confidence
         about = {
-            "id": self._digest,
+            "id": self.document.id,
             "stage": None if agreement is None else stage + 1,
             "agreement": agreement,
             "max_error": promise and promise.max_error,

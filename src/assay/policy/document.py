@@ -54,7 +54,7 @@ class Stage(_Table):
             return (
                 f"{'one call to' if self.samples == 1 else f'{self.samples} samples of'} {models}"
             )
-        return f"a vote of {models}, to a lead of {self.lead} or {self.samples} samples"
+        return f"a vote of {models}, until a lead of {self.lead} (at most {self.samples} samples)"
 
 
 class Snapshot(_Table):
@@ -70,13 +70,16 @@ class Setup(_Table):
     """The conditions of the measurement. `needs` are what the caller brings, such as a check.
 
     `prompts` has those of a vote in full. A named strategy has too many, so `all_prompts` is a
-    digest. What is None did not matter.
+    digest, as are `check` and what it adds to the prompt. What is None did not matter.
     """
 
     tuned_with: tuple[str, ...]
     kinds: Annotated[tuple[Kind, ...], Field(min_length=1)]
     temperature: Annotated[float, Field(ge=0, le=2)]
+    servers: dict[str, str] = {}
     needs: tuple[str, ...] = ()
+    check: str | None = None
+    check_prompt: str | None = None
     instructions: str = ""
     solution_format: str = ""
     criteria: str | None = None
@@ -91,12 +94,16 @@ class Setup(_Table):
 
 
 class Promise(_Table):
-    """`max_error` is among the answered questions, and `min_accuracy` among all."""
+    """`max_error` is among the answered questions, and `min_accuracy` among all.
+
+    `run` drew the samples.
+    """
 
     says: str
     max_error: Share | None = None
     min_accuracy: Share | None = None
     confidence_level: Share
+    run: str
     seal: str
 
 
@@ -112,6 +119,10 @@ class Document(_Table):
     @property
     def digest(self) -> str:
         return digest_of(self._values(exclude={"promise": {"seal"}}))[:16]
+
+    @property
+    def id(self) -> str | None:
+        return f"{self.promise.run}/{self.promise.seal}" if self.promise else None
 
     def sealed(self, **promise: Any) -> "Document":
         draft = self.model_copy(update={"promise": Promise(**promise, seal="")})

@@ -44,5 +44,6 @@ class Drift:
             return f"The policy shows no drift so far: {found}, and it allows {allowed}."
         return (
             f"The policy has drifted: {found}, with more at some point than the promised {allowed} "
-            "can explain. Unless wrong answers were picked out for labelling, tune again."
+            "can explain. Unless wrong answers were picked out for labelling, tune again with "
+            "--fresh, on recent questions."
         )

@@ -55,6 +55,7 @@ def conclude(
         "max_error": goal.max_error,
         "min_accuracy": accuracy,
         "confidence_level": goal.confidence_level,
+        "run": found.run_id,
     }
     limits = (measured.tokens, goal.mean_tokens), (measured.usd or 0, goal.mean_usd)
     if any(limit and spent > limit for spent, limit in limits):

@@ -5,7 +5,8 @@ from typing import Any
 
 from assay.app.catalogue import all_prompts
 from assay.app.memory import Memory
-from assay.app.policy import Policy, digest_of_prompts
+from assay.app.pins import digest_of_prompts, digests_of_check, server_of
+from assay.app.policy import Policy
 from assay.app.snapshots import digest_of_export
 from assay.core.errors import UsageError
 from assay.core.keys import masked_data
@@ -51,7 +52,11 @@ def _setup(collector: Collector, tasks: Sequence[Task], export: str, stages: Sta
     ]
     defaults = all_prompts()
     prompts = {name: task.prompts.get(name, defaults[name].text) for name in used}
-    values = {
+    asked = {name for each in stages for name in each.models}
+    providers = {
+        m.name.partition(":")[0] for m in collector.models if m._origin and m.name in asked
+    }
+    values: dict[str, Any] = {
         "tuned_with": [each.name for each in collector.models],
         "kinds": kinds,
         "temperature": TEMPERATURE,
@@ -62,8 +67,11 @@ def _setup(collector: Collector, tasks: Sequence[Task], export: str, stages: Sta
         "max_tokens": task.max_tokens,
         "disable_thinking": settings.disable_thinking,
         "prompts": prompts,
+        "servers": {each: server_of(each, settings) for each in sorted(providers - {"local"})},
     }
-    if any(name.startswith("local:") for each in stages for name in each.models):
+    if arguments["verifier"] is not None:
+        values["check"], values["check_prompt"] = digests_of_check(arguments["verifier"])
+    if "local" in providers:
         values["local_int8"] = settings.local_int8
     if any(each.strategy for each in stages):
         values["judge"], values["entailment"] = arguments["judge"].name, task.entailment

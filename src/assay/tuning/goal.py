@@ -28,7 +28,8 @@ class Goal:
             if name.startswith("mean_"):
                 require_number(name, value, zero=False)
             elif not isinstance(value, int | float) or not 1e-6 <= value <= 1 - 1e-6:
-                raise UsageError(f"{name} is between 0 and 1, as 0.05 is for 5%, not {value!r}.")
+                example = "0.05 is for 5%" if name == "max_error" else "0.9 is for 90%"
+                raise UsageError(f"{name} is between 0 and 1, as {example}, not {value!r}.")
         if self.confidence_level < 0.5:
             raise UsageError("confidence_level is the chance that the promise holds, such as 0.9.")
         if self.max_error and self.min_accuracy:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from assay.app.memory import Memory
 from assay.app.settings import Settings
 from assay.app.snapshots import exported, restored
+from assay.core.short_answer import normalise
 from assay.core.task import Kind
 from assay.data.question import Question
-from assay.data.sources import Source
+from assay.data.sources import Source, refuse
 from assay.kernel.replay import digest_of
 from assay.memory.case import kept
 
@@ -27,6 +28,13 @@ async def take_in(source: Source, kind: Kind, memory: Memory | None, settings: S
     """Each question once, in an order that looks random, and none that memory has the answer to."""
     rows, warnings = source.questions().values(), []
     unique = {_key(each.question): each for each in reversed(rows)}
+    refuse(
+        [
+            f"{each.where} repeats the question of {first.where}, with another answer."
+            for each in rows
+            if _label(each) != _label(first := unique[_key(each.question)])
+        ]
+    )
     if repeated := len(rows) - len(unique):
         warnings.append(f"Rows that repeat a question ({repeated:,}) are left out.")
 
@@ -44,6 +52,10 @@ async def take_in(source: Source, kind: Kind, memory: Memory | None, settings: S
     if known := len(unique) - len(questions):
         warnings.append(f"Questions that memory has lessons from ({known:,}) are left out.")
     return Intake(questions, snapshot, export, warnings)
+
+
+def _label(question: Question) -> str:
+    return normalise(question.answer or "").casefold()
 
 
 def _key(question: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from assay.app.estimate import Estimate, Workload
 from assay.app.job import Job, run_job
+from assay.app.labels import has_drifted
 from assay.app.remembering import open_memory
 from assay.app.settings import Settings
 from assay.app.solve import roster_of
@@ -71,6 +72,11 @@ class Tuner:
         on_estimate: Callable[[Estimate], object],
         progress: Progress = lambda *_: None,
     ) -> Tuning:
+        if resume and await asyncio.to_thread(has_drifted, settings, header.id):
+            raise UsageError(
+                f"A policy from the samples of run {header.id} has drifted, so they are out of "
+                "date. Draw new ones with --fresh (in Python, leave out resume_run_id)."
+            )
         memory = open_memory(self.arguments["memory"], "tune", settings)
         intake = await take_in(self.source, self.arguments["kind"], memory, settings)
         total, planned = len(intake.questions), list[tuple[Collector, list[Task]]]()
