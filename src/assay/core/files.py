@@ -1,7 +1,8 @@
 """Read and write users' small files."""
 
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from assay.core.errors import UsageError
@@ -27,14 +28,20 @@ def read_text(path: Path, what: str, limit: int = MAX_FILE_BYTES) -> str:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def write_whole(path: Path, text: str) -> None:
-    """If it fails, what was there stays."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write, which then takes that of `path`. If it fails, what was there stays."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+        yield draft
         draft.replace(path)
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_whole(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from assay.core.errors import UsageError
+from assay.core.files import read_limited
 from assay.data.published import Published
 
 MAX_BYTES = 16 * 2**20  # four times the largest
@@ -33,14 +34,7 @@ def checksum(data: bytes) -> str:
 
 
 def read_copy(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than any published set, at over {MAX_BYTES:,} bytes.")
-    return data
+    return read_limited(path, "the data set", MAX_BYTES)
 
 
 def fetch(name: str, published: Published, copy: Path | None = None) -> Path:

@@ -5,7 +5,6 @@ This is a stored format. The count shows a file that was cut short.
 
 import base64
 import json
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError,
 
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
+from assay.core.files import replacing
 from assay.memory import index
 from assay.memory.entries import Entry
 from assay.memory.index import Embedded
@@ -55,8 +55,8 @@ class Archive:
 
 def save(path: Path, space: Space) -> int:
     """Returns the number of entries. Only an export is replaced, and never by an empty one."""
-    count, draft = 0, path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
+    count = 0
+    with replacing(path) as draft:
         if path.exists() and path.stat().st_size:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
                 if _header(file.readline(1000)) is None:
@@ -69,12 +69,6 @@ def save(path: Path, space: Space) -> int:
                 print(json.dumps(line, ensure_ascii=False), file=file)
                 count += 1
             print(json.dumps({"lines": count}), file=file)
-        draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
     return space.size
 
 
