@@ -85,6 +85,7 @@ def test_the_binomial_arithmetic():
     )
     assert (Goal().bound(0, 45), Goal().bound(10, 100), Goal().bound(0, 0)) == (0.05, 0.15, 1)
     assert not Goal().passes(0, 0)
+    assert [Goal(max_error=each).least_questions for each in (0.1, 0.05, 0.01)] == [32, 55, 240]
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,6 @@ def by_record(records: dict[str, Record], chance: random.Random | None) -> str:
     }
     if len(arms) == 1 or (first not in known and not chance):
         return first
-    fixed = random.Random(0)
-    draws = [thompson(arms, {}, 1, COST_WEIGHT, chance or fixed)[0] for _ in range(_DRAWS)]
-    return draws[0] if chance else max(arms, key=draws.count)
+    times, chance = (1, chance) if chance else (_DRAWS, random.Random(0))
+    draws = [thompson(arms, {}, 1, COST_WEIGHT, chance)[0] for _ in range(times)]
+    return max(arms, key=draws.count)
