@@ -1,4 +1,5 @@
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -6,8 +7,6 @@ import sys
 import pytest
 import sqlalchemy as sa
 from loopback import Server
-
-from assay.store import tables
 
 SETTINGS = (
     "ASSAY_",
@@ -38,17 +37,19 @@ def store(tmp_path, monkeypatch, request):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def location(request, store, monkeypatch):
-    """SQLite, and PostgreSQL too if TEST_POSTGRES_URL names an empty database."""
+    """SQLite, and PostgreSQL too if TEST_POSTGRES_URL is set. Each test has a schema there."""
     if request.param == "sqlite":
         yield str(store)
         return
     url = os.environ.get("TEST_POSTGRES_URL") or pytest.skip("TEST_POSTGRES_URL is not set")
-    monkeypatch.setenv("ASSAY_STORE", url)
-    yield url
-    engine = sa.create_engine(url)
+    schema, engine = f"test_{secrets.token_hex(8)}", sa.create_engine(url)
     with engine.begin() as connection:
-        tables.metadata.drop_all(connection)
-        connection.exec_driver_sql("drop table assay_version")
+        connection.execute(sa.schema.CreateSchema(schema))
+    own = engine.url.update_query_dict({"options": f"-csearch_path={schema}"})
+    monkeypatch.setenv("ASSAY_STORE", place := own.render_as_string(hide_password=False))
+    yield place
+    with engine.begin() as connection:
+        connection.execute(sa.schema.DropSchema(schema, cascade=True))
     engine.dispose()
 
 

@@ -62,12 +62,17 @@ class Launch:
 
 @asynccontextmanager
 async def launching(
-    header: RunHeader, settings: Settings, model: str | Model | None = None, **options: Any
+    header: RunHeader,
+    settings: Settings,
+    model: str | Model | None = None,
+    models: Models | None = None,
+    **options: Any,
 ) -> AsyncIterator[Launch]:
-    """`options` are `RunOptions`' fields, and beat the settings."""
+    """`options` are `RunOptions`' fields, and beat the settings. Given `models` stay open."""
     guard_keys(settings)
     options = {"concurrency": settings.concurrency, "retries": settings.retries, **options}
-    async with tracing() as tracer, aclosing(Models(settings, model)) as models:
+    async with tracing() as tracer, aclosing(Models(settings, model)) as own:
+        models = models or own
         chosen = RunOptions(
             resolve_model=models.resolve,
             choose_judge=models.choose_judge,

@@ -15,12 +15,13 @@ DEFAULT_MODELS = {"google": "gemini-3.5-flash"}
 
 
 class Models:
-    """The models of one run, each opened once."""
+    """The models of a run or a server, each opened once. It can be `closed_to_others`."""
 
     def __init__(self, settings: Settings, default: str | Model | None) -> None:
         self._settings = settings
         self._chosen = default
         self._default = default or settings.generator or settings.model
+        self.closed_to_others = False
         self._opened: dict[tuple[str, str], Model] = {}
 
     def resolve(self, name: str | Model | None) -> Model:
@@ -33,6 +34,8 @@ class Models:
             return name
         parts = split_name(name, self._settings)
         if parts not in self._opened:
+            if self.closed_to_others:
+                raise UsageError(f"The model {name} is not one that this server was set up with.")
             self._opened[parts] = _open(*parts, self._settings)
         return self._opened[parts]
 

@@ -93,6 +93,7 @@ _SHARED = [
 
 
 how_to_answer = options.together(_STRATEGY, _POLICY, *_SHARED, _CONFIDENCE, _MEMORY)
+for_serving = options.together(*_SHARED, _MEMORY)
 for_every_arm = options.together(*_SHARED)
 
 

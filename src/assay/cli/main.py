@@ -13,6 +13,7 @@ from assay.cli.data import data
 from assay.cli.feedback import feedback
 from assay.cli.memory import memory
 from assay.cli.runs import runs
+from assay.cli.serve import mcp, serve
 from assay.cli.shell import shell
 from assay.cli.solve import solve
 from assay.cli.strategies import strategies
@@ -25,7 +26,10 @@ EXIT_INTERRUPTED = 130
 
 
 @click.group(
-    commands=[solve, shell, batch, compare, study, tune, data, strategies, runs, feedback, memory],
+    commands=[
+        *(solve, shell, batch, compare, study, tune, serve, mcp),
+        *(data, strategies, runs, feedback, memory),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="assay %(version)s")

@@ -81,6 +81,8 @@ class Task:
     instructions: str = ""
     solution_format: str = ""
     max_tokens: int | None = None
+    temperature: float | None = None  # for every answer, whatever the strategy would choose
+    top_p: float | None = None
     criteria: str | None = None
     scorer: Check | None = None
     judge: str | Model | None = None

@@ -78,7 +78,8 @@ async def attempt(
                 max_turns=max_turns,
                 instructions=task.instructions,
                 max_attempts=1,
-                temperature=temperature,
+                temperature=temperature if task.temperature is None else task.temperature,
+                top_p=task.top_p,
                 max_tokens=task.max_tokens,
             )
         reply = value if schema is None else json.dumps(value, ensure_ascii=False)

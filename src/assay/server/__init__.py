@@ -1,0 +1,1 @@
+"""Assay for other programs: an OpenAI-compatible server, and an MCP server."""

@@ -1,0 +1,40 @@
+"""Listen, and serve until Ctrl-C."""
+
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from assay.app.settings import variable
+from assay.core.errors import UsageError
+from assay.server.desk import Desk
+from assay.server.guard import is_loopback
+from assay.server.routes import application
+
+GRACE_SECONDS = 5  # for answers under way, when it is told to stop
+
+
+async def serve(
+    desk: Desk, host: str, port: int, runs: int, queue: int, on_ready: Callable[[str], object]
+) -> None:
+    key = variable("ASSAY_SERVER_KEY")
+    if not key and not is_loopback(host):
+        raise UsageError(f"Others could reach {host or 'that address'}, so set ASSAY_SERVER_KEY.")
+    async with desk.opened():
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family, backlog=2048)
+        except (OSError, UnicodeError) as error:
+            raise UsageError(f"Cannot listen on {host}, port {port}: {error}.") from None
+        with listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            config = uvicorn.Config(
+                application(desk, key, runs, queue),
+                log_level="warning",
+                lifespan="off",
+                ws="none",
+                timeout_graceful_shutdown=GRACE_SECONDS,
+            )
+            name = f"[{host}]" if ":" in host else host
+            on_ready(f"http://{name}:{listener.getsockname()[1]}")
+            await uvicorn.Server(config).serve([listener])

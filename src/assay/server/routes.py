@@ -1,0 +1,173 @@
+"""The server's routes. A caller that hangs up cancels its run."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Coroutine
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from assay import __version__
+from assay.app.feedback import give_feedback
+from assay.app.launch import new_run_id
+from assay.core.errors import CutOff, InvalidOutput, Refused
+from assay.core.task import Outcome
+from assay.core.usage import Usage
+from assay.kernel.events import Event
+from assay.server.chat import Chat, Strict
+from assay.server.desk import Desk
+from assay.server.faults import Fault, as_json
+from assay.server.guard import OPEN, Guard
+
+S = TypeVar("S", bound=Strict)
+
+MAX_BODY_BYTES = 2**20
+BODY_SECONDS = 30
+KEEP_ALIVE_SECONDS = 5
+
+
+class _Feedback(Strict):
+    run_id: str
+    correct: bool | None = None
+    answer: str | None = None
+
+
+def application(desk: Desk, key: str | None, runs: int, queue: int) -> ASGIApp:
+    """At most `runs` answer at once, and `queue` more wait."""
+
+    async def health(request: Request) -> Response:
+        return as_json({"status": "ok", "version": __version__})
+
+    async def models(request: Request) -> Response:
+        entry = {"object": "model", "created": 0, "owned_by": "assay"}
+        return as_json({"object": "list", "data": [{"id": each, **entry} for each in desk.names]})
+
+    async def feedback(request: Request) -> Response:
+        try:
+            said = await _body(request, _Feedback)
+            run_id = said.run_id.removeprefix("chatcmpl-")
+            return as_json(
+                asdict(await give_feedback(desk.settings, run_id, said.correct, said.answer))
+            )
+        except Exception as error:
+            return Fault.of(error).response()
+
+    routes = [
+        Route(OPEN, health),
+        Route("/v1/models", models),
+        Route("/v1/chat/completions", _Completions(desk, runs, queue), methods=["POST"]),
+        Route("/v1/feedback", feedback, methods=["POST"]),
+    ]
+    handlers: Any = {HTTPException: lambda _, error: Fault.of(error).response()}
+    return Guard(Starlette(routes=routes, exception_handlers=handlers), key)
+
+
+class _Completions:
+    def __init__(self, desk: Desk, runs: int, queue: int) -> None:
+        self._desk, self._turns, self._room = desk, asyncio.Semaphore(runs), runs + queue
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._room -= 1
+        try:
+            if self._room < 0:
+                raise Fault(429, "queue_full", "The server's queue is full. Try again shortly.")
+            chat = await _body(Request(scope, receive), Chat)
+            await _unless_hung_up(receive, self._reply(chat, scope, receive, send))
+        except Exception as error:
+            await Fault.of(error).response()(scope, receive, send)
+        finally:
+            self._room += 1
+
+    async def _reply(self, chat: Chat, scope: Scope, receive: Receive, send: Send) -> None:
+        """A stream waits a little before it starts, so that a quick failure has its own status."""
+        answering = asyncio.create_task(self._answer(chat))
+        try:
+            await asyncio.wait([answering], timeout=KEEP_ALIVE_SECONDS if chat.stream else None)
+            if not chat.stream:
+                await as_json(chat.completion(answering.result()))(scope, receive, send)
+            elif answering.done() and (error := answering.exception()):
+                raise error
+            else:
+                events = StreamingResponse(_events(chat, answering), media_type="text/event-stream")
+                await events.stream_response(send)
+        finally:
+            await _ended(answering)
+
+    async def _answer(self, chat: Chat) -> Outcome:
+        order, run_id, usage = chat.order(), new_run_id(), Usage()
+
+        def meter(event: Event) -> None:
+            nonlocal usage
+            usage = event.usage
+
+        problem = await self._desk.problem(order)
+        try:
+            async with self._turns:
+                outcome = await self._desk.answer(problem, run_id, meter)
+        except (CutOff, Refused) as error:  # in this format, these are replies
+            why = "cut_off" if isinstance(error, CutOff) else "refused"
+            return Outcome(
+                answer=error.text, status="failed", stop_reason=why, usage=usage, run_id=run_id
+            )
+        if order.schema is not None and outcome.status == "failed":
+            raise InvalidOutput(
+                f"No answer in run {run_id} met the response_format and the checks."
+            )
+        return outcome
+
+
+async def _events(chat: Chat, answering: asyncio.Task[Outcome]) -> AsyncIterator[str]:
+    while not answering.done():
+        yield ": working\n\n"
+        await asyncio.wait([answering], timeout=KEEP_ALIVE_SECONDS)
+    try:
+        chunks = list(chat.chunks(answering.result()))
+    except Exception as error:
+        chunks = [Fault.of(error).body]
+    for data in (*map(json.dumps, chunks), "[DONE]"):
+        yield f"data: {data}\n\n"
+
+
+async def _unless_hung_up(receive: Receive, work: Coroutine[Any, Any, None]) -> None:
+    """Once the body is read, the only message left to receive is the hang-up."""
+    working, hung_up = asyncio.create_task(work), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([working, hung_up], return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            working.result()
+    finally:
+        await _ended(working, hung_up)
+
+
+async def _ended(*tasks: asyncio.Future[Any]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _body(request: Request, shape: type[S]) -> S:
+    """A form cannot send JSON, and a script elsewhere cannot without the browser's asking."""
+    if (
+        request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        != "application/json"
+    ):
+        raise Fault(415, "not_json", "Send the header Content-Type: application/json.")
+    too_large = Fault(413, "body_too_large", f"A body has at most {MAX_BODY_BYTES:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for part in request.stream():
+                body += part
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise Fault(408, "body_incomplete", f"The body did not come in {BODY_SECONDS} s.") from None
+    return shape.model_validate_json(body)

@@ -1,0 +1,219 @@
+import http.client
+import json
+import re
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import openai
+import pydantic
+import pytest
+from loopback import completion, error, wait_until
+from quiz import number_in
+
+import assay
+from assay import Memory, agent
+from assay.testing import ScriptedModel
+
+ASK = [{"role": "user", "content": "What is 6 x 7?"}]
+JSON = {"content-type": "application/json"}
+
+
+class Served:
+    def __init__(self, port):
+        self.port = port
+        self.client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="sesame-1234")
+        self.chat = self.client.chat.completions.create
+
+    def send(self, body=None, headers=JSON, path="/v1/chat/completions"):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        data = (
+            json.dumps({"model": "single", "messages": ASK} | body)
+            if isinstance(body, dict)
+            else body
+        )
+        connection.request("GET" if body is None else "POST", path, data, headers)
+        return connection
+
+    def refusal(self, *arguments, **keywords):
+        response = self.send(*arguments, **keywords).getresponse()
+        found = json.load(response)["error"]
+        assert found.keys() == {"message", "type", "param", "code"}
+        return response.status, found["code"]
+
+
+@pytest.fixture
+def serve(server):
+    server.respond = lambda body: "Answer: 42"
+    with ExitStack() as stack:
+
+        def start(*flags):
+            command = [sys.executable, "-m", "assay", "serve", "--port", "0", *flags]
+            process = stack.enter_context(
+                subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+            )
+            stack.callback(process.send_signal, signal.SIGINT)
+            return Served(int(re.search(r":(\d+)/v1", process.stderr.readline())[1]))
+
+        yield start
+
+
+def test_the_official_client_gets_answers_plain_streamed_and_typed(serve, server):
+    served = serve()
+    assert {"auto", "vote"} <= {each.id for each in served.client.models.list()}
+    voted = served.chat(model="vote", messages=ASK, extra_body={"assay": {"type": "math"}})
+    assert (voted.choices[0].message.content, voted.choices[0].finish_reason) == (
+        "Answer: 42",
+        "stop",
+    )
+    assert (voted.assay["status"], voted.assay["confidence"], voted.assay["calls"]) == (
+        "answered",
+        1,
+        3,
+    )
+    one = served.chat(model="single", messages=ASK, temperature=0, top_p=0.5, n=1)
+    assert voted.usage.total_tokens == 3 * one.usage.total_tokens > 0
+    assert (server.requests[-1]["temperature"], server.requests[-1]["top_p"]) == (0, 0.5)
+
+    turns = [{"role": "system", "content": "Be brief."}, *ASK, one.choices[0].message]
+    turns.append({"role": "user", "content": [{"type": "text", "text": "And twice that?"}]})
+    *chunks, last = served.chat(
+        model="single", messages=turns, stream=True, stream_options={"include_usage": True}
+    )
+    assert "".join(each.choices[0].delta.content or "" for each in chunks) == "Answer: 42"
+    assert (chunks[-1].assay["status"], last.usage) == ("answered", one.usage)
+    system, user = server.requests[-1]["messages"]
+    assert system == {"role": "system", "content": "Be brief."}
+    assert re.search("6 x 7.*Answer: 42.*And twice that", user["content"], re.DOTALL)
+
+    class Sum(pydantic.BaseModel):
+        total: int
+
+    with pytest.raises(openai.InternalServerError, match="met the response_format"):
+        served.client.chat.completions.parse(model="single", messages=ASK, response_format=Sum)
+    replies = iter(['{"total": "many"}', '{"total": 42}'])
+    server.respond = lambda body: next(replies)
+    typed = served.client.chat.completions.parse(model="auto", messages=ASK, response_format=Sum)
+    assert (typed.choices[0].message.parsed.total, typed.assay["status"]) == (42, "verified")
+
+    said = json.dumps({"run_id": voted.id, "answer": "41"})
+    learned = json.load(served.send(said, path="/v1/feedback").getresponse())
+    assert (learned["correct"], bool(learned["lesson"])) == (False, True)
+
+
+def test_what_is_unsupported_or_not_configured_is_refused_before_a_call(serve, server):
+    served, image = serve(), [{"role": "user", "content": [{"type": "image_url"}]}]
+    for body, expected in [
+        ({"model": "gpt-4o"}, (404, "model_not_found")),
+        ({"model": "policy.toml"}, (404, "model_not_found")),
+        ({"model": "single@openai:other"}, (404, "model_not_found")),
+        ({"model": "reflection:frame_model=openai:other"}, (400, "invalid_request")),
+        ({"model": "tree:synthesizer_model=local:./folder"}, (400, "invalid_request")),
+        ({"model": "agentic"}, (400, "invalid_request")),
+        ({"model": "vote:n=0", "stream": True}, (400, "invalid_request")),
+        ({"n": 2}, (400, "unsupported_parameter")),
+        ({"stop": "x"}, (400, "unsupported_parameter")),
+        ({"tools": [{"type": "function"}]}, (400, "unsupported_parameter")),
+        ({"assay": {"check": "true"}}, (400, "unsupported_parameter")),
+        ({"messages": image}, (400, "invalid_request")),
+        ({"messages": [{"role": "assistant", "content": "x"}]}, (400, "invalid_request")),
+        ("{", (400, "invalid_request")),
+        ("[" * 100_000, (400, "invalid_request")),
+    ]:
+        assert served.refusal(body) == expected, body
+    assert served.refusal("", JSON | {"content-length": "2000000"}) == (413, "body_too_large")
+    assert served.refusal(path="/v1/embeddings") == (404, "unknown_route")
+    assert served.refusal({}, {"content-type": "text/plain"}) == (415, "not_json")
+    assert served.refusal({}, JSON | {"origin": "http://elsewhere.test"}) == (403, "cross_origin")
+    assert served.refusal({}, JSON | {"host": "elsewhere.test"}) == (403, "unknown_host")
+    assert not server.requests
+
+
+def test_a_key_guards_all_but_health_and_other_addresses_need_one(serve, cli, monkeypatch):
+    assert "set ASSAY_SERVER_KEY" in cli("serve", "--host", "0.0.0.0").stderr
+    monkeypatch.setenv("ASSAY_SERVER_KEY", "sesame-1234")
+    served = serve()
+    assert served.refusal({}, JSON | {"authorization": "Bearer no"}) == (401, "invalid_api_key")
+    assert served.refusal(path="/v1/models") == (401, "invalid_api_key")
+    assert served.send(path="/health").getresponse().status == 200
+    assert served.chat(model="single", messages=ASK).assay["status"] == "answered"
+    assert "Cannot listen" in cli("serve", "--port", str(served.port)).stderr
+
+
+def test_a_request_stays_within_the_operators_limits(serve, server):
+    served = serve("--budget-calls", "4", "--max-tokens", "50")
+    found = served.chat(model="vote:n=100,stop=fixed", messages=ASK, max_tokens=9000)
+    assert (found.assay["stop_reason"], len(server.requests)) == ("budget", 4)
+    assert {
+        each.get("max_tokens") or each["max_completion_tokens"] for each in server.requests
+    } == {50}
+
+
+def test_a_cut_off_reply_is_a_reply_and_a_providers_failure_is_not_retried(serve, server):
+    served = serve()
+    server.respond = lambda body: completion("The answer", finish="length")
+    cut = served.chat(model="single", messages=ASK)
+    assert (cut.choices[0].message.content, cut.choices[0].finish_reason) == (
+        "The answer",
+        "length",
+    )
+    assert cut.usage.total_tokens > 0
+    server.respond = lambda body: error(401)
+    with pytest.raises(openai.InternalServerError) as raised:
+        served.chat(model="single", messages=ASK)
+    assert (raised.value.code, len(server.requests)) == ("upstream_error", 2)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_full_queue_refuses_and_a_hang_up_cancels_the_run(serve, server, cli, stream):
+    served = serve("--max-runs", "1", "--max-queue", "0")
+    server.respond = lambda body: server.hang()
+    first = served.send({"stream": stream})
+    wait_until(lambda: server.requests)
+    assert served.refusal({}) == (429, "queue_full")
+    if stream:
+        assert first.getresponse().readline() == b": working\n"
+    first.close()
+    wait_until(
+        lambda: json.loads(cli("runs", "list", "--json").stdout)[0]["status"] == "interrupted"
+    )
+    server.respond = lambda body: "ok"
+    assert served.chat(model="single", messages=ASK).choices[0].message.content == "ok"
+
+
+def test_a_policy_is_offered_by_name_and_its_promise_is_guarded(serve, server):
+    server.respond = lambda body: f"Answer: {number_in(body['messages'][-1]['content'])}"
+    data = [assay.Question(f"Item {n}?", str(n)) for n in range(32)]
+    found = assay.tune_sync(data, models="openai:tuned", kind="math", max_error=0.1, samples=1)
+    found.policy.save("sums.toml")
+    served, ask = serve("--policy", "sums.toml"), [{"role": "user", "content": "Item 99?"}]
+    reply = served.chat(model="sums", messages=ask)
+    assert (reply.assay["calibrated"], server.requests[-1]["model"]) == (True, "tuned")
+    for change in ({"temperature": 0}, {"messages": [{"role": "system", "content": "Hi."}, *ask]}):
+        with pytest.raises(openai.BadRequestError, match="void"):
+            served.chat(**{"model": "sums", "messages": ask} | change)
+
+
+async def test_mcp_offers_solve_and_memory(server):
+    server.respond = lambda body: "Answer: 42"
+    await Memory().add([{"title": "Returns", "text": "Returns are free for 30 days."}])
+    Path("assay.toml").write_text(
+        f'store = "store.db"\nembedder = "none"\nmodel = "lab:m"\n'
+        f'[endpoints.lab]\nurl = "{server.url}"'
+    )
+    calls = [
+        assay.ToolCall("solve", {"question": "6 x 7?", "type": "math"}),
+        assay.ToolCall("search_memory", {"query": "free returns"}),
+        assay.ToolCall("solve", {"question": "q", "strategy": "nothing"}),
+    ]
+    model, tools = (
+        ScriptedModel([calls, "done"]),
+        assay.tools.mcp_server([sys.executable, "-m", "assay", "mcp"]),
+    )
+    await assay.Workflow(lambda: agent("Go.", model=model, tools=[tools])).run()
+    solved, found, refused = (each.content for each in model.requests[1].messages[-3:])
+    assert (json.loads(solved)["short_answer"], json.loads(solved)["calls"]) == ("42", 3)
+    assert json.loads(found)["hits"][0]["title"] == "Returns"
+    assert "Choose from auto" in refused
