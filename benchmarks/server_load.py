@@ -43,7 +43,7 @@ async def load(url, clients, seconds):
     return f"{len(waits):,} requests, {errors} errors, {took}"
 
 
-async def main(clients=200, seconds=60, delay=2):
+async def main(clients=200, seconds=60, delay=0.2):
     async def endpoint(request):
         await asyncio.sleep(delay)
         return web.json_response(REPLY)

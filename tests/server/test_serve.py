@@ -84,9 +84,12 @@ def test_the_official_client_gets_answers_plain_streamed_and_typed(serve, server
     )
     assert "".join(each.choices[0].delta.content or "" for each in chunks) == "Answer: 42"
     assert (chunks[-1].assay["status"], last.usage) == ("answered", one.usage)
-    system, user = server.requests[-1]["messages"]
-    assert system == {"role": "system", "content": "Be brief."}
-    assert re.search("6 x 7.*Answer: 42.*And twice that", user["content"], re.DOTALL)
+    assert [(each["role"], each["content"]) for each in server.requests[-1]["messages"]] == [
+        ("system", "Be brief."),
+        ("user", "What is 6 x 7?"),
+        ("assistant", "Answer: 42"),
+        ("user", "And twice that?"),
+    ]
 
     class Sum(pydantic.BaseModel):
         total: int

@@ -25,7 +25,7 @@ from assay.core.arguments import require_integer, require_text
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
 from assay.core.keys import masked
-from assay.core.model import Model, distinct
+from assay.core.model import Message, Model, distinct
 from assay.core.task import KINDS, Attempt, Kind, Outcome, Strategy, Task
 from assay.core.tool import Tools, listed_tools
 from assay.core.usage import Price, limits_of
@@ -152,6 +152,7 @@ class Problem:
     seed: int | None
     samples: int  # for a confidence
     wants_memory: Memory | Mode | bool | None
+    turns: tuple[Message, ...] = ()  # before the question
     memory: Memory | None = None
     records: Settings | None = None  # where `auto` finds meta-knowledge, if it has no memory
 
@@ -263,7 +264,8 @@ class Problem:
         """Run the strategy in the current run."""
         scope, meter = current_scope("solve"), Meter()
         seed = scope.seed if self.seed is None else self.seed
-        with scope.nested(seed=seed, meters=(*scope.meters, meter)) as inner:
+        turns = self.turns or scope.turns
+        with scope.nested(seed=seed, turns=turns, meters=(*scope.meters, meter)) as inner:
             try:
                 if self.memory:
                     task = await with_recall(inner, self.memory, task)

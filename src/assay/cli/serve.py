@@ -29,7 +29,7 @@ _offering = options.together(
 @click.option("--host", default="127.0.0.1", metavar="H", help="Any but loopback needs a key.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8321, help="Default: 8321.")
 @click.option(
-    "--max-runs", type=click.IntRange(1), default=64, metavar="N", help="At once. Default: 64."
+    "--max-runs", type=click.IntRange(1), default=256, metavar="N", help="At once. Default: 256."
 )
 @click.option(
     "--max-queue", type=click.IntRange(0), default=256, metavar="N", help="Waiting. Default: 256."

@@ -78,7 +78,7 @@ async def agent(
     role = _role(scope, agent_type)
     given = role.tools if tools is None else listed_tools(tools)
 
-    messages: tuple[Message, ...] = (Message("user", "\n\n".join([*_seen(scope, sees), prompt])),)
+    messages = (*scope.turns, Message("user", "\n\n".join([*_seen(scope, sees), prompt])))
     if system := "\n\n".join(filter(None, [role.instructions, instructions])):
         messages = (Message("system", system), *messages)
     request = Request(messages, None, max_tokens, temperature, top_p, seed)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assay.core.errors import UsageError
+from assay.core.model import Message
 from assay.core.usage import Usage
 from assay.store.steps import Step
 
@@ -40,6 +41,7 @@ class Scope:
     workspace: Path = Path()
     place: str | None = None  # tells the workspace from others, if it is not the run's own
     seed: int | None = None
+    turns: tuple[Message, ...] = ()  # a conversation that every agent here is shown first
     phase: str | None = None
     in_child_workflow: bool = False
     meters: tuple[Meter, ...] = ()

@@ -7,12 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from assay.core.errors import UsageError
-from assay.core.prompt import headed
+from assay.core.model import Message
 from assay.core.task import Kind, Outcome
 from assay.server.desk import Order
 
-EARLIER = "The conversation so far"
-LATEST = "Reply to the user's latest message"
 # Values that ask for what happens anyway. Any other value of these is refused.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "n": (1,),
@@ -62,7 +60,8 @@ class _Message(Strict):
 
     @property
     def text(self) -> str:
-        return "\n".join(each.text for each in self.content)
+        said = "\n".join(each.text for each in self.content)
+        return f"{self.name}: {said}" if self.name and self.role == "user" else said
 
 
 class _Schema(Strict):
@@ -111,18 +110,17 @@ class Chat(Strict):
     assay: _Extras = _Extras()
 
     def order(self) -> Order:
-        """Earlier turns go into the question, so that a judge or a critic sees them too."""
         system = [each.text for each in self.messages if each.role in ("system", "developer")]
         turns = [each for each in self.messages if each.role in ("user", "assistant")]
         if not turns or turns[-1].role != "user":
             raise UsageError("The last message, system messages apart, has to be the user's.")
         *earlier, question = turns
-        said = "\n\n".join(f"{each.name or each.role.title()}: {each.text}" for each in earlier)
-        whole = f"{headed(EARLIER, said)}\n\n{headed(LATEST, question.text)}"
         return Order(
             name=self.model,
-            question=whole if earlier else question.text,
-            turns=bool(earlier),
+            question=question.text,
+            turns=tuple(
+                Message("user" if it.role == "user" else "assistant", it.text) for it in earlier
+            ),
             kind=self.assay.type,
             instructions="\n\n".join(system),
             schema=self.response_format.shape,

@@ -16,6 +16,7 @@ from assay.app.policy import Policy
 from assay.app.settings import Settings
 from assay.app.solve import Problem, roster_of
 from assay.core.errors import UsageError
+from assay.core.model import Message
 from assay.core.task import Kind, Outcome
 from assay.core.usage import Limits
 from assay.kernel.events import Listener
@@ -32,11 +33,11 @@ class NotOffered(UsageError):
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
-    """A caller's question. `name` is a strategy or a policy. With `turns`, it is a conversation."""
+    """A caller's question. `name` is a strategy or a policy. `turns` came before it."""
 
     name: str
     question: str
-    turns: bool = False
+    turns: tuple[Message, ...] = ()
     kind: Kind | None = None
     instructions: str = ""
     schema: dict[str, Any] | None = None
@@ -128,7 +129,7 @@ class Desk:
                 arguments["memory"] = "frozen"
         problem = Problem.of(order.question, **arguments)
         draft = replace(problem.draft, temperature=order.temperature, top_p=order.top_p)
-        return replace(problem, draft=draft)
+        return replace(problem, draft=draft, turns=order.turns)
 
 
 def _strategy(name: str, offered: list[str]) -> Callable[..., Any]:
