@@ -169,6 +169,14 @@ def test_a_cut_off_reply_is_a_reply_and_a_providers_failure_is_not_retried(serve
     assert (raised.value.code, len(server.requests)) == ("upstream_error", 2)
 
 
+async def test_a_callers_schema_teaches_memory_nothing(serve, server):
+    served = serve("--memory", "on")
+    server.script("no", "{}")
+    found = served.chat(model="auto", messages=ASK, response_format={"type": "json_object"})
+    status = await Memory().status()
+    assert (found.assay["status"], status["lessons"], status["types"]) == ("verified", 0, {})
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_full_queue_refuses_and_a_hang_up_cancels_the_run(serve, server, cli, stream):
     served = serve("--max-runs", "1", "--max-queue", "0")
