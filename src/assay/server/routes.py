@@ -13,7 +13,6 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from assay import __version__
 from assay.app.feedback import give_feedback
 from assay.app.launch import new_run_id
 from assay.core.errors import CutOff, InvalidOutput, Refused
@@ -42,7 +41,7 @@ def application(desk: Desk, key: str | None, runs: int, queue: int) -> ASGIApp:
     """At most `runs` answer at once, and `queue` more wait."""
 
     async def health(request: Request) -> Response:
-        return as_json({"status": "ok", "version": __version__})
+        return as_json({"status": "ok"})
 
     async def models(request: Request) -> Response:
         entry = {"object": "model", "created": 0, "owned_by": "assay"}
