@@ -2,7 +2,9 @@
 
 import functools
 import sys
+from collections.abc import Iterable
 from importlib.util import find_spec
+from typing import Any
 
 from assay.app.connections import connect, vertex_project
 from assay.app.settings import Settings, variable
@@ -12,6 +14,8 @@ from assay.providers.endpoint import APIS, Connection
 
 EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_MODELS = {"google": "gemini-3.5-flash"}
+
+Roster = str | Model | Iterable[str | Model] | None
 
 
 class Models:
@@ -45,6 +49,15 @@ class Models:
     async def aclose(self) -> None:
         for model in self._opened.values():
             await model.close()
+
+
+def roster_of(models: Roster) -> tuple[str | Model | None, ...]:
+    """None stands for the default model."""
+    listed = isinstance(models, Iterable) and not isinstance(models, str)
+    roster: Any = tuple(models) if listed else (models,)  # type: ignore[arg-type]
+    if not roster:
+        raise UsageError("models is empty. Leave it out to use the default model.")
+    return tuple(roster)
 
 
 def split_name(name: str, settings: Settings) -> tuple[str, str]:

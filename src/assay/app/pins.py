@@ -1,12 +1,13 @@
 """How a policy settles `solve`'s arguments. Whatever would void its promise is refused."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from assay.app.catalogue import all_prompts, checked_prompts, find_strategy
 from assay.app.connections import custom_url
 from assay.app.labels import drift_of
 from assay.app.memory import Memory
+from assay.app.models import roster_of
 from assay.app.policy import Policy
 from assay.app.settings import Settings
 from assay.app.snapshots import restored
@@ -114,7 +115,7 @@ def digests_of_check(verifier: Callable[[str], Any]) -> tuple[str, str]:
 
 def beside_policy(policy: Policy, given: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
     """As `under_policy`, where the given models and memory are for other strategies."""
-    known = {_as_stored(each): each for each in _listed(given["models"])}
+    known = {_as_stored(each): each for each in roster_of(given["models"])}
     models = [known.get(name) or policy._objects.get(name, name) for name in policy.models]
     return under_policy(policy, {**given, "models": models, "memory": None}, settings)
 
@@ -133,16 +134,12 @@ def _as_stored(value: Any) -> Any:
     )
 
 
-def _listed(models: Any) -> Iterable[Any]:
-    return models if isinstance(models, Iterable) and not isinstance(models, str) else [models]
-
-
 def _models(policy: Policy, given: Any) -> list[str | Model]:
     """Those that are given must be the ones that it was tuned with. Some of them may go unused."""
     used, tuned = policy.models, policy._document.setup.tuned_with
     if given is None:
         return [policy._objects.get(name, name) for name in used]
-    known = {_as_stored(each): each for each in _listed(given)}
+    known: dict[str, Any] = {_as_stored(each): each for each in roster_of(given)}
     if not set(used) <= known.keys() <= {*used, *tuned}:
         raise UsageError(
             f"Other models would void the promise of {policy._name}, which answers with "

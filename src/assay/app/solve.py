@@ -10,6 +10,7 @@ from assay.app.catalogue import checked_prompts, find_strategy, name_of
 from assay.app.connections import guard_keys
 from assay.app.launch import Folder, launching, new_run_id, run_options
 from assay.app.memory import Memory
+from assay.app.models import Roster, roster_of
 from assay.app.pins import under_policy
 from assay.app.policy import PolicyChoice, policy_of
 from assay.app.remembering import (
@@ -43,8 +44,6 @@ from assay.verifiers.function import scorer as as_scorer
 
 CONFIDENCE_SAMPLES = 10
 MAX_SAMPLES = 100
-
-Roster = str | Model | Iterable[str | Model] | None
 
 
 async def solve(
@@ -293,15 +292,6 @@ class Problem:
                 return replace(await problem.answer(task), usage=launch.run.usage)
 
             return await launch.execute(script, resume=resume)
-
-
-def roster_of(models: Roster) -> tuple[str | Model | None, ...]:
-    """None stands for the default model."""
-    listed = isinstance(models, Iterable) and not isinstance(models, str)
-    roster: Any = tuple(models) if listed else (models,)  # type: ignore[arg-type]
-    if not roster:
-        raise UsageError("models is empty. Leave it out to use the default model.")
-    return tuple(roster)
 
 
 async def _as_outcome(task: Task, result: object) -> Outcome:

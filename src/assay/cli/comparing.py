@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from assay.app.models import roster_of
 from assay.app.policy import Policy
-from assay.app.solve import roster_of
 from assay.cli.grading import FUNCTION, Graded, function_in
 from assay.cli.jobs import GO_ON
 from assay.cli.recipe import custom_hosts

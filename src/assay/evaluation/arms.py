@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any, Literal
 
 from assay.app.catalogue import find_strategy, name_of
-from assay.app.solve import Roster, roster_of
+from assay.app.models import Roster, roster_of
 from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.task import Strategy

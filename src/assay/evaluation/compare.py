@@ -9,10 +9,10 @@ from assay.app.estimate import Estimate, Workload
 from assay.app.job import Job, run_job
 from assay.app.launch import Folder, new_run_id, run_options
 from assay.app.memory import Memory
+from assay.app.models import Roster, roster_of
 from assay.app.pins import beside_policy
 from assay.app.policy import Policy, PolicyChoice, policy_of
 from assay.app.settings import Settings
-from assay.app.solve import Roster, roster_of
 from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
 from assay.core.expert import Expert

@@ -10,11 +10,11 @@ from typing import Any
 from assay import verifiers
 from assay.app.catalogue import CATALOGUE, find_strategy
 from assay.app.launch import launching, new_run_id, run_options
-from assay.app.models import Models
+from assay.app.models import Models, roster_of
 from assay.app.pins import beside_policy
 from assay.app.policy import Policy
 from assay.app.settings import Settings
-from assay.app.solve import Problem, roster_of
+from assay.app.solve import Problem
 from assay.core.errors import UsageError
 from assay.core.model import Message
 from assay.core.task import Kind, Outcome

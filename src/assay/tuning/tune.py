@@ -7,9 +7,9 @@ from assay.app.bridge import sync_twin
 from assay.app.estimate import Estimate
 from assay.app.launch import Folder, new_run_id, run_options
 from assay.app.memory import Memory
+from assay.app.models import Roster
 from assay.app.remembering import Mode
 from assay.app.settings import Settings
-from assay.app.solve import Roster
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
 from assay.core.model import Model

@@ -9,9 +9,9 @@ from typing import Any
 from assay.app.estimate import Estimate, Workload
 from assay.app.job import Job, run_job
 from assay.app.labels import has_drifted
+from assay.app.models import roster_of
 from assay.app.remembering import open_memory
 from assay.app.settings import Settings
-from assay.app.solve import roster_of
 from assay.core.arguments import require_integer
 from assay.core.errors import ProviderError, UsageError
 from assay.core.keys import masked
