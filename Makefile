@@ -34,5 +34,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: .venv/.local
-	$(BIN)/pip install -qq -e '.[local,anthropic,embed,google,mcp,otel,postgres,dev]'
+	$(BIN)/pip install -qq -e '.[local,anthropic,embed,google,mcp,otel,postgres,temporal,dev]'
 	@touch $@

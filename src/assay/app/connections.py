@@ -20,7 +20,13 @@ _VARIABLES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "anthropic": (("ANTHROPIC_API_KEY",), ("ANTHROPIC_BASE_URL",)),
     "google": (("GOOGLE_API_KEY", "GEMINI_API_KEY"), ("GOOGLE_GEMINI_BASE_URL",)),
 }
-_OTHER_KEYS = ("ASSAY_SERVER_KEY", "HF_TOKEN", "ANTHROPIC_AUTH_TOKEN", "OPENAI_ADMIN_KEY")
+_OTHER_KEYS = (
+    "TEMPORAL_API_KEY",
+    "ASSAY_SERVER_KEY",
+    "HF_TOKEN",
+    "ANTHROPIC_AUTH_TOKEN",
+    "OPENAI_ADMIN_KEY",
+)
 # The least that the provider itself will cache, in tokens.
 _CACHE_FROM = {"google": 4096}
 _USUAL_CACHE_FROM = 1024

@@ -7,9 +7,10 @@ resume finds a member wherever in the input it has moved to.
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from itertools import count
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from assay.app.launch import launching
 from assay.app.settings import Settings
@@ -20,7 +21,10 @@ from assay.kernel.replay import digest_of
 from assay.kernel.run import Run
 from assay.kernel.scope import entered
 from assay.store.database import Database, open_database
-from assay.store.runs import RunHeader, has_run, job_charge
+from assay.store.runs import RunHeader, has_run, take_over_job
+
+if TYPE_CHECKING:
+    from assay.app.method import Crew
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,10 +36,16 @@ Halt = BudgetExhausted | ProviderError
 
 
 class Job:
-    """Once `halted`, it starts no new member."""
+    """Once `halted`, it starts no new member. It has `width` items in hand.
+
+    With a `crew`, its trials are made on other machines.
+    """
 
     def __init__(self, run: Run, database: Database, settings: Settings) -> None:
-        self.run, self.settings, self._database = run, settings, database
+        self.run, self.settings, self.database = run, settings, database
+        self.width = run.options.concurrency
+        self.crew: Crew | None = None
+        self._here = asyncio.Semaphore(self.width)
         self.halted: Halt | None = None
 
     @property
@@ -44,6 +54,9 @@ class Job:
 
     def halt(self, error: Halt) -> None:
         self.halted = self.halted or error
+
+    def member_id(self, key: Any) -> str:
+        return digest_of(self.run.header.id, key)[:24]
 
     async def member(
         self,
@@ -58,12 +71,12 @@ class Job:
         A `free` one is not expected to call a model, so it starts even after a halt. `model` is
         its default one.
         """
-        job, database = self.run, self._database
-        run_id = digest_of(job.header.id, key)[:24]
-        known = await asyncio.wrap_future(database.worker.submit(has_run, database, run_id))
+        job, database, run_id = self.run, self.database, self.member_id(key)
+        known = await database.ask(has_run, database, run_id)
         if self.halted and not (known or free):
             return None
-        await job.journal.commit()  # fails if another process has taken the job over
+        if job.opened:  # a worker has only a stand-in
+            await job.journal.commit()  # fails if another process has taken the job over
         meta = {"name": job.header.meta["name"], "description": masked(about)[:200]}
         header = RunHeader(id=run_id, meta=meta, limits={}, job=job.header.id)
         results: list[R] = []
@@ -74,7 +87,8 @@ class Job:
         resolve = job.options.resolve_model
         options = replace(job.options, resolve_model=lambda chosen: resolve(chosen or model))
         try:
-            await Run(header, options, job).execute(database, unstored, resume=known)
+            async with self._here:
+                await Run(header, options, job).execute(database, unstored, resume=known)
         except (BudgetExhausted, ProviderError) as error:
             self.halt(error)
             return None
@@ -84,8 +98,7 @@ class Job:
         self, work: Callable[[T], Awaitable[R]], items: Iterable[T]
     ) -> AsyncGenerator[R, None]:
         """The results of `work` on several items at once. Close it if you leave it early."""
-        width = self.run.options.concurrency
-        turns = asyncio.Semaphore(width)
+        turns = asyncio.Semaphore(self.width)
         waiting: deque[asyncio.Task[R]] = deque()
         faults: list[Exception] = []
 
@@ -102,7 +115,7 @@ class Job:
         try:
             for item in items:
                 waiting.append(asyncio.create_task(in_turn(item)))
-                if len(waiting) >= LOOK_AHEAD * width:
+                if len(waiting) >= LOOK_AHEAD * self.width:
                     yield await waiting[0]
                     waiting.popleft()
             while waiting:
@@ -124,20 +137,24 @@ async def run_job(
     *,
     resume: bool,
     check: Callable[[Run], Awaitable[object]],
+    crew: Callable[[Job], AbstractAsyncContextManager[object]] = nullcontext,
     **options: Any,
 ) -> T:
-    """`check` can refuse the job before it is in the store. `options` are `RunOptions`' fields."""
+    """`check` can refuse the job before it is in the store. `crew` can give it workers.
+
+    `options` are `RunOptions`' fields.
+    """
     async with launching(header, settings, **options) as launch:
         await check(launch.run)
         with open_database(settings.store) as database:
             results: list[T] = []
 
             async def whole() -> None:
-                spent = database.worker.submit(job_charge, database, header.id)
-                launch.run.ledger.spent = await asyncio.wrap_future(spent)
+                launch.run.ledger.spent = await database.ask(take_over_job, launch.run.lease)
                 job = Job(launch.run, database, settings)
                 with entered(None):  # its tasks need no lanes, which would pile up
-                    results.append(await script(job))
+                    async with crew(job):
+                        results.append(await script(job))
                 if job.halted:
                     raise job.halted  # for the record; the script's result says so too
 

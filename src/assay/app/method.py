@@ -1,7 +1,7 @@
 """`solve`'s arguments without a question, so that they can be put to many."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from assay.app.catalogue import find_strategy, name_of
 from assay.app.job import Job
@@ -19,6 +19,13 @@ from assay.verifiers import all_of
 from assay.verifiers.fingerprint import fingerprint
 
 
+class Crew(Protocol):
+    async def answer(
+        self, method: "Method", key: Any, identity: str, question: Question, changes: dict[str, Any]
+    ) -> Trial | None:
+        """As `try_out`, on another machine."""
+
+
 class Method:
     """A question's kind and criteria beat the method's, and its verifier and tools join them.
 
@@ -28,13 +35,13 @@ class Method:
     def __init__(
         self, arguments: Mapping[str, Any], settings: Settings, toolless: bool = False
     ) -> None:
-        spec = arguments["strategy"]
+        self.given, spec = arguments, arguments["strategy"]
         self.strategy = find_strategy(spec)
         self.family = name_of(self.strategy)
         self._memory = open_memory(arguments.get("memory"), self.family, settings)
         self._settings = settings
         self._arguments = {**arguments, "strategy": self.strategy}
-        self._tools, self._toolless = listed_tools(arguments.get("tools")), toolless
+        self._tools, self.toolless = listed_tools(arguments.get("tools")), toolless
         options = repr(getattr(spec, "keywords", None))
         written = spec if isinstance(spec, str) else [fingerprint(spec), options]
         self._identity = digest_of(written, [fingerprint(each) for each in self._tools])
@@ -46,7 +53,7 @@ class Method:
             "kind": question.kind or shared.get("kind", "general"),
             "criteria": question.criteria or shared.get("criteria"),
             "verifier": all_of(*checks) if len(checks) > 1 else next(iter(checks), None),
-            "tools": () if self._toolless else (*self._tools, *question.tools),
+            "tools": () if self.toolless else (*self._tools, *question.tools),
         }
         problem = Problem.of(question.question, **(shared | own | changes))
         return problem.with_memory(self._memory, self._settings)
@@ -66,6 +73,8 @@ class Method:
     async def answer(self, job: Job, key: Any, question: Question, **changes: Any) -> Trial | None:
         problem = self.problem(question, **changes)
         identity = digest_of(self._identity, _described(problem, job.run))
+        if job.crew:
+            return await job.crew.answer(self, key, identity, question, changes)
         return await try_out(job, problem, key, identity, question.question)
 
 

@@ -1,6 +1,5 @@
 """Memory around a strategy: recall before it, and learn after it if the answer was verified."""
 
-import asyncio
 from dataclasses import asdict, replace
 from typing import Any, Literal
 
@@ -65,7 +64,7 @@ async def with_records(settings: Settings, task: Task) -> Task:
             return space.tallies([subject_of(task.kind)])
 
     with open_database(settings.store) as database:
-        tallies = await asyncio.wrap_future(database.worker.submit(read, database))
+        tallies = await database.ask(read, database)
     return replace(task, recalled=Recalled(tallies=tallies))
 
 

@@ -23,6 +23,7 @@ _VARIABLES = {
     "ASSAY_CONCURRENCY": "concurrency",
     "ASSAY_REQUEST_TIMEOUT": "request_timeout",
     "ASSAY_RETRIES": "retries",
+    "ASSAY_WORKER_TIMEOUT": "worker_timeout",
     "ASSAY_DISABLE_THINKING": "disable_thinking",
     "ASSAY_LOCAL_INT8": "local_int8",
     "ASSAY_CONTEXT_CACHE": "context_cache",
@@ -49,6 +50,7 @@ class Settings(BaseModel):
     concurrency: Annotated[int, Field(ge=1)] = 16
     request_timeout: Annotated[float, Field(gt=0)] = 600.0
     retries: Annotated[int, Field(ge=0)] = 7
+    worker_timeout: Annotated[float, Field(ge=1, le=86_400)] = 30.0
     disable_thinking: bool = False
     local_int8: bool = True
     context_cache: bool = False

@@ -11,8 +11,12 @@ from assay.app.solve import Problem
 from assay.core import errors
 from assay.core.keys import masked
 from assay.core.task import Outcome
+from assay.core.usage import Usage
+from assay.kernel.replay import Replay
 from assay.kernel.scope import Meter, current_scope
 from assay.kernel.step import build_on_failures
+from assay.store.database import Database
+from assay.store.runs import run_outputs
 from assay.store.steps import Step
 
 # What the strategy or its model did. Trying until these go away would flatter it.
@@ -64,6 +68,20 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any, about: st
     return await job.member(key, about, script, model=problem.roster[0])
 
 
+def stored_trial(database: Database, run_id: str, identity: Any) -> Trial | None:
+    """What `try_out` would return at no cost. It only reads."""
+    key = Replay([], finished=False).claim("", "trial", identity).key
+    return next(map(Trial.model_validate, run_outputs(database, run_id, "trial", key)), None)
+
+
+def failed_trial(run_id: str, usage: Usage, error: str) -> Trial:
+    return Trial(outcome=_no_answer(run_id, usage), failure="error", error=error, final=False)
+
+
+def _no_answer(run_id: str, usage: Usage) -> Outcome:
+    return Outcome(answer="", status="failed", stop_reason="error", usage=usage, run_id=run_id)
+
+
 async def _made(job: Job, problem: Problem) -> Trial:
     scope, steps, started = current_scope("A trial"), list[Step](), time.monotonic()
     meter, failure = Meter(steps=steps), None
@@ -73,14 +91,7 @@ async def _made(job: Job, problem: Problem) -> Trial:
     except (errors.BudgetExhausted, errors.ProviderError, errors.StoreError, errors.UsageError):
         raise
     except Exception as error:  # a user's strategy can fail in any way
-        failure = error
-        outcome = Outcome(
-            answer="",
-            status="failed",
-            stop_reason="error",
-            usage=meter.usage,
-            run_id=scope.run.header.id,
-        )
+        failure, outcome = error, _no_answer(scope.run.header.id, meter.usage)
     if outcome.stop_reason == "budget":
         job.halt(errors.BudgetExhausted("The budget has run out."))
     replies = [each.output for each in steps if each.kind == "model"]

@@ -16,6 +16,8 @@ from assay.cli.jobs import (
     job_options,
     resumed_by_rerunning,
     source_of,
+    staffing,
+    temporal_option,
 )
 from assay.cli.terminal import count, describe_usage, one_line, show, show_json, tell
 
@@ -36,6 +38,7 @@ EXIT_STOPPED = 3
 )
 @how_to_answer
 @job_options
+@temporal_option
 @options.as_json
 @options.verbose
 def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> int:
@@ -90,6 +93,7 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
     header = RunHeader(id=run_id, meta={"name": "batch", "description": data[:200]}, limits=limits)
     steps = ProgressDisplay(verbose=True, spinner=False) if verbose else None
     chosen = run_options(recipe.workspace, asked["in_doubt"], steps)
+    chosen |= staffing(asked, data, recipe, config, {})
     try:
         with resumed_by_rerunning():
             tally = run_sync(
@@ -100,7 +104,7 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
     return _report(tally, survey.rows, out, run_id, as_json)
 
 
-JOB_FLAGS = ("limit", "columns", "sheet", "encoding", "estimate", "fresh", "in_doubt")
+JOB_FLAGS = ("limit", "columns", "sheet", "encoding", "estimate", "fresh", "in_doubt", "temporal")
 
 
 def _check_output(out: Path, data: str, may_replace: bool) -> None:

@@ -6,7 +6,7 @@ import click
 
 from assay.cli import options
 from assay.cli.asking import for_every_arm
-from assay.cli.jobs import graded_options, job_options
+from assay.cli.jobs import graded_options, job_options, temporal_option
 from assay.cli.terminal import show
 
 _how_to_compare = options.together(
@@ -37,6 +37,7 @@ _how_to_compare = options.together(
         help="None, read-only, or a new one for each arm. Default: frozen, for the panel alone.",
     ),
     job_options,
+    temporal_option,
     click.option(
         "--resume", metavar="RUN", help="Reuse that comparison's answers, with other arms."
     ),

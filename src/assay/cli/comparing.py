@@ -5,8 +5,9 @@ from typing import Any
 
 from assay.app.models import roster_of
 from assay.app.policy import Policy
-from assay.cli.grading import FUNCTION, Graded, function_in
-from assay.cli.jobs import GO_ON
+from assay.cli.functions import FUNCTION, function_in
+from assay.cli.grading import Graded
+from assay.cli.jobs import GO_ON, staffing
 from assay.cli.recipe import custom_hosts
 from assay.cli.terminal import describe_usage, tell
 from assay.evaluation.advice import mostly_failed
@@ -36,7 +37,10 @@ def run_comparison(data: str, strategies: Sequence[str | Arm], flags: dict[str, 
     # With another limit, budget, grader or policy, it is still the same comparison.
     hosts = custom_hosts([str(m) for each in arms for m in roster_of(each.models) if m], config)
     how = recipe.model_dump(mode="json", exclude={"prices", "folder", "workspace", "sandbox"})
-    if (result := job.run(chosen, [[each.name for each in arms], how, hosts])) is None:
+    functions = {str(each.name): each.strategy for each in arms if callable(each.strategy)}
+    everywhere = recipe.model_copy(update={"hosts": recipe.hosts | hosts})
+    crew = staffing(asked, data, everywhere, config, functions, path)
+    if (result := job.run(chosen, [[each.name for each in arms], how, hosts], **crew)) is None:
         return 0
     if result.grading_usage.calls:
         tell(f"Of that, on grading: {describe_usage(result.grading_usage)}")

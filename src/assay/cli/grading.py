@@ -1,9 +1,6 @@
 """What `assay compare` and `assay tune` share: graded questions, and a job that can be rerun."""
 
 import os
-import re
-import runpy
-import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -16,6 +13,7 @@ from assay.app.job import job_id
 from assay.app.launch import run_options
 from assay.cli.asking import plan
 from assay.cli.config import Config, load_config
+from assay.cli.functions import FUNCTION, function_in
 from assay.cli.jobs import JobProgress, OnlyAnEstimate, resumed_by_rerunning, source_of
 from assay.cli.recipe import Recipe
 from assay.cli.terminal import count, describe_usage, show, show_json, tell
@@ -30,7 +28,6 @@ from assay.store.runs import RunHeader, RunRecord, find_run
 from assay.tuning.result import Tuning
 from assay.tuning.tuner import Tuner
 
-FUNCTION = re.compile(r"(.+\.py):(\w+)(?:@(.+))?")
 _NOT_ASKED = {"strategy": "auto", "confidence": False, "memory": "off"}
 _RECIPE = (
     *("models", "kind", "tests", "checks", "schemas", "whole_reply", "check_timeout", "tools"),
@@ -66,8 +63,8 @@ class Graded:
         grader = function_in(found[1], found[2]) if found else asked["grader"]
         return cls(data, asked, config, recipe, limits, source, grader)
 
-    def run(self, work: Plan | Tuner, signature: list[Any]) -> Any:
-        """The work's result, or None if only an estimate was asked for."""
+    def run(self, work: Plan | Tuner, signature: list[Any], **more: Any) -> Any:
+        """The work's result, or None if only an estimate was asked for. `more` is `run_job`'s."""
         asked, store = self.asked, self.config.store
         place = str(Path(self.data).absolute()) if os.path.exists(self.data) else self.data
         run_id, resume = job_id(store, [work.meta["name"], place, *signature], asked["fresh"])
@@ -86,7 +83,7 @@ class Graded:
 
         header = RunHeader(id=run_id, meta=work.meta, limits=self.limits)
         settings = self.recipe.settings(self.config)
-        options = run_options(self.recipe.workspace, asked["in_doubt"], None)
+        options = run_options(self.recipe.workspace, asked["in_doubt"], None) | more
         try:
             with resumed_by_rerunning(), JobProgress() as bar:
                 start: Callable[..., Any] = partial(work.run, header, settings, options)
@@ -104,19 +101,6 @@ class Graded:
         show_json(result.to_dict()) if self.asked["as_json"] else show(str(result))
         if self.asked["report"]:
             result.write_report(self.asked["report"])
-
-
-def function_in(file: str, name: str) -> Callable[..., Any]:
-    """The file runs as a script does, with its folder on the path."""
-    path = Path(file).expanduser().absolute()
-    sys.path.insert(0, str(path.parent))
-    try:
-        function = runpy.run_path(str(path), run_name=path.stem).get(name)
-    except Exception as error:  # it is the user's program
-        raise UsageError(f"{file} cannot be loaded: {type(error).__name__}: {error}") from None
-    if not callable(function):
-        raise UsageError(f"{file} defines no function {name}.")
-    return function  # type: ignore[no-any-return]
 
 
 def require_writable(path: Path) -> None:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +13,7 @@ import click
 
 from assay.cli import options
 from assay.cli.terminal import cost, describe_usage, one_line, tell
-from assay.core.errors import AssayError
+from assay.core.errors import AssayError, UsageError, missing_extra
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -45,6 +46,9 @@ job_options = options.together(
         help="What to do with an unsafe tool call that may have run already.",
     ),
 )
+temporal_option = click.option(
+    "--temporal", metavar="ADDRESS", help="Have each `assay worker` on this Temporal server answer."
+)
 graded_options = options.together(
     click.option(
         "--decimal",
@@ -72,6 +76,21 @@ def resumed_by_rerunning() -> Iterator[None]:
     except AssayError as error:
         error.run_id = None  # `assay runs resume` is not the way on
         raise
+
+
+def require_temporal(what: str) -> None:
+    if not find_spec("temporalio"):
+        raise UsageError(missing_extra(what, "temporal"))
+
+
+def staffing(asked: dict[str, Any], *setup: Any) -> dict[str, Any]:
+    """What --temporal adds to `run_job`'s arguments. `setup` is `crew_for`'s."""
+    if asked["temporal"] is None:
+        return {}
+    require_temporal("--temporal")
+    from assay.cli.setup import crew_for
+
+    return {"crew": crew_for(asked, *setup)}
 
 
 def source_of(

@@ -19,6 +19,7 @@ from assay.cli.solve import solve
 from assay.cli.strategies import strategies
 from assay.cli.terminal import one_line, tell
 from assay.cli.tune import tune
+from assay.cli.worker import worker
 
 EXIT_USAGE = 2
 EXIT_NO_ANSWER = 3
@@ -27,7 +28,7 @@ EXIT_INTERRUPTED = 130
 
 @click.group(
     commands=[
-        *(solve, shell, batch, compare, study, tune, serve, mcp),
+        *(solve, shell, batch, compare, study, tune, serve, mcp, worker),
         *(data, strategies, runs, feedback, memory),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -62,7 +63,8 @@ def main() -> None:
         if not isinstance(error, errors.AssayError):
             raise
         if isinstance(error, errors.ToolInDoubt):
-            resume = f"assay runs resume {error.run_id} --in-doubt skip (or rerun)"
+            command = f"assay runs resume {error.run_id}" if error.run_id else "the same command"
+            resume = f"{command} --in-doubt skip (or rerun)"
             tell(f"error: {one_line(error.args[0])} Check, then: {resume}")
             sys.exit(EXIT_USAGE)
         no_answer = isinstance(error, errors.ModelError | errors.BudgetExhausted)

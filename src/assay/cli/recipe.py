@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from assay import verifiers
-from assay.app.connections import custom_url
+from assay.app.connections import custom_url, url_variable
 from assay.app.models import split_name
 from assay.app.pins import under_policy
 from assay.app.policy import Policy
@@ -97,6 +97,14 @@ class Recipe(BaseModel):
         return (
             under_policy(Policy.load(self.policy), arguments, config) if self.policy else arguments
         )
+
+    def require_servers(self, config: Config, whose: str) -> None:
+        """Questions for a server of the user's own must not go to the provider's usual one."""
+        for provider in (each for each in self.hosts if not custom_url(each, config)):
+            raise UsageError(
+                f"{whose} used the server at {self.hosts[provider]}. "
+                f"Set {url_variable(provider)} again."
+            )
 
     def settings(self, config: Config) -> Config:
         """The recipe has decided the models, so a setting changed since then must not."""

@@ -109,7 +109,6 @@ def resume(
     **budget: float | None,
 ) -> int:
     """Go on with a run of `assay solve`. It keeps its budget, unless you give a new total."""
-    from assay.app.connections import custom_url, url_variable
     from assay.cli.answering import answer
     from assay.cli.config import load_config
     from assay.cli.recipe import Recipe
@@ -131,11 +130,7 @@ def resume(
         )
     recipe = Recipe.model_validate(record.recipe)
     config = load_config(recipe.folder).model_copy(update={"store": load_config().store})
-    for provider in (each for each in recipe.hosts if not custom_url(each, config)):
-        raise click.UsageError(
-            f"Run {record.id} used the server at {recipe.hosts[provider]}. "
-            f"Set {url_variable(provider)} again."
-        )
+    recipe.require_servers(config, f"Run {record.id}")
     recipe.prices |= config.prices
     recipe.strategy = strategy or recipe.strategy
     if max_tokens is not None:

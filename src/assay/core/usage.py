@@ -66,6 +66,15 @@ class Charge:
     tokens: int = 0
     usd: float | None = 0.0
 
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> "Charge":
+        """The reverse of `asdict`."""
+        return cls(Usage(**data["usage"]), data["tokens"], data["usd"])
+
+    def __sub__(self, earlier: "Charge") -> "Charge":
+        negated = {name: value and -value for name, value in asdict(earlier.usage).items()}
+        return self + Charge(Usage(**negated), -earlier.tokens, earlier.usd and -earlier.usd)
+
     def __add__(self, other: "Charge") -> "Charge":
         return Charge(
             self.usage + other.usage, self.tokens + other.tokens, _add(self.usd, other.usd)

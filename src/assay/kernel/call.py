@@ -16,7 +16,7 @@ from assay.core.model import Message, Model, Reply, Request
 from assay.core.throttle import Throttle
 from assay.core.usage import Charge
 from assay.kernel.events import Retrying, StepStarted
-from assay.kernel.ledger import Reservation
+from assay.kernel.ledger import Ask, Reservation
 from assay.kernel.replay import Slot, digest_of
 from assay.kernel.run import logger
 from assay.kernel.scope import Scope, entered
@@ -105,12 +105,9 @@ class _Call:
         run, name, since = self.run, self.model.name, _now()
         if self.timeout and (pause := self.throttle.paused_for) > self.timeout:
             raise errors.RequestTimeout(f"{name} has asked callers to wait for {pause:.0f} s more.")
+        most = bound + run.hidden_input[name]
         reservation = await run.ledger.reserve(
-            self.model,
-            bound + run.hidden_input[name],
-            self.wanted,
-            self.cut_at,
-            run.usual_cap[name],
+            Ask(self.model, most, self.wanted, self.cut_at, run.usual_cap[name])
         )
         try:
             await self.throttle.turn(bound // BYTES_PER_TOKEN)

@@ -44,8 +44,7 @@ class Budget:
         scope.join_tasks()
         slot = run.replay.claim(scope.path, "budget", None)
         if slot.result and not scope.live:
-            seen = slot.result.output
-            return Charge(Usage(**seen["usage"]), seen["tokens"], seen["usd"])
+            return Charge.of(slot.result.output)
         run.journal.add(slot, "done", {}, output=asdict(run.ledger.spent))
         return run.ledger.spent
 

@@ -8,6 +8,7 @@ lowered, or is refused.
 import asyncio
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from assay.core.errors import BudgetExhausted, UsageError
 from assay.core.model import Model, Reply
@@ -42,6 +43,80 @@ class Reservation:
         return Charge(usage, tokens.input + tokens.output, cost)
 
 
+class Ask(NamedTuple):
+    """A request for an output cap of `wanted`, or as near to it as fits.
+
+    One that wants no cap is given one of at least `usual`. `cut_at` is a cap that has already
+    proved too small.
+    """
+
+    model: Model
+    input_bound: int
+    wanted: int | None
+    cut_at: int
+    usual: int
+
+
+class Books(NamedTuple):
+    """A budget at one moment. `held` is what the requests `in_flight` have reserved."""
+
+    limits: Limits
+    spent: Charge
+    held: dict[Unit, float]
+    in_flight: int
+
+    def grant(self, ask: Ask, asking: int) -> Reservation | None:
+        """None if the request has to wait. `asking` counts it, and the others that want room."""
+        if (cap := self._cap(ask, asking)) is None:
+            return None
+        pricing = ask.model.pricing
+        usd = pricing.ceiling(ask.input_bound, cap) if pricing else None
+        worst = Charge(Usage(lost_calls=1), ask.input_bound + cap, usd)
+        return Reservation(cap or None, worst, pricing)
+
+    def _cap(self, ask: Ask, asking: int) -> int | None:
+        """The output cap to send (0 for none), or None if the request has to wait."""
+        model, input_bound, wanted, cut_at, usual = ask
+        left = {unit: total - self.spent.amount(unit) for unit, total in self.limits.items()}
+
+        def room(unit: Unit, amount: float) -> float:
+            return _output_room(unit, amount, input_bound, model.pricing)
+
+        cap = wanted or 0
+        if wanted is None and left.keys() - {"calls"}:
+            part = SHARE_AT_RISK / (self.in_flight + asking)
+            even = min(room(unit, left[unit] * part) for unit in left if unit != "calls")
+            cap = int(max(min(even, LARGEST_DEFAULT_CAP), SMALLEST_DEFAULT_CAP, usual, 4 * cut_at))
+        if self.in_flight:
+            fits = all(
+                room(unit, amount * (1 if unit == "calls" else SHARE_AT_RISK) - self.held[unit])
+                >= cap
+                for unit, amount in left.items()
+            )
+            return cap if fits else None
+        least = min(cap, max(SMALLEST_USEFUL_CAP, cut_at + 1))
+        for unit, amount in left.items():
+            if room(unit, amount) < least:
+                raise self._exhausted(unit, input_bound, cut_at)
+            cap = int(min(cap, room(unit, amount)))
+        return cap
+
+    def _exhausted(self, unit: Unit, input_bound: int, cut_at: int) -> BudgetExhausted:
+        total, spent = self.limits[unit], self.spent.amount(unit)
+        if unit == "usd":
+            message = f"The budget of ${total:g} has run out: ${spent:.4g} is spent"
+        else:
+            units = unit.removesuffix("s" if total == 1 else "")
+            message = f"The budget of {total:,.0f} {units} has run out: {spent:,.0f} spent"
+        if lost := self.spent.usage.lost_calls:
+            message += f", counting lost requests ({lost}) at their worst"
+        if unit != "calls" and cut_at:
+            message += f", and a reply was cut short at the {cut_at:,} tokens that it allowed"
+        elif unit != "calls":
+            message += f", and the next prompt may be as long as {input_bound:,} tokens"
+        return BudgetExhausted(f"{message}. A resume needs a larger one.")
+
+
 class Ledger:
     def __init__(self, limits: Limits, spent: Charge) -> None:
         self.limits = limits
@@ -70,81 +145,37 @@ class Ledger:
                 "Set its budget in tokens or calls."
             )
 
-    async def reserve(
-        self, model: Model, input_bound: int, wanted: int | None, cut_at: int = 0, usual: int = 0
-    ) -> Reservation:
-        """Room for one request with an output cap of `wanted`, or as near to it as fits.
-
-        A request that wants no cap is given one of at least `usual`. `cut_at` is a cap that has
-        already proved too small.
-        """
+    async def reserve(self, ask: Ask) -> Reservation:
         self._asking += 1
         try:
-            if self.caps_output and wanted is None:
+            if self.caps_output and ask.wanted is None:
                 await asyncio.sleep(0)  # let the rest of a fan-out ask, so that shares are even
             async with self._turn:
-                while (cap := self._grant(model, input_bound, wanted, cut_at, usual)) is None:
-                    self._settled.clear()
-                    await self._settled.wait()
+                while (reservation := await self._take(ask)) is None:
+                    await self._room()
+                return reservation
         finally:
             self._asking -= 1
-        usd = model.pricing.ceiling(input_bound, cap) if model.pricing else None
-        worst = Charge(Usage(lost_calls=1), input_bound + cap, usd)
-        self._hold(worst, 1)
-        return Reservation(cap or None, worst, model.pricing)
 
     def settle(self, reservation: Reservation, charge: Charge) -> None:
         self._hold(reservation.worst, -1)
         self.spent += charge
         self._settled.set()
 
+    async def _take(self, ask: Ask) -> Reservation | None:
+        books = Books(self.limits, self.spent, self._held, self._in_flight)
+        if reservation := books.grant(ask, self._asking):
+            self._hold(reservation.worst, 1)
+        return reservation
+
+    async def _room(self) -> None:
+        self._settled.clear()
+        await self._settled.wait()
+
     def _hold(self, worst: Charge, sign: int) -> None:
         self._in_flight += sign
         for unit, held in self._held.items():
             self._held[unit] = held + sign * worst.amount(unit)
-
-    def _grant(
-        self, model: Model, input_bound: int, wanted: int | None, cut_at: int, usual: int
-    ) -> int | None:
-        """The output cap to send (0 for none), or None if the request has to wait."""
-        left = {unit: total - self.spent.amount(unit) for unit, total in self.limits.items()}
-
-        def room(unit: Unit, amount: float) -> float:
-            return _output_room(unit, amount, input_bound, model.pricing)
-
-        cap = wanted or 0
-        if wanted is None and self.caps_output:
-            part = SHARE_AT_RISK / (self._in_flight + self._asking)
-            even = min(room(unit, left[unit] * part) for unit in left if unit != "calls")
-            cap = int(max(min(even, LARGEST_DEFAULT_CAP), SMALLEST_DEFAULT_CAP, usual, 4 * cut_at))
-        if self._in_flight:
-            fits = all(
-                room(unit, amount * (1 if unit == "calls" else SHARE_AT_RISK) - self._held[unit])
-                >= cap
-                for unit, amount in left.items()
-            )
-            return cap if fits else None
-        least = min(cap, max(SMALLEST_USEFUL_CAP, cut_at + 1))
-        for unit, amount in left.items():
-            if room(unit, amount) < least:
-                raise self._exhausted(unit, input_bound, cut_at)
-            cap = int(min(cap, room(unit, amount)))
-        return cap
-
-    def _exhausted(self, unit: Unit, input_bound: int, cut_at: int) -> BudgetExhausted:
-        total, spent = self.limits[unit], self.spent.amount(unit)
-        if unit == "usd":
-            message = f"The budget of ${total:g} has run out: ${spent:.4g} is spent"
-        else:
-            units = unit.removesuffix("s" if total == 1 else "")
-            message = f"The budget of {total:,.0f} {units} has run out: {spent:,.0f} spent"
-        if lost := self.spent.usage.lost_calls:
-            message += f", counting lost requests ({lost}) at their worst"
-        if unit != "calls" and cut_at:
-            message += f", and a reply was cut short at the {cut_at:,} tokens that it allowed"
-        elif unit != "calls":
-            message += f", and the next prompt may be as long as {input_bound:,} tokens"
-        return BudgetExhausted(f"{message}. A resume needs a larger one.")
 
 
 def _output_room(unit: Unit, amount: float, input_bound: int, pricing: Pricing | None) -> float:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -27,7 +28,7 @@ from assay.kernel.spans import Spans
 from assay.kernel.tasks import tasks_in_lanes
 from assay.kernel.toolsets import OpenToolsets
 from assay.store.database import Database
-from assay.store.runs import RunHeader, open_run
+from assay.store.runs import Lease, RunHeader, open_run
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
@@ -66,9 +67,8 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class Commons:
-    """The budget, the limit on calls in flight, and what need be found out or said only once."""
+    """The limit on calls in flight, and what need be found out or said only once."""
 
-    ledger: Ledger
     slots: asyncio.Semaphore
     # By model name: tokens its server adds to a prompt, and an output cap that it has needed.
     hidden_input: Counter[str] = field(default_factory=Counter)
@@ -80,20 +80,20 @@ class Commons:
 class Run:
     """The state that all the scopes of one execution share."""
 
+    lease: Lease
     journal: Journal
     replay: Replay
 
     def __init__(self, header: RunHeader, options: RunOptions, job: "Run | None" = None) -> None:
-        """A member of a `job` has a journal of its own, and shares the job's `Commons`."""
+        """A member of a `job` has a journal of its own, and shares its budget and `Commons`."""
         self.header = header
         self.options = options
         self._job = job
         self._commons: Commons = (
-            job._commons
-            if job
-            else Commons(Ledger(header.limits, Charge()), asyncio.Semaphore(options.concurrency))
+            job._commons if job else Commons(asyncio.Semaphore(options.concurrency))
         )
-        self.ledger, self.slots = self._commons.ledger, self._commons.slots
+        self.ledger: Ledger = job.ledger if job else Ledger(header.limits, Charge())
+        self.slots = self._commons.slots
         self.hidden_input, self.usual_cap = self._commons.hidden_input, self._commons.usual_cap
         self.toolsets = self._commons.toolsets
         self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
@@ -169,10 +169,10 @@ class Run:
         return result
 
     async def _open(self, database: Database, resume: bool) -> None:
-        opening = database.worker.submit(open_run, database, self.header, resume=resume)
-        lease, past, finished = await asyncio.wrap_future(opening)
+        opening = partial(open_run, database, self.header, resume=resume)
+        self.lease, past, finished = await database.ask(opening)
         self.opened = True
-        self.journal = Journal(lease, past[-1].seq + 1 if past else 0)
+        self.journal = Journal(self.lease, past[-1].seq + 1 if past else 0)
         self.replay = Replay(past, finished=finished)
         if not self._job:
             self.ledger.spent = sum((step.charge for step in past), Charge())

@@ -1,19 +1,22 @@
 """Open a store and bring it to the current version, safely beside other processes."""
 
+import asyncio
 import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from assay.core.errors import StoreError, UsageError
 from assay.store.tables import VERSION, VERSION_TABLE
+
+T = TypeVar("T")
 
 _BUSY_SECONDS = 60
 _MIGRATION_LOCK = int.from_bytes(b"assay")
@@ -57,6 +60,10 @@ class Database:
             raise StoreError(
                 f"The store at {self.name} cannot be used: {cause}. ASSAY_STORE sets its place."
             ) from error
+
+    async def ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function that blocks on the store, in its turn."""
+        return await asyncio.wrap_future(self.worker.submit(function, *arguments))
 
     def close(self) -> None:
         self.worker.shutdown()

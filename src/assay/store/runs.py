@@ -8,6 +8,8 @@ import os
 import re
 import socket
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,7 +19,7 @@ from assay.core.errors import StoreError, UsageError
 from assay.core.usage import Charge, Limits, Usage
 from assay.store.database import Database
 from assay.store.steps import Changes, Step, family, read_steps, total_charge
-from assay.store.tables import runs, steps
+from assay.store.tables import briefs, orders, runs, steps
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 
@@ -56,13 +58,18 @@ class Lease:
 
     def write(self, changes: Changes, **columns: Any) -> None:
         """Commit changes to the steps, and to the run's own columns."""
+        with self.transaction(**columns) as connection:
+            changes.apply(connection, self.run_id)
+
+    @contextmanager
+    def transaction(self, **columns: Any) -> Iterator[sa.Connection]:
         fence = {"of_run": self.run_id, "of_epoch": self.epoch, "updated_at": time.time()}
         with self.database.transaction(write=True) as connection:
             if not connection.execute(_TOUCH, fence | columns).rowcount:
                 raise StoreError(
                     f"Run {self.run_id} was resumed or deleted elsewhere, so this copy stops."
                 )
-            changes.apply(connection, self.run_id)
+            yield connection
 
 
 def open_run(
@@ -109,9 +116,23 @@ def has_run(database: Database, run_id: str) -> bool:
         return connection.scalar(sa.select(runs.c.id).where(runs.c.id == run_id)) is not None
 
 
-def job_charge(database: Database, job: str) -> Charge:
+def charge_of(database: Database, run_id: str) -> Charge:
     with database.transaction() as connection:
-        return total_charge(connection, job)
+        return total_charge(connection, run_id)
+
+
+def take_over_job(lease: Lease) -> Charge:
+    """Stop whatever an earlier start left running, and then count what the job has spent."""
+    running = runs.update().where(runs.c.job == lease.run_id, runs.c.status == "running")
+    with lease.transaction() as connection:
+        _withdraw(connection, lease.run_id)
+        connection.execute(running.values(epoch=runs.c.epoch + 1, status="interrupted"))
+        return total_charge(connection, lease.run_id)
+
+
+def withdraw_orders(lease: Lease) -> None:
+    with lease.transaction() as connection:
+        _withdraw(connection, lease.run_id)
 
 
 def find_run(database: Database, prefix: str) -> RunRecord:
@@ -135,8 +156,9 @@ def run_steps(database: Database, run_id: str) -> list[Step]:
         return [step for step in recorded if step.kind not in ("budget", "case", "trial")]
 
 
-def run_outputs(database: Database, run_id: str, kind: str) -> list[Any]:
+def run_outputs(database: Database, run_id: str, kind: str, key: str | None = None) -> list[Any]:
     query = sa.select(steps.c.output).where(steps.c.run_id == run_id, steps.c.kind == kind)
+    query = query.where(steps.c.key == key) if key else query
     with database.transaction() as connection:
         return list(connection.scalars(query.order_by(steps.c.seq)))
 
@@ -146,8 +168,14 @@ def delete_run(database: Database, run_id: str) -> None:
     doomed = family(run_id)
     with database.transaction(write=True) as connection:
         connection.execute(runs.update().where(runs.c.id.in_(doomed)).values(epoch=0))  # the fence
+        _withdraw(connection, run_id)
         connection.execute(steps.delete().where(steps.c.run_id.in_(doomed)))
         connection.execute(runs.delete().where(runs.c.id.in_(doomed)))
+
+
+def _withdraw(connection: sa.Connection, job: str) -> None:
+    for table in (briefs, orders):
+        connection.execute(table.delete().where(table.c.job == job))
 
 
 def _record(connection: sa.Connection, row: Any) -> RunRecord:

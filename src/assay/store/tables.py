@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.core.keys import masked_data
 
-VERSION = "0003"
+VERSION = "0004"
 VERSION_TABLE = "assay_version"
 
 
@@ -73,6 +73,29 @@ steps = sa.Table(
     sa.Column("lost_calls", sa.Integer, nullable=False),
     sa.Column("charged_tokens", sa.BigInteger, nullable=False),
     sa.Column("charged_usd", sa.Double),
+)
+
+# These two hold a job only while it is with workers: what all need, and each question in hand.
+briefs = sa.Table(
+    "assay_briefs",
+    metadata,
+    sa.Column("job", sa.String(64), primary_key=True),
+    sa.Column("brief", JsonText, nullable=False),
+    sa.Column("spent", JsonText, nullable=False),
+)
+
+orders = sa.Table(
+    "assay_orders",
+    metadata,
+    sa.Column("id", sa.String(64), primary_key=True),
+    sa.Column("job", sa.String(64), nullable=False, index=True),
+    sa.Column("attempt", sa.Integer, nullable=False),  # 0 until a worker claims it
+    sa.Column("seen_at", sa.Double, nullable=False),
+    sa.Column("request", JsonText),
+    sa.Column("result", JsonText),
+    sa.Column("held_calls", sa.Integer, nullable=False),
+    sa.Column("held_tokens", sa.BigInteger, nullable=False),
+    sa.Column("held_usd", sa.Double, nullable=False),
 )
 
 # A namespace of memory. Its writers take turns by locking this row.

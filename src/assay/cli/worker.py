@@ -1,0 +1,44 @@
+"""`assay worker`."""
+
+import click
+
+from assay.cli.jobs import require_temporal
+from assay.cli.terminal import tell
+
+
+@click.command()
+@click.option("--temporal", "address", metavar="ADDRESS", help="Default: localhost:7233.")
+def worker(address: str | None) -> None:
+    """Answer the questions of each `batch` and `compare` that is run with --temporal.
+
+    ASSAY_STORE has to lead to their store. ASSAY_CONCURRENCY sets how many it answers at once.
+    """
+    import asyncio
+    import signal
+
+    require_temporal("assay worker")
+    from assay.cli.config import load_config
+    from assay.cli.setup import Setup
+    from assay.cluster.worker import work
+
+    config = load_config()
+
+    async def main() -> None:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def on_signal(number: int) -> None:
+            tell("Stopping, once the questions under way are done or handed back.")
+            stop.set()
+            signal.signal(number, signal.SIG_DFL)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, on_signal, number)
+        await work(
+            address,
+            config,
+            lambda setup: Setup.model_validate(setup).kit(config),
+            stop,
+            lambda where: tell(f"Working as {where}. Ctrl-C stops it."),
+        )
+
+    asyncio.run(main())

@@ -1,0 +1,161 @@
+"""The job's side: hand each trial to a worker, and wait for its result."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.service import RPCError
+
+from assay.app.job import Job
+from assay.app.memory import Memory
+from assay.app.method import Method
+from assay.app.models import roster_of
+from assay.app.trial import Trial, failed_trial, stored_trial
+from assay.cluster.ledger import SharedLedger
+from assay.cluster.order import POLICY, Brief, Order, Result
+from assay.cluster.temporal import MAX_ATTEMPTS, QUEUE, Delivery, connect
+from assay.core.errors import StoreError, UsageError
+from assay.core.keys import masked
+from assay.core.usage import Charge
+from assay.data.question import Question
+from assay.kernel.run import logger
+from assay.policy.cascade import Cascade
+from assay.store import orders
+from assay.store.runs import charge_of, withdraw_orders
+
+IN_HAND = 256  # questions with workers or waiting for one, unless the concurrency is higher
+QUIET_SECONDS = 3
+
+
+@asynccontextmanager
+async def dispatching(
+    address: str, setup: dict[str, Any], functions: Mapping[str, Any], job: Job
+) -> AsyncIterator[None]:
+    """`functions` are the strategies that are no text, under the names that workers know."""
+    client, run, database = await connect(address), job.run, job.database
+    brief = Brief(
+        token=secrets.token_hex(8),
+        name=run.header.meta["name"],
+        limits=run.ledger.limits,
+        setup=setup,
+    )
+    posted = brief.model_dump(mode="json")
+    claim = await database.ask(orders.post_brief, run.lease, posted, run.ledger.spent)
+    run.ledger = ledger = SharedLedger(run.ledger, claim, job.settings.worker_timeout)
+    job.crew = crew = Dispatcher(job, client, brief.token, functions)
+    job.width = max(job.width, IN_HAND)
+    chores = [asyncio.create_task(each) for each in (ledger.keep_claim(), crew.mind_the_wait())]
+    try:
+        yield
+    finally:
+        for each in chores:
+            each.cancel()
+        with suppress(StoreError):  # the next start withdraws them too
+            await asyncio.shield(database.ask(withdraw_orders, run.lease))
+
+
+class Dispatcher:
+    def __init__(self, job: Job, client: Client, token: str, functions: Mapping[str, Any]) -> None:
+        self._job, self._client, self._token, self._functions = job, client, token, functions
+        self._ask, self._lease = job.database.ask, job.run.lease
+        self._out = 0
+        self._heard = self._withdrawn = False
+
+    async def answer(
+        self, method: Method, key: Any, identity: str, question: Question, changes: dict[str, Any]
+    ) -> Trial | None:
+        job, member = self._job, self._job.member_id(key)
+        known, before = await self._ask(self._on_record, member, identity)
+        if known or job.halted:
+            return known
+        order = self._order(method, key, identity, question, changes).model_dump(mode="json")
+        await self._ask(orders.place_order, self._lease, order_id := secrets.token_hex(12), order)
+        worker = await self._deliver(order_id)
+        collected = await self._ask(orders.collect_order, self._lease, order_id)
+        if collected is None:
+            return None
+        attempts, stored = collected
+        if not attempts:
+            raise UsageError(
+                f"{f'The worker {worker}' if worker else 'A worker'} cannot find its question in "
+                f"the store. Give every worker the ASSAY_STORE that leads to {job.database.name}."
+            )
+        after = await self._ask(charge_of, job.database, member)
+        job.run.ledger.spent += after - before
+        if stored is None:
+            why = f"Workers failed {MAX_ATTEMPTS} times on this question. See their logs."
+            return failed_trial(member, after.usage, why)
+        result = Result.model_validate(stored)
+        if result.fault:
+            raise result.fault.as_error(f"On the worker {worker}: ")
+        if result.halted:
+            job.halt(result.halted.as_error())
+        if job.halted and not self._withdrawn:
+            self._withdrawn = True
+            await self._ask(orders.withdraw_unclaimed, self._lease)
+        return result.trial
+
+    async def mind_the_wait(self) -> None:
+        await asyncio.sleep(QUIET_SECONDS)
+        while not self._out:
+            await asyncio.sleep(QUIET_SECONDS)
+        job = self._job
+        if not await self._ask(orders.any_claimed, job.database, job.run.header.id):
+            address = self._client.service_client.config.target_host
+            if not self._heard:
+                logger.warning(
+                    "Waiting for a worker. To start one: assay worker --temporal %s", address
+                )
+
+    def _on_record(self, member: str, identity: str) -> tuple[Trial | None, Charge]:
+        database = self._job.database
+        known = stored_trial(database, member, identity)
+        return known, Charge() if known else charge_of(database, member)
+
+    async def _deliver(self, order_id: str) -> str | None:
+        """The worker that ended it, or None if none could."""
+        self._out += 1
+        try:
+            return await self._client.execute_workflow(
+                Delivery.run,
+                args=[order_id, self._job.settings.worker_timeout],
+                id=f"assay-{self._job.run.header.id}-{order_id}",
+                task_queue=QUEUE,
+            )
+        except WorkflowFailureError:
+            return None
+        except RPCError as error:
+            raise UsageError(
+                f"Temporal failed: {masked(error.message).rstrip('.')}. Once that is put right, "
+                "the command goes on where it stopped."
+            ) from None
+        finally:
+            self._out, self._heard = self._out - 1, True
+
+    def _order(
+        self, method: Method, key: Any, identity: str, question: Question, changes: dict[str, Any]
+    ) -> Order:
+        strategy, models, memory = (method.given.get(n) for n in ("strategy", "models", "memory"))
+        if isinstance(strategy, Cascade):
+            strategy = POLICY
+        elif not isinstance(strategy, str):
+            strategy = next(name for name, each in self._functions.items() if each is strategy)
+        check: Any = question.verifier  # a row can bring only asserts
+        return Order(
+            token=self._token,
+            key=key,
+            identity=identity,
+            strategy=strategy,
+            models=models and [getattr(each, "name", str(each)) for each in roster_of(models)],
+            memory=(memory.namespace, memory.frozen) if isinstance(memory, Memory) else str(memory),
+            toolless=method.toolless,
+            changes=changes,
+            question=question.question,
+            kind=question.kind,
+            criteria=question.criteria,
+            tests=check and check.identity[1:],
+            own_tools=bool(question.tools),
+        )

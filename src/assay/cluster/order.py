@@ -1,0 +1,74 @@
+"""What a job and its workers tell each other through the store. These are stored formats."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from assay.app.trial import Trial
+from assay.core import errors
+from assay.core.task import Kind
+from assay.core.usage import Limits
+from assay.kernel.transcript import error_data
+from assay.verifiers import Sandbox
+
+POLICY = "policy"  # as an order's strategy
+
+
+class Brief(BaseModel):
+    """What a job's orders share. `token` is new each time that the job is resumed.
+
+    `setup` belongs to whoever started the job, and tells a worker how to rebuild its arguments.
+    """
+
+    version: Literal[1] = 1
+    token: str
+    name: str
+    limits: Limits
+    setup: dict[str, Any]
+
+
+class Order(BaseModel):
+    """One trial. It never holds the gold answer.
+
+    `memory` is a mode, or a namespace with whether it is frozen. `tests` are the source, the setup
+    and the sandbox of the question's own. With `own_tools`, it has those of its data set.
+    """
+
+    version: Literal[1] = 1
+    token: str
+    key: Any
+    identity: str
+    strategy: str
+    models: list[str] | None
+    memory: str | tuple[str, bool]
+    toolless: bool
+    changes: dict[str, Any]
+    question: str
+    kind: Kind | None
+    criteria: str | None
+    tests: tuple[str, str, Sandbox] | None
+    own_tools: bool
+
+
+class Fault(BaseModel):
+    error: str
+    message: str
+
+    @classmethod
+    def of(cls, error: errors.AssayError) -> "Fault":
+        data = error_data(error)
+        if isinstance(error, errors.ToolInDoubt):  # it adds its own advice
+            data["message"] = error.args[0]
+        return cls(**data)
+
+    def as_error(self, preface: str = "") -> Any:
+        return getattr(errors, self.error, errors.AssayError)(preface + self.message)
+
+
+class Result(BaseModel):
+    """After `halted`, the job starts nothing new. A `fault` ends it."""
+
+    version: Literal[1] = 1
+    trial: Trial | None = None
+    halted: Fault | None = None
+    fault: Fault | None = None

@@ -1,0 +1,151 @@
+"""A worker takes orders from Temporal, and answers each with the ordinary kernel.
+
+An order that is taken over resumes from its journal. The attempt that was given up can then write
+neither to that journal nor to the order.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from pydantic import ValidationError
+from temporalio import activity
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Worker
+
+from assay.app.settings import Settings
+from assay.cluster.bench import Bench, Equip
+from assay.cluster.ledger import SharedLedger
+from assay.cluster.order import Brief, Fault, Order, Result
+from assay.cluster.temporal import ACTIVITY, QUEUE, Delivery, connect
+from assay.core.errors import AssayError, StoreError, UsageError
+from assay.core.keys import masked
+from assay.kernel.run import logger
+from assay.store import orders
+from assay.store.database import Database, open_database
+
+GRACE_SECONDS = 10  # for questions under way, when it is told to stop
+IDLE_SECONDS = 60  # after which a job's models and tools are closed
+
+
+async def work(
+    address: str | None,
+    settings: Settings,
+    equip: Equip,
+    stop: asyncio.Event,
+    on_ready: Callable[[str], object],
+) -> None:
+    """Answer orders until `stop` is set."""
+    os.environ["PGAPPNAME"] = orders.WORKER
+    with open_database(settings.store) as database:
+        patience = settings.worker_timeout / 3
+        await database.ask(orders.end_silent_workers, database, patience)
+        client = await connect(address)
+        try:
+            await client.workflow_service.describe_namespace(
+                DescribeNamespaceRequest(namespace=client.namespace)
+            )
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                raise UsageError(f"Temporal has no namespace {client.namespace}.") from None
+        shop = _Shop(database, equip, client.identity)
+        worker = Worker(
+            client,
+            task_queue=QUEUE,
+            workflows=[Delivery],
+            activities=[shop.take],
+            max_concurrent_activities=settings.concurrency,
+            max_cached_workflows=0,  # so that no workflow waits for the worker that began it
+            graceful_shutdown_timeout=timedelta(seconds=GRACE_SECONDS),
+        )
+        try:
+            async with worker:
+                host = client.service_client.config.target_host
+                on_ready(
+                    f"{client.identity}, on Temporal at {host} and the store at {database.name}"
+                )
+                while not stop.is_set():
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(stop.wait(), patience / 2)
+                    await shop.close_benches(IDLE_SECONDS)
+                    with suppress(StoreError):  # not in the store's thread, which may be the waiter
+                        await asyncio.to_thread(orders.end_silent_workers, database, patience)
+        finally:
+            await shop.close_benches(0)
+
+
+class _Shop:
+    def __init__(self, database: Database, equip: Equip, name: str) -> None:
+        self._database, self._equip, self._name = database, equip, name
+        self._benches: dict[str, Bench] = {}
+
+    @activity.defn(name=ACTIVITY)
+    async def take(self, order_id: str) -> str:
+        info = activity.info()
+        timeout = (info.heartbeat_timeout or timedelta()).total_seconds()
+        beating = asyncio.create_task(_beat(timeout / 4))
+        try:
+            database = self._database
+            if claimed := await database.ask(orders.claim_order, database, order_id, info.attempt):
+                claim, request = claimed
+                if result := await self._result(claim, request, timeout):
+                    await database.ask(claim.finish, result.model_dump(mode="json"))
+        except Exception as error:
+            kind = type(error).__name__
+            logger.warning("A question goes back to the queue. %s", masked(f"{kind}: {error}"))
+            raise ApplicationError(kind) from None  # Temporal would keep the message
+        finally:
+            beating.cancel()
+        return self._name
+
+    async def close_benches(self, idle_seconds: float) -> None:
+        for token, bench in list(self._benches.items()):
+            if not bench.users and time.monotonic() - bench.used_at >= idle_seconds:
+                await self._benches.pop(token).close()
+
+    async def _result(self, claim: orders.Claim, request: object, timeout: float) -> Result | None:
+        """None if the order has moved on."""
+        try:
+            order = Order.model_validate(request)
+            bench = self._benches.setdefault(order.token, Bench(self._database))
+            bench.users += 1
+            try:
+                limits = await bench.open(claim.job, partial(self._brief, claim.job), self._equip)
+                return await _while_claimed(bench, order, SharedLedger(limits, claim, timeout))
+            finally:
+                bench.users, bench.used_at = bench.users - 1, time.monotonic()
+        except StoreError:
+            raise
+        except AssayError as error:
+            logger.warning("Run %s cannot go on here. %s", claim.job, error)
+            return Result(fault=Fault.of(error))
+
+    def _brief(self, job: str) -> Brief:
+        try:
+            return Brief.model_validate(orders.read_brief(self._database, job))
+        except ValidationError:
+            raise StoreError(f"Run {job} has ended, or is from another release.") from None
+
+
+async def _while_claimed(bench: Bench, order: Order, ledger: SharedLedger) -> Result | None:
+    answering = asyncio.create_task(bench.answer(order, ledger))
+    keeping = asyncio.create_task(ledger.keep_claim())
+    try:
+        await asyncio.wait([answering, keeping], return_when=asyncio.FIRST_COMPLETED)
+        return answering.result() if answering.done() else None
+    finally:
+        answering.cancel()
+        keeping.cancel()
+        await asyncio.gather(answering, keeping, return_exceptions=True)
+
+
+async def _beat(seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        activity.heartbeat()

@@ -1,0 +1,207 @@
+"""Real workers, on a real Temporal server and PostgreSQL."""
+
+import asyncio
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from loopback import completion, error, function_call, prompt_of, wait_until
+from temporalio.client import Client
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("temporal"), reason="temporal is not on the PATH"),
+    pytest.mark.parametrize("location", ["postgresql"], indirect=True),
+]
+
+
+class Fleet:
+    def __init__(self, stack):
+        self._stack = stack
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.address = f"127.0.0.1:{port}"
+        flags = "--headless", "--ip", "127.0.0.1", "--port", str(port), "--log-level", "never"
+        server = self._start("temporal", "server", "start-dev", *flags, stdout=subprocess.PIPE)
+        assert any(str(port) in line for line in server.stdout)
+
+    def _start(self, *command, **keywords):
+        process = self._stack.enter_context(subprocess.Popen(command, text=True, **keywords))
+        self._stack.callback(process.kill)
+        return process
+
+    def command(self, *arguments, **keywords):
+        command = sys.executable, "-m", "assay", *arguments, "--temporal", self.address
+        return self._start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **keywords)
+
+    def workers(self, count=1, **keywords):
+        started = [self.command("worker", **keywords) for _ in range(count)]
+        for each in started:
+            assert "Working as" in each.stderr.readline()
+        return started
+
+    def run(self, *arguments, **keywords):
+        return ended(self.command(*arguments, **keywords))
+
+
+def ended(process):
+    out, err = process.communicate(timeout=120)
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+@pytest.fixture
+def fleet(location, server):
+    server.respond = lambda body: f"Answer: {prompt_of(body).split()[1]}"
+    with ExitStack() as stack:
+        yield Fleet(stack)
+
+
+def questions(count, **more):
+    rows = [{"question": f"Say {n} please.", "answer": n, **more} for n in range(count)]
+    Path("q.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
+def answers():
+    return list(map(json.loads, Path("a.jsonl").read_text().splitlines()))
+
+
+BATCH = "batch", "q.jsonl", "--out", "a.jsonl", "--json"
+
+
+def test_a_budget_holds_across_workers_and_temporal_sees_only_ids(fleet, server, cli):
+    questions(30)
+    fleet.workers(2)
+    stopped = fleet.run(*BATCH, "--budget-calls", "17")
+    assert (stopped.returncode, len(server.requests), len(answers())) == (3, 17, 17)
+    assert "17 calls has run out" in stopped.stderr
+    done = fleet.run(*BATCH, "--budget-tokens", "20000")
+    assert [each["short_answer"] for each in answers()] == list(map(str, range(30)))
+    assert json.loads(done.stdout)["usage"]["calls"] == len(server.requests) == 30
+    remote = answers()
+    assert (cli(*BATCH).returncode, answers(), len(server.requests)) == (0, remote, 30)
+
+    async def histories():
+        client = await Client.connect(fleet.address)
+        return [each async for each in client.list_workflows().map_histories()]
+
+    found = asyncio.run(histories())
+    assert len(found) >= 30
+    for history in found:
+        assert len(history.events) <= 11
+        assert not any(b"please" in each.SerializeToString() for each in history.events)
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_another_worker_resumes_from_the_journal_and_the_first_cannot_write(
+    fleet, server, cli, monkeypatch, fate
+):
+    monkeypatch.setenv("ASSAY_WORKER_TIMEOUT", "3")
+    questions(1)
+    woken = threading.Event()
+    server.script("draft", lambda body: woken.wait() and "good but late", "good")
+    (first,) = fleet.workers()
+    job = fleet.command(*BATCH, "--check", "grep good", "--budget-calls", "3")
+    wait_until(lambda: len(server.requests) == 2)
+    first.send_signal(fate)
+    fleet.workers()
+    done = ended(job)
+    woken.set()
+    if fate == signal.SIGSTOP:
+        first.send_signal(signal.SIGCONT)
+        first.send_signal(signal.SIGTERM)
+        assert ended(first).returncode == 0
+    usage = json.loads(done.stdout)["usage"]
+    assert (usage["calls"], usage["lost_calls"], len(server.requests)) == (2, 1, 3)
+    assert server.requests[2]["messages"] == server.requests[1]["messages"]
+    (row,) = answers()
+    assert (row["answer"], row["status"]) == ("good", "verified")
+    assert "late" not in cli("runs", "show", row["run_id"], "-v").stdout
+
+
+def test_a_comparison_is_the_same_on_workers(fleet, server, cli):
+    questions(4)
+    Path("mine.py").write_text(
+        "import assay\nasync def twice(task):\n    await assay.agent(task.question)\n"
+        "    return await assay.agent(task.question + '!')\n"
+    )
+    Path("elsewhere").mkdir()
+    fleet.workers(cwd="elsewhere")
+    arms = "--strategy", "vote", "--strategy", "mine.py:twice@openai:other", "--seed", "1"
+    remote = fleet.run("compare", "q.jsonl", *arms, "--json", "--budget-calls", "500")
+    asked = Counter(json.dumps(each["messages"]) + each["model"] for each in server.requests)
+    server.requests.clear()
+    local = cli("compare", "q.jsonl", *arms, "--json", "--fresh")
+    assert asked == Counter(
+        json.dumps(each["messages"]) + each["model"] for each in server.requests
+    )
+    remote, local = (json.loads(each.stdout) for each in (remote, local))
+    for found in (remote, local):
+        found["arms"] = [(each["name"], each["score"], each["usage"]) for each in found["arms"]]
+    for key in ("arms", "comparisons", "usage"):
+        assert remote[key] == local[key]
+    assert len(remote["arms"]) > 3
+
+    server.script(completion(None, tool_calls=[function_call("probe", '{"x": 0}')]), "Answer: 5")
+    fleet.run("batch", "hidden-rule", "--limit", "1", "--out", "a.jsonl", "--strategy", "agentic")
+    assert prompt_of(server.requests[-1]).isdigit()
+
+
+def test_a_worker_elsewhere_uses_its_own_copy_of_the_files_if_it_is_the_same(fleet, server):
+    tests = "from solution import f\ndef test_f():\n    assert f(1) == 2\n"
+    for folder, text in {"laptop": tests, "machine": tests.replace("2", "3")}.items():
+        Path(folder).mkdir()
+        Path(folder, "test_f.py").write_text(text)
+    questions(1, tests="assert f(5) == 6")
+    server.script("def f(x): return 2", "def f(x): return x + 1")
+    batch = "batch", Path("q.jsonl").absolute(), "--out", Path("a.jsonl").absolute()
+
+    def from_a_folder_that_only_the_command_has():
+        job = fleet.command(*batch, "--tests", "test_f.py", cwd="laptop")
+        assert any("Waiting for a worker" in line for line in job.stderr)
+        Path("laptop").rename("away")
+        (worker,) = fleet.workers(cwd="machine")
+        done = ended(job)
+        worker.terminate()
+        worker.wait()
+        Path("away").rename("laptop")
+        return done
+
+    refused = from_a_folder_that_only_the_command_has()
+    assert (refused.returncode, server.requests) == (2, [])
+    assert "machine/test_f.py differs from the command's" in refused.stderr
+    Path("machine/test_f.py").write_text(tests)
+    assert from_a_folder_that_only_the_command_has().returncode == 0
+    assert (answers()[0]["status"], len(server.requests)) == ("verified", 2)
+
+
+def test_a_job_stops_on_a_bad_key_on_ctrl_c_and_on_a_worker_with_another_store(
+    fleet, server, monkeypatch
+):
+    monkeypatch.setenv("ASSAY_CONCURRENCY", "2")
+    questions(40)
+    (worker,) = fleet.workers()
+    server.script(error(401, "bad key"))
+    refused = fleet.run(*BATCH)
+    assert (refused.returncode, len(server.requests) < 30) == (3, True)
+
+    server.requests.clear()
+    server.respond = server.hang
+    job = fleet.command(*BATCH)
+    wait_until(lambda: len(server.requests) == 2)
+    job.send_signal(signal.SIGINT)
+    assert ended(job).returncode == 130
+    worker.terminate()
+    assert (ended(worker).returncode, len(server.requests)) == (0, 2)
+
+    with monkeypatch.context() as patch:
+        patch.setenv("ASSAY_STORE", "other.db")
+        fleet.workers()
+    lost = fleet.run(*BATCH)
+    assert (lost.returncode, "cannot find its question" in lost.stderr) == (2, True)
