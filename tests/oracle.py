@@ -7,6 +7,8 @@ import zlib
 from assay import ToolCall, tool
 from assay.testing import ScriptedModel
 
+SAMPLE = {"string": "a point", "array": ["a point"], "number": 0.5}
+
 
 @tool(effect="read")
 def lookup() -> int:
@@ -43,5 +45,24 @@ def numbering(name="m", scores=(), **replies):
             return score if isinstance(score, str | Exception) else grade(score)
         found = (text for word, text in replies.items() if word in request.prompt)
         return next(found, None) or f"{name}{next(count)}"
+
+    return ScriptedModel(reply, name=name)
+
+
+def cast(answers, name="m", typed=True, **insight):
+    """The student gives these answers and then the last for ever; the reviewers fill in fields."""
+    left = list(answers)
+    merged = {"conflicts": [], "complementary": [], "feedback": "Carry the one.", "quality": 0.4}
+    merged |= {"correctness": "incorrect", "action": "refine"} | insight
+
+    def reply(request):
+        if request.schema is None:
+            return left.pop(0) if len(left) > 1 else left[0]
+        if not typed:
+            return "Plainly put, it is off by one."
+        fields = request.schema["properties"]
+        if "correctness" in fields:
+            return json.dumps(merged)
+        return json.dumps({key: SAMPLE[each["type"]] for key, each in fields.items()})
 
     return ScriptedModel(reply, name=name)

@@ -73,4 +73,4 @@ class ScriptedModel(Model):
 
 
 def _count(text: str) -> int:
-    return -(-len(text.encode()) // _BYTES_PER_TOKEN)
+    return -(-len(text.encode(errors="replace")) // _BYTES_PER_TOKEN)

@@ -1,10 +1,5 @@
-import http.client
 import json
-import re
-import signal
-import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import openai
@@ -12,52 +7,11 @@ import pydantic
 import pytest
 from loopback import completion, error, wait_until
 from quiz import number_in
+from served import ASK, JSON
 
 import assay
 from assay import Memory, agent
 from assay.testing import ScriptedModel
-
-ASK = [{"role": "user", "content": "What is 6 x 7?"}]
-JSON = {"content-type": "application/json"}
-
-
-class Served:
-    def __init__(self, port):
-        self.port = port
-        self.client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="sesame-1234")
-        self.chat = self.client.chat.completions.create
-
-    def send(self, body=None, headers=JSON, path="/v1/chat/completions"):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        data = (
-            json.dumps({"model": "single", "messages": ASK} | body)
-            if isinstance(body, dict)
-            else body
-        )
-        connection.request("GET" if body is None else "POST", path, data, headers)
-        return connection
-
-    def refusal(self, *arguments, **keywords):
-        response = self.send(*arguments, **keywords).getresponse()
-        found = json.load(response)["error"]
-        assert found.keys() == {"message", "type", "param", "code"}
-        return response.status, found["code"]
-
-
-@pytest.fixture
-def serve(server):
-    server.respond = lambda body: "Answer: 42"
-    with ExitStack() as stack:
-
-        def start(*flags):
-            command = [sys.executable, "-m", "assay", "serve", "--port", "0", *flags]
-            process = stack.enter_context(
-                subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-            )
-            stack.callback(process.send_signal, signal.SIGINT)
-            return Served(int(re.search(r":(\d+)/v1", process.stderr.readline())[1]))
-
-        yield start
 
 
 def test_the_official_client_gets_answers_plain_streamed_and_typed(serve, server):

@@ -127,6 +127,7 @@ def test_a_store_of_the_first_format_keeps_its_runs_and_gains_memory(location):
         tables.metadata.drop_all(connection, later)
         connection.exec_driver_sql("drop index ix_assay_runs_job")
         connection.exec_driver_sql("alter table assay_runs drop column job")
+        connection.exec_driver_sql("alter table assay_runs drop column report")
         connection.exec_driver_sql("update assay_version set version_num = '0001'")
     assert Workflow(lambda: agent("q"), model=model, resume_run_id=run.run_id).run_sync() == "ok"
     assert len(model.requests) == 1

@@ -1,34 +1,14 @@
-import json
 import re
 
 import pytest
+from oracle import cast
 
 from assay import Expert, UsageError, ask_expert, ask_student, solve
 from assay.core.expert import EXPERTS
 from assay.memory.knowledge import Parameters
 from assay.testing import ScriptedModel
 
-SAMPLE = {"string": "a point", "array": ["a point"], "number": 0.5}
 NAMES = {each.name for each in EXPERTS}
-
-
-def cast(answers, name="m", typed=True, **insight):
-    """The student gives these answers and then the last for ever; the reviewers fill in fields."""
-    left = list(answers)
-    merged = {"conflicts": [], "complementary": [], "feedback": "Carry the one.", "quality": 0.4}
-    merged |= {"correctness": "incorrect", "action": "refine"} | insight
-
-    def reply(request):
-        if request.schema is None:
-            return left.pop(0) if len(left) > 1 else left[0]
-        if not typed:
-            return "Plainly put, it is off by one."
-        fields = request.schema["properties"]
-        if "correctness" in fields:
-            return json.dumps(merged)
-        return json.dumps({key: SAMPLE[each["type"]] for key, each in fields.items()})
-
-    return ScriptedModel(reply, name=name)
 
 
 def rated(*pairs):

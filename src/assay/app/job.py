@@ -22,6 +22,7 @@ from assay.kernel.run import Run
 from assay.kernel.scope import entered
 from assay.store.database import Database, open_database
 from assay.store.runs import RunHeader, has_run, take_over_job
+from assay.store.steps import Changes
 
 if TYPE_CHECKING:
     from assay.app.method import Crew
@@ -54,6 +55,10 @@ class Job:
 
     def halt(self, error: Halt) -> None:
         self.halted = self.halted or error
+
+    async def keep_report(self, render: Callable[[], str]) -> None:
+        """For the viewer. It replaces any from an earlier start."""
+        await self.database.ask(lambda: self.run.lease.write(Changes(), report=render()))
 
     def member_id(self, key: Any) -> str:
         return digest_of(self.run.header.id, key)[:24]

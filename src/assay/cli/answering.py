@@ -8,7 +8,8 @@ from assay.app.launch import new_run_id, run_options
 from assay.cli.config import Config
 from assay.cli.progress import ProgressDisplay
 from assay.cli.recipe import Recipe
-from assay.cli.terminal import describe_usage, printable, show, show_json, tell
+from assay.cli.terminal import show, show_json, tell
+from assay.core.describe import describe_usage, printable
 from assay.core.task import Outcome
 from assay.core.usage import Limits
 from assay.kernel.run import Decision

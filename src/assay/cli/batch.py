@@ -19,7 +19,8 @@ from assay.cli.jobs import (
     staffing,
     temporal_option,
 )
-from assay.cli.terminal import count, describe_usage, one_line, show, show_json, tell
+from assay.cli.terminal import show, show_json, tell
+from assay.core.describe import count, describe_usage, one_line
 
 if TYPE_CHECKING:
     from assay.batch.run import Tally

@@ -16,7 +16,8 @@ from assay.cli.config import Config, load_config
 from assay.cli.functions import FUNCTION, function_in
 from assay.cli.jobs import JobProgress, OnlyAnEstimate, resumed_by_rerunning, source_of
 from assay.cli.recipe import Recipe
-from assay.cli.terminal import count, describe_usage, show, show_json, tell
+from assay.cli.terminal import show, show_json, tell
+from assay.core.describe import count, describe_usage
 from assay.core.errors import UsageError
 from assay.core.usage import Limits
 from assay.data.sources import Source

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 import click
 
 from assay.cli import options
-from assay.cli.terminal import cost, describe_usage, one_line, tell
+from assay.cli.terminal import tell
+from assay.core.describe import cost, describe_usage, one_line
 from assay.core.errors import AssayError, UsageError, missing_extra
 
 if TYPE_CHECKING:

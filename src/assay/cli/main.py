@@ -17,9 +17,10 @@ from assay.cli.serve import mcp, serve
 from assay.cli.shell import shell
 from assay.cli.solve import solve
 from assay.cli.strategies import strategies
-from assay.cli.terminal import one_line, tell
+from assay.cli.terminal import tell
 from assay.cli.tune import tune
 from assay.cli.worker import worker
+from assay.core.describe import one_line
 
 EXIT_USAGE = 2
 EXIT_NO_ANSWER = 3

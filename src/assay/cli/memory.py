@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli import options
-from assay.cli.terminal import count, one_line, show, show_json, tell
+from assay.cli.terminal import show, show_json, tell
+from assay.core.describe import count, one_line
 from assay.core.errors import UsageError
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from typing import Self
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from assay.cli.terminal import describe_output, one_line, tell
+from assay.cli.terminal import tell
+from assay.core.describe import describe_output, one_line
 from assay.kernel.events import Event, Retrying, RunStarted, StepEvent, StepFinished, StepStarted
 from assay.strategies.review import as_lines
 

@@ -22,8 +22,9 @@ from assay.cli.config import load_config
 from assay.cli.feedback import teach
 from assay.cli.memory import clearing_question, describe_status, is_yes
 from assay.cli.progress import ProgressDisplay
-from assay.cli.terminal import one_line, show, tell
+from assay.cli.terminal import show, tell
 from assay.confidence.clusters import equal_answers
+from assay.core.describe import one_line
 from assay.core.errors import AssayError, RequestError, UsageError
 from assay.core.keys import masked
 from assay.core.task import KINDS, Kind, Outcome

@@ -11,16 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli import options
-from assay.cli.terminal import (
-    cost,
-    describe_call,
-    describe_output,
-    describe_usage,
-    one_line,
-    show,
-    show_json,
-    tell,
-)
+from assay.cli.terminal import show, show_json, tell
+from assay.core.describe import cost, describe_call, describe_output, describe_usage, one_line
 
 if TYPE_CHECKING:
     from assay.store.database import Database
@@ -82,7 +74,7 @@ def show_(run: str, as_json: bool, verbose: bool) -> None:
     for step in steps:
         show(_describe(step, verbose))
     if record.result is not None:
-        result = record.result["answer"] if _outcome_status(record) else record.result
+        result = record.outcome["answer"] if record.outcome else record.result
         show("\nResult:")
         (show if isinstance(result, str) else show_json)(result)
 
@@ -168,14 +160,8 @@ def _store() -> Iterator["Database"]:
         yield database
 
 
-def _outcome_status(record: "RunRecord") -> str | None:
-    result = record.result
-    solved = record.meta["name"] == "solve" and isinstance(result, dict) and "answer" in result
-    return result.get("status") if solved and record.status == "finished" else None
-
-
 def _status(record: "RunRecord") -> str:
-    return _outcome_status(record) or record.status
+    return str(record.outcome["status"] if record.outcome else record.status)
 
 
 def _what(record: "RunRecord") -> str:

@@ -36,7 +36,7 @@ _offering = options.together(
 )
 @_offering
 def serve(host: str, port: int, max_runs: int, max_queue: int, **flags: Any) -> None:
-    """Serve OpenAI's chat API, where a request's model is a strategy or a policy.
+    """Serve OpenAI's chat API, where a request's model is a strategy or a policy, and a viewer.
 
     The budget is for each request, and is 100 calls if you set none. ASSAY_SERVER_KEY sets the key.
     """
@@ -45,7 +45,7 @@ def serve(host: str, port: int, max_runs: int, max_queue: int, **flags: Any) -> 
     from assay.server import http
 
     def announce(url: str) -> None:
-        tell(f"Serving at {url}/v1. Ctrl-C stops it.")
+        tell(f"Serving at {url}/v1, with the viewer at {url}. Ctrl-C stops it.")
 
     asyncio.run(http.serve(_desk(flags), host, port, max_runs, max_queue, announce))
 

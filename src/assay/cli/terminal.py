@@ -1,24 +1,10 @@
-"""Write to the terminal. A model's text is untrusted, so its control characters are dropped."""
+"""Write to the terminal, without control characters."""
 
 import json
-import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from assay.core.usage import Usage
-
-# C0 and C1 controls but tab and newline, the overrides of text direction, and lone surrogates.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("", text)
-
-
-def one_line(text: str, width: int | None = None) -> str:
-    line = " ".join(printable(text).split())
-    return line if width is None or len(line) <= width else line[: width - 3] + "..."
+from assay.core.describe import CONTROL, printable
 
 
 def tell(text: str) -> None:
@@ -34,67 +20,4 @@ def show(text: str) -> None:
 
 def show_json(data: Any) -> None:
     text = json.dumps(data, indent=2, ensure_ascii=False)
-    show(_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def cost(usage: "Usage") -> str:
-    if usage.cost_usd is None:
-        return "cost unknown"
-    return f"${usage.cost_usd:,.{6 if 0 < usage.cost_usd < 0.01 else 2}f}"
-
-
-def describe_usage(usage: "Usage") -> str:
-    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-    parts = [count(usage.calls, "call"), tokens, cost(usage)]
-    if usage.unmetered_calls:
-        parts.append(f"{count(usage.unmetered_calls, 'call')} with no token count")
-    if usage.lost_calls:
-        parts.append(count(usage.lost_calls, "lost request"))
-    return ", ".join(parts)
-
-
-def describe_output(kind: str, output: Any) -> tuple[str, str]:
-    """A step's outcome in a word or two, and its text."""
-    if output is None:
-        return "no reply", ""
-    if kind == "check" and output["passed"] is None:
-        score = output["score"]
-        return "no score" if score is None else f"scored {score:g}", output["feedback"]
-    if kind == "match":
-        return "yes" if output else "no", ""
-    if kind == "choice" and "experts" in output:
-        return ", ".join(output["experts"]), ""
-    if kind == "choice" and "strategy" in output:
-        return f"{output['strategy']}, since {output['reason']}", ""
-    if kind == "choice":
-        what = "a new answer" if output["parent"] is None else f"refining {output['parent'] + 1}"
-        return f"{output['model']}, {what}", ""
-    if kind == "recall":
-        found = count(len(output["notes"]), "note"), count(len(output["lessons"]), "lesson")
-        return ", ".join(found), output["text"]
-    if kind == "learn":
-        lesson = f", with the lesson {output['lesson']}" if output["lesson"] else ""
-        return f"recorded as {'correct' if output['correct'] else 'wrong'}{lesson}", ""
-    if kind == "check":
-        return "passed" if output["passed"] else "failed", output["feedback"]
-    if kind == "tool":
-        return "error" if output["failed"] else "done", output["text"]
-    if kind == "worktree":
-        kept = output.get("kept")
-        return "kept" if kept else "", f"{output['path']}, on {output['branch']}" if kept else ""
-    if kind != "model":
-        return "", str(output)
-    if "error" in output:
-        return "error", output["message"]
-    endings = {"length": "cut off", "refused": "refused"}
-    calls = list(map(describe_call, output.get("tool_calls", ())))
-    text = "\n".join(filter(None, [output["text"], *calls]))
-    return endings.get(output["finish"], "asked for tools" if calls else "replied"), text
-
-
-def describe_call(call: dict[str, Any]) -> str:
-    return one_line(f"{call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}", 200)
+    show(CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text))

@@ -9,6 +9,7 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.common import RetryPolicy
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
 from assay.core.errors import UsageError
 from assay.core.keys import guard, masked
@@ -43,7 +44,9 @@ async def connect(address: str | None) -> Client:
         settings = ClientConfig.load_client_connect_config()
         guard(settings.get("api_key"))
         settings["target_host"] = address = address or settings.get("target_host") or LOCAL
-        return await Client.connect(**settings)
+        # Its workers warn at length of each task that was taken over, which is routine here.
+        logs = TelemetryConfig(logging=LoggingConfig("warn,temporalio_sdk_core::worker=error"))
+        return await Client.connect(**settings, runtime=Runtime(telemetry=logs))
     except (RuntimeError, ValueError) as error:
         raise UsageError(
             f"Temporal cannot be reached at {address or 'its address'}, which should read "

@@ -134,6 +134,8 @@ def normalise(answer: str) -> str:
     answer = re.sub(r"\\text\{([^{}]*)\}", r"\1", answer).replace("\\$", "$")
     answer = " ".join(answer.split()).lstrip("*_`$ ").rstrip("*_`$.。 ")
     answer = re.sub(r"\A\\[(\[] ?(.*?) ?\\[)\]]\Z", r"\1", answer)
+    # Small models keep the brackets of "<the final answer>". A tag or a vector keeps its own.
+    answer = re.sub(r"\A< ?\$?(-?\d[^<>,]*?) ?>\Z", r"\1", answer)
     if _GROUPED.fullmatch(answer):
         answer = answer.replace(",", "")
     if re.fullmatch(r"-?\d+\.\d+", answer):

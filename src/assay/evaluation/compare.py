@@ -28,6 +28,7 @@ from assay.evaluation.comparison import Comparison
 from assay.evaluation.contest import Contest, MemoryUse, Progress, Record, Rules
 from assay.evaluation.graders import GraderChoice, JudgeGrader, choose_grader
 from assay.evaluation.matching import is_plain_sampling
+from assay.evaluation.report import as_html
 from assay.evaluation.summary import Summary
 from assay.kernel.context import in_workflow
 from assay.kernel.events import Listener
@@ -188,7 +189,9 @@ class Plan:
             await Contest(job, rules, record, progress).run()
             if job.halted and not record.graded:
                 raise job.halted
-            return self._summed_up(job, rules, record)
+            found = self._summed_up(job, rules, record)
+            await job.keep_report(lambda: as_html(found))
+            return found
 
         return await run_job(header, settings, script, resume=resume, check=check, **options)
 

@@ -57,5 +57,4 @@ class Fault(Exception):
     def response(self) -> Response:
         """A run has made its own retries, and a client's would be paid for anew."""
         headers = {"retry-after": "1"} if self.status == 429 else {"x-should-retry": "false"}
-        challenge = {"www-authenticate": "Bearer"} if self.status == 401 else {}
-        return as_json(self.body, self.status, headers | challenge)
+        return as_json(self.body, self.status, headers)

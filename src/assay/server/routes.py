@@ -16,13 +16,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from assay.app.feedback import give_feedback
 from assay.app.launch import new_run_id
 from assay.core.errors import CutOff, InvalidOutput, Refused
-from assay.core.task import Outcome
+from assay.core.task import Kind, Outcome
 from assay.core.usage import Usage
 from assay.kernel.events import Event
 from assay.server.chat import Chat, Strict
-from assay.server.desk import Desk
+from assay.server.desk import Desk, Order
 from assay.server.faults import Fault, as_json
 from assay.server.guard import OPEN, Guard
+from assay.server.queue import Queue
+from assay.server.viewer.pages import viewer_routes
 
 S = TypeVar("S", bound=Strict)
 
@@ -35,10 +37,16 @@ class _Feedback(Strict):
     run_id: str
     correct: bool | None = None
     answer: str | None = None
+    question: str | None = None
 
 
-def application(desk: Desk, key: str | None, runs: int, queue: int) -> ASGIApp:
-    """At most `runs` answer at once, and `queue` more wait."""
+class _Question(Strict):
+    question: str
+    strategy: str = "auto"
+    type: Kind | None = None
+
+
+def application(desk: Desk, key: str | None, queue: Queue) -> ASGIApp:
 
     async def health(request: Request) -> Response:
         return as_json({"status": "ok"})
@@ -52,15 +60,42 @@ def application(desk: Desk, key: str | None, runs: int, queue: int) -> ASGIApp:
             said = await _body(request, _Feedback)
             run_id = said.run_id.removeprefix("chatcmpl-")
             return as_json(
-                asdict(await give_feedback(desk.settings, run_id, said.correct, said.answer))
+                asdict(
+                    await give_feedback(
+                        desk.settings, run_id, said.correct, said.answer, said.question
+                    )
+                )
             )
         except Exception as error:
             return Fault.of(error).response()
 
+    async def ask(request: Request) -> Response:
+        """The viewer's. It replies once the run has started, which then goes on by itself."""
+        try:
+            asked, run_id, started = await _body(request, _Question), new_run_id(), asyncio.Event()
+
+            async def answer() -> None:
+                with queue.place():
+                    order = Order(name=asked.strategy, question=asked.question, kind=asked.type)
+                    problem = await desk.problem(order)
+                    async with queue.turns:
+                        await desk.answer(problem, run_id, lambda _: started.set())
+
+            answering = queue.in_background(answer())
+            answering.add_done_callback(lambda _: started.set())
+            await started.wait()
+            if answering.done() and not getattr(answering.exception(), "run_id", None):
+                answering.result()
+            return as_json({"run_id": run_id})
+        except Exception as error:
+            return Fault.of(error).response()
+
     routes = [
+        *viewer_routes(desk),
+        Route("/ask", ask, methods=["POST"]),
         Route(OPEN, health),
         Route("/v1/models", models),
-        Route("/v1/chat/completions", _Completions(desk, runs, queue), methods=["POST"]),
+        Route("/v1/chat/completions", _Completions(desk, queue), methods=["POST"]),
         Route("/v1/feedback", feedback, methods=["POST"]),
     ]
     handlers: Any = {HTTPException: lambda _, error: Fault.of(error).response()}
@@ -68,20 +103,16 @@ def application(desk: Desk, key: str | None, runs: int, queue: int) -> ASGIApp:
 
 
 class _Completions:
-    def __init__(self, desk: Desk, runs: int, queue: int) -> None:
-        self._desk, self._turns, self._room = desk, asyncio.Semaphore(runs), runs + queue
+    def __init__(self, desk: Desk, queue: Queue) -> None:
+        self._desk, self._queue = desk, queue
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._room -= 1
         try:
-            if self._room < 0:
-                raise Fault(429, "queue_full", "The server's queue is full. Try again shortly.")
-            chat = await _body(Request(scope, receive), Chat)
-            await _unless_hung_up(receive, self._reply(chat, scope, receive, send))
+            with self._queue.place():
+                chat = await _body(Request(scope, receive), Chat)
+                await _unless_hung_up(receive, self._reply(chat, scope, receive, send))
         except Exception as error:
             await Fault.of(error).response()(scope, receive, send)
-        finally:
-            self._room += 1
 
     async def _reply(self, chat: Chat, scope: Scope, receive: Receive, send: Send) -> None:
         """A stream waits a little before it starts, so that a quick failure has its own status."""
@@ -107,7 +138,7 @@ class _Completions:
 
         problem = await self._desk.problem(order)
         try:
-            async with self._turns:
+            async with self._queue.turns:
                 outcome = await self._desk.answer(problem, run_id, meter)
         except (CutOff, Refused) as error:  # in this format, these are replies
             why = "cut_off" if isinstance(error, CutOff) else "refused"

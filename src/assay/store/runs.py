@@ -23,6 +23,7 @@ from assay.store.tables import briefs, orders, runs, steps
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 
+_RECORDS = sa.select(*(column for column in runs.c if column.name != "report"))
 _TOUCH = runs.update().where(
     runs.c.id == sa.bindparam("of_run"), runs.c.epoch == sa.bindparam("of_epoch")
 )
@@ -46,6 +47,13 @@ class RunRecord(RunHeader):
     usage: Usage
     result: Any
     error: str | None
+
+    @property
+    def outcome(self) -> dict[str, Any] | None:
+        """That of a finished `solve`."""
+        solved = self.meta["name"] == "solve" and self.status == "finished"
+        is_one = isinstance(self.result, dict) and {"answer", "stop_reason"} <= self.result.keys()
+        return self.result if solved and is_one else None
 
 
 @dataclass(frozen=True)
@@ -104,9 +112,12 @@ def open_run(
     return Lease(database, header.id, epoch), past, status == "finished"
 
 
-def list_runs(database: Database, limit: int, job: str | None = None) -> list[RunRecord]:
+def list_runs(
+    database: Database, limit: int, job: str | None = None, before: float | None = None
+) -> list[RunRecord]:
     """The members of `job`, or else the runs that are members of none. The newest come first."""
-    query = runs.select().where(runs.c.job == job).order_by(runs.c.created_at.desc()).limit(limit)
+    query = _RECORDS.where(runs.c.job == job).order_by(runs.c.created_at.desc()).limit(limit)
+    query = query if before is None else query.where(runs.c.created_at < before)
     with database.transaction() as connection:
         return [_record(connection, row) for row in connection.execute(query).all()]
 
@@ -140,7 +151,7 @@ def find_run(database: Database, prefix: str) -> RunRecord:
     if not re.fullmatch(r"[\w-]+", prefix):
         raise _unknown(database, prefix)
     with database.transaction() as connection:
-        query = runs.select().where(runs.c.id.startswith(prefix, autoescape=True)).limit(2)
+        query = _RECORDS.where(runs.c.id.startswith(prefix, autoescape=True)).limit(2)
         rows = connection.execute(query).all()
         if not rows:
             raise _unknown(database, prefix)
@@ -149,11 +160,24 @@ def find_run(database: Database, prefix: str) -> RunRecord:
         return _record(connection, rows[0])
 
 
-def run_steps(database: Database, run_id: str) -> list[Step]:
+def run_steps(
+    database: Database, run_id: str, start: int = 0, limit: int | None = None, inputs: bool = True
+) -> list[Step]:
     """What the run did, without its readings of the budget and its notes of what it concluded."""
+    shown = steps.c.seq >= start, steps.c.kind.not_in(("budget", "case", "trial"))
     with database.transaction() as connection:
-        recorded = read_steps(connection, run_id, inputs=True)
-        return [step for step in recorded if step.kind not in ("budget", "case", "trial")]
+        return list(read_steps(connection, run_id, *shown, inputs=inputs, limit=limit))
+
+
+def has_report(database: Database, run_id: str) -> bool:
+    query = sa.select(runs.c.id).where(runs.c.id == run_id, runs.c.report.is_not(None))
+    with database.transaction() as connection:
+        return connection.scalar(query) is not None
+
+
+def read_report(database: Database, run_id: str) -> Any:
+    with database.transaction() as connection:
+        return connection.scalar(sa.select(runs.c.report).where(runs.c.id == run_id))
 
 
 def run_outputs(database: Database, run_id: str, kind: str, key: str | None = None) -> list[Any]:

@@ -67,11 +67,13 @@ class Changes:
             connection.execute(_UPDATE, [{"of_run": run_id, **row} for row in rows])
 
 
-def read_steps(connection: sa.Connection, run_id: str, *, inputs: bool) -> Iterator[Step]:
+def read_steps(
+    connection: sa.Connection, run_id: str, *conditions: Any, inputs: bool, limit: int | None = None
+) -> Iterator[Step]:
     """A run's steps, oldest first. A resume has no use for their inputs."""
     columns = [column for column in steps.c if inputs or column.name != "input"]
-    query = sa.select(*columns).where(steps.c.run_id == run_id).order_by(steps.c.seq)
-    for row in connection.execute(query).mappings():
+    query = sa.select(*columns).where(steps.c.run_id == run_id, *conditions)
+    for row in connection.execute(query.order_by(steps.c.seq).limit(limit)).mappings():
         usage = Usage(*(row[name] for name in _USAGE))
         charge = Charge(usage, row["charged_tokens"], row["charged_usd"])
         yield Step(**{name: row[name] for name in _PLAIN if name in row}, charge=charge)

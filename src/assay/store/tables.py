@@ -46,6 +46,7 @@ runs = sa.Table(
     sa.Column("result", JsonText),
     sa.Column("error", JsonText),
     sa.Column("job", sa.String(64), index=True),  # the run whose budget this one shares
+    sa.Column("report", JsonText),  # a job's, as one HTML page
 )
 
 # One row for each try of each step.

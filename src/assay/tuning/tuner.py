@@ -31,6 +31,7 @@ from assay.tuning.conclusion import conclude
 from assay.tuning.conditions import policy_for, require_alike
 from assay.tuning.goal import Goal
 from assay.tuning.intake import Intake, take_in
+from assay.tuning.report import as_html
 from assay.tuning.result import Tuning
 from assay.verifiers import Judge
 
@@ -111,7 +112,9 @@ class Tuner:
             found = replace(blank, run_id=header.id, usage=job.run.usage, stopped=job.why_halted)
             ids = [each.id for each in intake.questions.values()]
             wrap = partial(policy_for, collector, tasks, intake.export)
-            return await asyncio.to_thread(conclude, found, collection, ids, wrap)
+            found = await asyncio.to_thread(conclude, found, collection, ids, wrap)
+            await job.keep_report(lambda: as_html(found))
+            return found
 
         try:
             return await run_job(header, settings, script, resume=resume, check=check, **options)

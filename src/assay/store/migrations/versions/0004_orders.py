@@ -1,4 +1,4 @@
-"""A job can hand its questions to workers."""
+"""A job can hand its questions to workers, and keeps its report."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
+    op.add_column("assay_runs", sa.Column("report", sa.Text))
     op.create_table(
         "assay_briefs",
         sa.Column("job", sa.String(64), primary_key=True),

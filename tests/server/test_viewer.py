@@ -1,0 +1,172 @@
+"""The viewer, in headless Chromium."""
+
+import asyncio
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from loopback import Server
+from oracle import cast, lookup
+from playwright.sync_api import expect, sync_playwright
+from quiz import knowing, questions
+
+import assay
+from assay import Memory, ToolCall, Workflow, agent, parallel, phase
+from assay.testing import ScriptedModel
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+
+HTML = (
+    "</pre></title><script>document.title='hit'</script><img src=x onerror=document.title='hit'>"
+    '"><a id=planted href=javascript:1>&amp; {{ 7*7 }}</a>'
+)
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def browser():
+    quiet = "--disable-gpu", "--disable-quic", "--disable-background-networking"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+
+
+@pytest.fixture
+def view(browser, serve):
+    """Opens a page. It must raise no error, and load nothing from elsewhere."""
+    faults = []
+
+    def start(*flags, **context):
+        home = f"http://127.0.0.1:{serve(*flags).port}"
+        page = browser.new_context(base_url=home, **context).new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda each: each.url.startswith(home) or faults.append(each.url))
+        return page
+
+    yield start
+    assert faults == []
+
+
+def finish(coroutine):
+    """Playwright has this thread's event loop."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+def test_a_question_is_asked_followed_live_and_marked(view, server):
+    go = threading.Event()
+    server.script("Answer: 41", "Answer: 42", lambda body: go.wait() and "Answer: 41")
+    page = view()
+    page.goto("/")
+    page.get_by_label("Question").fill("What is 6 x 7?")
+    page.get_by_label("Strategy").fill("nonsense")
+    page.get_by_role("button", name="Ask").click()
+    expect(page.locator("output")).to_contain_text("no model 'nonsense'")
+    page.get_by_label("Strategy").fill("vote:n=3,stop=fixed")
+    page.get_by_label("Type").select_option("math")
+    page.get_by_role("button", name="Ask").click()
+
+    expect(page.locator("#steps [data-status=running]")).to_have_count(1)
+    opened = page.locator(".step", has_text="Answer: 42").first
+    opened.locator("summary").click()
+    expect(opened.locator("pre").first).to_contain_text("What is 6 x 7?")
+    go.set()
+    expect(page.locator("#head .chip")).to_have_text("answered")
+    expect(opened.locator("pre").first).to_be_visible()
+    expect(page.locator("#clusters td.number")).to_have_text(["2 of 3", "1 of 3"])
+    expect(page.locator("#clusters td.what")).to_have_text(["41", "42"])
+
+    page.get_by_role("button", name="Right").click()
+    expect(page.locator("output")).to_have_text("Recorded as right.")
+    page.get_by_label("The right answer").fill("42")
+    page.get_by_role("button", name="Wrong").click()
+    expect(page.locator("output")).to_have_text("Recorded as wrong, with a lesson.")
+    page.get_by_role("link", name="Memory").click()
+    expect(page.locator(".entry")).to_contain_text("Its right answer: 42")
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator("tr", has_text="6 x 7").locator("td.number")).to_have_text(
+        ["3", "45", "cost unknown"]
+    )
+
+
+def test_every_page_shows_its_facts_and_keeps_html_as_text(view):
+    async def script():
+        phase("Gather")
+        user = ScriptedModel([ToolCall("lookup"), HTML], name=HTML)
+        await parallel(
+            [
+                lambda: agent(HTML, model=user, tools=[lookup], label="finder"),
+                lambda: agent("b", model=ScriptedModel(["b\ud800\x00"]), label=HTML),
+            ]
+        )
+        phase(HTML)
+        return await agent("c", model=ScriptedModel([HTML]), label="writer")
+
+    async def fill_the_store():
+        await (flow := Workflow(script, meta={"name": HTML, "description": HTML})).run()
+        await Memory().add([{"title": HTML, "text": HTML}])
+        student = cast([f"{HTML} It is 5.", f"{HTML} It is 7."], feedback=HTML)
+        panel = await assay.solve(
+            HTML, strategy="panel", models=student, verifier=lambda a: (a.endswith("7."), HTML)
+        )
+        rows = [*questions(3), {"question": f"{HTML} Item 9?", "answer": 9}]
+        compared = await assay.compare(rows, ["single", "vote"], models=knowing("m"))
+        return flow.run_id, panel.run_id, compared
+
+    flow, panel, compared = finish(fill_the_store())
+    page = view()
+
+    def look(path):
+        page.goto(path)
+        for each in page.locator(".step, .entry").all():
+            each.locator("summary").click()
+            expect(each.locator(".body, pre").first).to_be_visible()
+        assert HTML in page.locator("body").text_content()
+        assert (page.title() == "hit", page.locator("#planted, img").count()) == (False, 0)
+
+    look("/")
+    look(f"/runs/{flow}")
+    expect(page.locator(".phase > summary b")).to_have_text(["Gather", HTML])
+    expect(page.locator(".phase .agent .step summary b")).to_have_text(
+        ["finder", "lookup", "finder"]
+    )
+    look(f"/runs/{panel}")
+    assert page.locator("#answer").text_content() == f"{HTML} It is 7."
+    expect(page.locator("#round-2 :is(del, ins)")).to_have_text(["5", "7"])
+    expect(page.locator(".round .chip")).to_have_text(["failed", "passed"])
+    expect(page.locator("#round-1 dt")).to_have_count(4)
+    look("/memory")
+    expect(page.locator(".experts td:nth-child(3)")).to_have_text(["1", "1", "1"])
+    look("/memory?q=planted")
+    look(f"/runs/{compared.run_id}")
+    expect(page.locator("#members [data-status=answered]")).to_have_count(8)
+    look(page.get_by_role("link", name="Open the report").get_attribute("href"))
+    expect(page.locator(".advice")).to_have_text(compared.advice)
+    for path in ("/runs/<b>", f"/runs/{flow}/steps/{10**30}", "/?before=x", "/memory?namespace=<"):
+        assert page.goto(path).status == 404
+
+
+def test_the_key_guards_the_viewer_and_another_page_cannot_borrow_it(view, server, monkeypatch):
+    monkeypatch.setenv("ASSAY_SERVER_KEY", "sesame-1234")
+    page = view(http_credentials={"username": "", "password": "sesame-1234"})
+    assert page.goto("/").status == 200
+    home = page.url
+    stranger = page.context.browser.new_context(base_url=home)
+    for path in ("/", "/memory", "/runs/a", "/runs/a/report", "/static/viewer.js"):
+        for headers in ({}, {"authorization": "Basic Omd1ZXNz"}, {"authorization": "Basic é"}):
+            assert stranger.request.get(path, headers=headers).status == 401
+
+    other = page.context.new_page()
+    with Server() as elsewhere:
+        other.goto(elsewhere.url)
+        with other.expect_response(f"{home}ask") as refused:
+            other.evaluate(
+                """url => fetch(url, {method: "POST", mode: "no-cors", credentials: "include",
+                body: '{"question": "q"}'}).catch(() => {})""",
+                f"{home}ask",
+            )
+    assert (refused.value.status, server.requests) == (403, [])
+    page.get_by_label("Question").fill("What is 6 x 7?")
+    page.get_by_role("button", name="Ask").click()
+    expect(page.locator("#answer")).to_have_text("Answer: 42")
