@@ -115,3 +115,14 @@ def test_a_rerun_that_is_stopped_leaves_the_finished_file(echo, cli):
     assert (done.returncode, "left as it was" in done.stderr) == (3, True)
     assert [each["answer"] for each in rows()] == ["On a", "On b", "On c"]
     assert sorted(each.name for each in Path().glob("*out*")) == ["out.jsonl"]
+
+
+def test_a_batch_lists_its_rows_with_the_statuses_of_its_output(server, cli):
+    Path("two.csv").write_text("question\ngood\nbad\n")
+    server.respond = lambda body: error(400, "No way") if "bad" in prompt_of(body) else "ok"
+    job = json.loads(cli("batch", "two.csv", "--out", "two.jsonl", "--json").stdout)["run_id"]
+    rows = {
+        row["description"]: row for row in json.loads(cli("runs", "list", job, "--json").stdout)
+    }
+    assert (rows["good"]["status"], rows["bad"]["status"]) == ("answered", "error")
+    assert "No way" in rows["bad"]["error"]

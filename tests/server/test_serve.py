@@ -17,7 +17,10 @@ from assay.testing import ScriptedModel
 def test_the_official_client_gets_answers_plain_streamed_and_typed(serve, server):
     served = serve()
     assert {"auto", "vote"} <= {each.id for each in served.client.models.list()}
-    voted = served.chat(model="vote", messages=ASK, extra_body={"assay": {"type": "math"}})
+    assert served.client.models.retrieve("vote").id == "vote"
+    voted = served.chat(
+        model="vote", store=False, messages=ASK, extra_body={"assay": {"type": "math"}}
+    )
     assert (voted.choices[0].message.content, voted.choices[0].finish_reason) == (
         "Answer: 42",
         "stop",

@@ -62,12 +62,13 @@ def test_a_question_is_asked_followed_live_and_marked(view, server):
     page.get_by_label("Question").fill("What is 6 x 7?")
     page.get_by_label("Strategy").fill("nonsense")
     page.get_by_role("button", name="Ask").click()
-    expect(page.locator("output")).to_contain_text("no model 'nonsense'")
+    expect(page.locator("output")).to_contain_text("no strategy or policy 'nonsense'")
     page.get_by_label("Strategy").fill("vote:n=3,stop=fixed")
     page.get_by_label("Type").select_option("math")
     page.get_by_role("button", name="Ask").click()
 
     expect(page.locator("#steps [data-status=running]")).to_have_count(1)
+    expect(page.locator("#head")).not_to_contain_text("lost")
     opened = page.locator(".step", has_text="Answer: 42").first
     opened.locator("summary").click()
     expect(opened.locator("pre").first).to_contain_text("What is 6 x 7?")
@@ -112,9 +113,13 @@ def test_every_page_shows_its_facts_and_keeps_html_as_text(view):
         )
         rows = [*questions(3), {"question": f"{HTML} Item 9?", "answer": 9}]
         compared = await assay.compare(rows, ["single", "vote"], models=knowing("m"))
-        return flow.run_id, panel.run_id, compared
+        odd = await assay.solve(HTML, strategy=own, models=student)
+        return flow.run_id, panel.run_id, odd.run_id, compared
 
-    flow, panel, compared = finish(fill_the_store())
+    async def own(task):
+        return assay.Outcome(answer="a", details={"rounds": [3], "clusters": ["a", "b"]})
+
+    flow, panel, odd, compared = finish(fill_the_store())
     page = view()
 
     def look(path):
@@ -134,8 +139,10 @@ def test_every_page_shows_its_facts_and_keeps_html_as_text(view):
     look(f"/runs/{panel}")
     assert page.locator("#answer").text_content() == f"{HTML} It is 7."
     expect(page.locator("#round-2 :is(del, ins)")).to_have_text(["5", "7"])
-    expect(page.locator(".round .chip")).to_have_text(["failed", "passed"])
+    expect(page.locator(".round .chip")).to_have_text(["failed", "passed", "the final answer"])
     expect(page.locator("#round-1 dt")).to_have_count(4)
+    look(f"/runs/{odd}")
+    expect(page.locator("#head")).to_contain_text("solve own")
     look("/memory")
     expect(page.locator(".experts td:nth-child(3)")).to_have_text(["1", "1", "1"])
     look("/memory?q=planted")

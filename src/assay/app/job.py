@@ -70,11 +70,13 @@ class Job:
         script: Callable[[], Awaitable[R]],
         free: bool = False,
         model: str | Model | None = None,
+        strategy: str | None = None,
+        summary: Callable[[R], dict[str, Any] | None] = lambda _: None,
     ) -> R | None:
         """Run or resume the member with this key. None if the budget or a provider forbids it.
 
         A `free` one is not expected to call a model, so it starts even after a halt. `model` is
-        its default one.
+        its default one. `strategy`, and the `status` and `error` in its `summary`, are for lists.
         """
         job, database, run_id = self.run, self.database, self.member_id(key)
         known = await database.ask(has_run, database, run_id)
@@ -83,17 +85,19 @@ class Job:
         if job.opened:  # a worker has only a stand-in
             await job.journal.commit()  # fails if another process has taken the job over
         meta = {"name": job.header.meta["name"], "description": masked(about)[:200]}
+        meta |= {"strategy": strategy} if strategy else {}
         header = RunHeader(id=run_id, meta=meta, limits={}, job=job.header.id)
         results: list[R] = []
 
-        async def unstored() -> None:
+        async def summed_up() -> dict[str, Any] | None:
             results.append(await script())
+            return summary(results[0])
 
         resolve = job.options.resolve_model
         options = replace(job.options, resolve_model=lambda chosen: resolve(chosen or model))
         try:
             async with self._here:
-                await Run(header, options, job).execute(database, unstored, resume=known)
+                await Run(header, options, job).execute(database, summed_up, resume=known)
         except (BudgetExhausted, ProviderError) as error:
             self.halt(error)
             return None

@@ -234,7 +234,8 @@ class Problem:
 
     @property
     def meta(self) -> dict[str, Any]:
-        return {"name": "solve", "description": masked(self.draft.question)[:200]}
+        description = masked(self.draft.question)[:200]
+        return {"name": "solve", "strategy": name_of(self.strategy), "description": description}
 
     async def task(self, run: Run) -> Task:
         """The task, once everything that can be refused before a model call has been."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from assay.app.catalogue import name_of
 from assay.app.job import Job
 from assay.app.solve import Problem
 from assay.core import errors
@@ -65,7 +66,13 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any, about: st
         step = scope.run.journal.add(slot, "done", {}, output=trial.model_dump(mode="json"))
         return Trial.model_validate(step.output)  # with keys masked, as a resume will see it
 
-    return await job.member(key, about, script, model=problem.roster[0])
+    def summary(trial: Trial | None) -> dict[str, Any] | None:
+        if trial is None:
+            return None
+        return {"status": "error" if trial.error else trial.outcome.status, "error": trial.error}
+
+    name = name_of(problem.strategy)
+    return await job.member(key, about, script, False, problem.roster[0], name, summary)
 
 
 def stored_trial(database: Database, run_id: str, identity: Any) -> Trial | None:

@@ -10,7 +10,6 @@ import click
 from assay.cli import options
 from assay.cli.asking import how_to_answer, plan
 from assay.cli.jobs import (
-    GO_ON,
     JobProgress,
     OnlyAnEstimate,
     job_options,
@@ -21,6 +20,7 @@ from assay.cli.jobs import (
 )
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import count, describe_usage, one_line
+from assay.core.errors import GO_ON
 
 if TYPE_CHECKING:
     from assay.batch.run import Tally

@@ -7,10 +7,11 @@ from assay.app.models import roster_of
 from assay.app.policy import Policy
 from assay.cli.functions import FUNCTION, function_in
 from assay.cli.grading import Graded
-from assay.cli.jobs import GO_ON, staffing
+from assay.cli.jobs import staffing
 from assay.cli.recipe import custom_hosts
 from assay.cli.terminal import tell
 from assay.core.describe import describe_usage
+from assay.core.errors import GO_ON
 from assay.evaluation.advice import mostly_failed
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.compare import Plan

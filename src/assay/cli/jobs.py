@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from assay.data.sources import Source
     from assay.verifiers import Sandbox
 
-GO_ON = "Once that is put right, the command goes on where it stopped."
 LOG_EVERY_SECONDS = 30
 SAME_WARNING_TIMES = 2
 

@@ -1,6 +1,5 @@
 """Live progress on stderr: a spinner while a step runs, and a line when it ends."""
 
-import json
 import textwrap
 import time
 from collections.abc import Callable
@@ -10,9 +9,8 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from assay.cli.terminal import tell
-from assay.core.describe import describe_output, one_line
+from assay.core.describe import describe_output, one_line, readable
 from assay.kernel.events import Event, Retrying, RunStarted, StepEvent, StepFinished, StepStarted
-from assay.strategies.review import as_lines
 
 _ACTIONS = {"answer": "answering", "revise": "revising", "restart": "starting afresh"}
 
@@ -62,7 +60,7 @@ class ProgressDisplay:
             self._tell(f"    {one_line(event.output)}")
             return
         outcome, text = describe_output(event.kind, event.output)
-        text = _readable(text) if event.kind == "model" else text
+        text = readable(text) if event.kind == "model" else text
         _, since = self._running.pop(event.step, ("", time.monotonic()))
         took = "from the journal" if event.replayed else f"{time.monotonic() - since:.1f} s"
         line = f"{self._title(event)}: {outcome} ({took})"
@@ -91,12 +89,3 @@ class ProgressDisplay:
         if self._spinner:
             self._spinner.stop()
             self._spinner = None
-
-
-def _readable(reply: str) -> str:
-    """A typed reply, such as an expert's view, as a line for each field."""
-    try:
-        fields = json.loads(reply)
-    except (ValueError, RecursionError):
-        return reply
-    return as_lines(fields) if isinstance(fields, dict) else reply

@@ -45,9 +45,7 @@ def list_(job: str | None, limit: int, as_json: bool) -> None:
         for record in records:
             usage = record.usage
             spent = usage.calls, f"{usage.input_tokens + usage.output_tokens:,}", cost(usage)
-            show(
-                row(record.id, _when(record), _status(record), *spent, one_line(_what(record), 40))
-            )
+            show(row(record.id, _when(record), record.verdict, *spent, one_line(_what(record), 40)))
 
 
 @runs.command("show")
@@ -64,7 +62,7 @@ def show_(run: str, as_json: bool, verbose: bool) -> None:
     if as_json:
         show_json({**_summary(record), "result": record.result, "steps": list(map(_data, steps))})
         return
-    show(f"Run {record.id}, {_status(record)}, started {_when(record)}\n{one_line(_what(record))}")
+    show(f"Run {record.id}, {record.verdict}, started {_when(record)}\n{one_line(_what(record))}")
     show(f"Used:   {describe_usage(record.usage)}")
     if record.limits:
         show("Budget: " + ", ".join(f"{total:,} {unit}" for unit, total in record.limits.items()))
@@ -160,12 +158,8 @@ def _store() -> Iterator["Database"]:
         yield database
 
 
-def _status(record: "RunRecord") -> str:
-    return str(record.outcome["status"] if record.outcome else record.status)
-
-
 def _what(record: "RunRecord") -> str:
-    return ": ".join(filter(None, (record.meta["name"], record.meta.get("description"))))
+    return ": ".join(filter(None, (record.title, record.meta.get("description"))))
 
 
 def _when(record: "RunRecord") -> str:
@@ -177,7 +171,7 @@ def _summary(record: "RunRecord") -> dict[str, Any]:
         "run_id": record.id,
         "name": record.meta["name"],
         "description": record.meta.get("description", ""),
-        "status": _status(record),
+        "status": record.verdict,
         "started": datetime.fromtimestamp(record.created_at).astimezone().isoformat(),
         "budget": record.limits,
         "usage": asdict(record.usage),

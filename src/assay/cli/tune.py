@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from assay.cli.asking import for_every_arm
-from assay.cli.jobs import GO_ON, graded_options, job_options
+from assay.cli.jobs import graded_options, job_options
 from assay.cli.terminal import tell
+from assay.core.errors import GO_ON
 
 _GOAL = ("max_error", "min_accuracy", "mean_tokens", "mean_usd", "confidence_level")
 

@@ -14,6 +14,7 @@ def worker(address: str | None) -> None:
     ASSAY_STORE has to lead to their store. ASSAY_CONCURRENCY sets how many it answers at once.
     """
     import asyncio
+    import logging
     import signal
 
     require_temporal("assay worker")
@@ -22,6 +23,7 @@ def worker(address: str | None) -> None:
     from assay.cluster.worker import work
 
     config = load_config()
+    logging.getLogger("temporalio").setLevel(logging.ERROR)  # it repeats our warnings, at length
 
     async def main() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.service import RPCError
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
 
 from assay.app.job import Job
 from assay.app.memory import Memory
@@ -17,17 +18,25 @@ from assay.app.trial import Trial, failed_trial, stored_trial
 from assay.cluster.ledger import SharedLedger
 from assay.cluster.order import POLICY, Brief, Order, Result
 from assay.cluster.temporal import MAX_ATTEMPTS, QUEUE, Delivery, connect
-from assay.core.errors import StoreError, UsageError
+from assay.core.errors import GO_ON, StoreError, UsageError
 from assay.core.keys import masked
 from assay.core.usage import Charge
 from assay.data.question import Question
-from assay.kernel.run import logger
 from assay.policy.cascade import Cascade
 from assay.store import orders
 from assay.store.runs import charge_of, withdraw_orders
 
 IN_HAND = 256  # questions with workers or waiting for one, unless the concurrency is higher
 QUIET_SECONDS = 3
+MAX_RECONNECTIONS = 30
+
+_PASSING = (
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.UNKNOWN,
+    RPCStatusCode.CANCELLED,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+)
 
 
 @asynccontextmanager
@@ -90,7 +99,7 @@ class Dispatcher:
             return failed_trial(member, after.usage, why)
         result = Result.model_validate(stored)
         if result.fault:
-            raise result.fault.as_error(f"On the worker {worker}: ")
+            raise result.fault.as_error(f"On the worker {worker}: {{}} {GO_ON}")
         if result.halted:
             job.halt(result.halted.as_error())
         if job.halted and not self._withdrawn:
@@ -99,16 +108,17 @@ class Dispatcher:
         return result.trial
 
     async def mind_the_wait(self) -> None:
-        await asyncio.sleep(QUIET_SECONDS)
-        while not self._out:
+        job, address = self._job, self._client.service_client.config.target_host
+        while True:
             await asyncio.sleep(QUIET_SECONDS)
-        job = self._job
-        if not await self._ask(orders.any_claimed, job.database, job.run.header.id):
-            address = self._client.service_client.config.target_host
-            if not self._heard:
-                logger.warning(
-                    "Waiting for a worker. To start one: assay worker --temporal %s", address
-                )
+            try:
+                self._heard |= await self._ask(orders.any_claimed, job.database, job.run.header.id)
+            except StoreError:
+                job.run.warn_once(f"Waiting for the store at {job.database.name}.")
+            else:
+                if self._out and not self._heard:
+                    start = f"assay worker --temporal {address}"
+                    job.run.warn_once(f"Waiting for a worker. To start one: {start}")
 
     def _on_record(self, member: str, identity: str) -> tuple[Trial | None, Charge]:
         database = self._job.database
@@ -117,21 +127,27 @@ class Dispatcher:
 
     async def _deliver(self, order_id: str) -> str | None:
         """The worker that ended it, or None if none could."""
+        run, failures = self._job.run, 0
         self._out += 1
         try:
-            return await self._client.execute_workflow(
-                Delivery.run,
-                args=[order_id, self._job.settings.worker_timeout],
-                id=f"assay-{self._job.run.header.id}-{order_id}",
-                task_queue=QUEUE,
-            )
+            while True:
+                try:
+                    return await self._client.execute_workflow(
+                        Delivery.run,
+                        args=[order_id, self._job.settings.worker_timeout],
+                        id=f"assay-{run.header.id}-{order_id}",
+                        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                        task_queue=QUEUE,
+                    )
+                except RPCError as error:
+                    failures += 1
+                    if error.status not in _PASSING or failures > MAX_RECONNECTIONS:
+                        cause = masked(error.message).rstrip(".")
+                        raise UsageError(f"Temporal failed: {cause}. {GO_ON}") from None
+                    run.warn_once("Waiting for Temporal.")
+                    await asyncio.sleep(QUIET_SECONDS)
         except WorkflowFailureError:
             return None
-        except RPCError as error:
-            raise UsageError(
-                f"Temporal failed: {masked(error.message).rstrip('.')}. Once that is put right, "
-                "the command goes on where it stopped."
-            ) from None
         finally:
             self._out, self._heard = self._out - 1, True
 

@@ -61,8 +61,8 @@ class Fault(BaseModel):
             data["message"] = error.args[0]
         return cls(**data)
 
-    def as_error(self, preface: str = "") -> Any:
-        return getattr(errors, self.error, errors.AssayError)(preface + self.message)
+    def as_error(self, frame: str = "{}") -> Any:
+        return getattr(errors, self.error, errors.AssayError)(frame.replace("{}", self.message))
 
 
 class Result(BaseModel):

@@ -3,6 +3,7 @@
 So no history grows with the job, and none holds a question or an answer.
 """
 
+import re
 from datetime import timedelta
 
 from temporalio import workflow
@@ -44,11 +45,12 @@ async def connect(address: str | None) -> Client:
         settings = ClientConfig.load_client_connect_config()
         guard(settings.get("api_key"))
         settings["target_host"] = address = address or settings.get("target_host") or LOCAL
-        # Its workers warn at length of each task that was taken over, which is routine here.
-        logs = TelemetryConfig(logging=LoggingConfig("warn,temporalio_sdk_core::worker=error"))
+        # It warns at length of each retry and each task taken over, which are routine here.
+        logs = TelemetryConfig(logging=LoggingConfig("error"))
         return await Client.connect(**settings, runtime=Runtime(telemetry=logs))
     except (RuntimeError, ValueError) as error:
+        cause = masked([str(error), *re.findall(r'message: "([^"]+)"', str(error))][-1])[:300]
         raise UsageError(
-            f"Temporal cannot be reached at {address or 'its address'}, which should read "
-            f"HOST:PORT. `temporal server start-dev` starts one. ({masked(str(error))[:300]})"
+            f"Temporal cannot be reached at {address or 'its address'}: {cause}. "
+            "Give its HOST:PORT, or start one with: temporal server start-dev"
         ) from None

@@ -81,3 +81,23 @@ def describe_output(kind: str, output: Any) -> tuple[str, str]:
 
 def describe_call(call: dict[str, Any]) -> str:
     return one_line(f"{call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}", 200)
+
+
+def readable(reply: str) -> str:
+    """A typed reply, such as an expert's view, as a line for each field."""
+    try:
+        fields = json.loads(reply)
+    except (ValueError, RecursionError):
+        return reply
+    return as_lines(fields) if isinstance(fields, dict) else reply
+
+
+def as_lines(fields: dict[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, list):
+            return " / ".join(map(shown, value))
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return "\n".join(
+        f"{name.replace('_', ' ')}: {shown(v)}" for name, v in fields.items() if shown(v)
+    )

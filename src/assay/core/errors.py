@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from assay.core.model import ToolCall
 
+GO_ON = "Once that is put right, the command goes on where it stopped."
+
 
 class AssayError(Exception):
     """The base of every error that Assay raises on purpose.

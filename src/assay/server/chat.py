@@ -19,6 +19,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "logprobs": (False,),
     "logit_bias": ({},),
     "stop": ([],),
+    "store": (False,),
     "tools": ([],),
     "tool_calls": ([],),
     "annotations": ([],),

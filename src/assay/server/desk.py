@@ -118,6 +118,8 @@ class Desk:
                 raise UsageError(
                     f"Earlier turns, a temperature or top_p would void the promise of {order.name}."
                 )
+            if order.instructions and order.instructions != policy._document.setup.instructions:
+                raise UsageError(f"A system message would void the promise of {order.name}.")
             arguments = beside_policy(policy, arguments | {"strategy": "auto"}, self.settings)
         else:
             arguments["strategy"] = _strategy(order.name, self.names)
@@ -134,5 +136,7 @@ class Desk:
 
 def _strategy(name: str, offered: list[str]) -> Callable[..., Any]:
     if len(name) > MAX_NAME_CHARS or name.partition(":")[0].strip() not in CATALOGUE:
-        raise NotOffered(f"There is no model {name[:80]!r} here. Choose from {', '.join(offered)}.")
+        raise NotOffered(
+            f"There is no strategy or policy {name[:80]!r}. Choose from {', '.join(offered)}."
+        )
     return find_strategy(name)

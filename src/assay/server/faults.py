@@ -41,7 +41,7 @@ class Fault(Exception):
         if isinstance(error, Fault):
             return error
         if isinstance(error, HTTPException):
-            return cls(error.status_code, "unknown_route", f"{error.detail}.")
+            return cls(error.status_code, "unknown_route", f"{error.detail}. The API is under /v1.")
         if isinstance(error, ValidationError):
             first = error.errors()[0]
             param = ".".join(map(str, first["loc"]))[:200] or None

@@ -33,7 +33,7 @@ BODY_SECONDS = 30
 KEEP_ALIVE_SECONDS = 5
 
 
-class _Feedback(Strict):
+class _Feedback(Strict, coerce_numbers_to_str=True):
     run_id: str
     correct: bool | None = None
     answer: str | None = None
@@ -53,7 +53,11 @@ def application(desk: Desk, key: str | None, queue: Queue) -> ASGIApp:
 
     async def models(request: Request) -> Response:
         entry = {"object": "model", "created": 0, "owned_by": "assay"}
-        return as_json({"object": "list", "data": [{"id": each, **entry} for each in desk.names]})
+        listed = {each: {"id": each, **entry} for each in desk.names}
+        if (name := request.path_params.get("name")) is None:
+            return as_json({"object": "list", "data": [*listed.values()]})
+        unknown = Fault(404, "model_not_found", f"Choose from {', '.join(listed)}.")
+        return as_json(listed[name]) if name in listed else unknown.response()
 
     async def feedback(request: Request) -> Response:
         try:
@@ -95,6 +99,7 @@ def application(desk: Desk, key: str | None, queue: Queue) -> ASGIApp:
         Route("/ask", ask, methods=["POST"]),
         Route(OPEN, health),
         Route("/v1/models", models),
+        Route("/v1/models/{name}", models),
         Route("/v1/chat/completions", _Completions(desk, queue), methods=["POST"]),
         Route("/v1/feedback", feedback, methods=["POST"]),
     ]

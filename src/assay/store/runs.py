@@ -49,6 +49,16 @@ class RunRecord(RunHeader):
     error: str | None
 
     @property
+    def verdict(self) -> str:
+        """The status of its answer, if it was run for one and has ended."""
+        said = self.outcome or (self.job and self.status == "finished" and self.result)
+        return str(said["status"] if said else self.status)
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.meta["name"], self.meta.get("strategy")]))
+
+    @property
     def outcome(self) -> dict[str, Any] | None:
         """That of a finished `solve`."""
         solved = self.meta["name"] == "solve" and self.status == "finished"
@@ -214,7 +224,7 @@ def _record(connection: sa.Connection, row: Any) -> RunRecord:
         created_at=row.created_at,
         usage=total_charge(connection, row.id).usage,
         result=row.result,
-        error=row.error,
+        error=row.error or (row.result.get("error") if row.job and row.result else None),
     )
 
 

@@ -3,12 +3,12 @@
 Each is asked for typed fields. A reply that does not parse is kept as plain text.
 """
 
-import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from assay.core.describe import as_lines
 from assay.core.errors import InvalidOutput
 from assay.core.expert import Expert
 from assay.core.model import Model
@@ -157,17 +157,6 @@ def _without_echoes(value: Any, prompt: str) -> Any:
         return [each for each in dict.fromkeys(value) if _without_echoes(each, prompt)]
     is_long = isinstance(value, str) and len(value) > 40
     return "" if is_long and " ".join(value.split()) in " ".join(prompt.split()) else value
-
-
-def as_lines(fields: dict[str, Any]) -> str:
-    def shown(value: Any) -> str:
-        if isinstance(value, list):
-            return " / ".join(map(shown, value))
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-    return "\n".join(
-        f"{name.replace('_', ' ')}: {shown(v)}" for name, v in fields.items() if shown(v)
-    )
 
 
 def _material(answer: Attempt, views: list[View]) -> str:

@@ -13,6 +13,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
+from assay.kernel.context import log
 from assay.strategies.attempts import best_checked, best_of, faults_of, rank
 from assay.strategies.options import Count, ModelName, Score, in_turn, judge_for, model_named
 from assay.strategies.synthesis import synthesis_prompt
@@ -96,7 +97,7 @@ async def tree(
 
     with Trail(task) as trail:
         beam: list[tuple[Attempt, ...]] = [()]
-        for _ in range(max_depth):
+        for depth in range(1, max_depth + 1):
             places = [
                 Place(f"{path[-1].label if path else ROOT}.{turn + 1}", path, turn)
                 for path in beam
@@ -105,6 +106,7 @@ async def tree(
             paths = [path for path in await trail.each(think, places) if path and holds(path[-1])]
             beam = sorted(paths, key=lambda path: rank(path[-1]), reverse=True)[:beam_width]
             kept |= {path[-1].label for path in beam}
+            log(f"Depth {depth}: {len(beam)} of {len(places)} thoughts stay in the beam.")
             if not beam:
                 break
         if trail.answers:

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import jinja2
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
@@ -22,14 +24,37 @@ from assay.server.viewer.tree import tree_of
 from assay.store import runs
 from assay.store.database import Database, open_database
 from assay.store.runs import RunRecord
+from assay.strategies.review import Insight, View
 
 RUNS_A_PAGE = 50
 STEPS_A_PAGE = 500
 ENTRIES_SHOWN = 100
 CASES_SHOWN = 20
 
+_LARGEST = 2**31 - 1  # of a step's number
 _OURS_ONLY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 _NO_SCRIPT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+
+
+class _Cluster(BaseModel):
+    answer: str
+    votes: int
+
+
+class _Round(BaseModel):
+    round: int
+    model: str
+    answer: str
+    passed: bool | None
+    feedback: str
+    confidence: float | None
+    entropy: float | None
+    decision: str | None
+    views: list[View]
+    insight: Insight | None
+
+
+_CLUSTERS, _ROUNDS = TypeAdapter(list[_Cluster]), TypeAdapter(list[_Round])
 
 
 def viewer_routes(desk: Desk) -> list[BaseRoute]:
@@ -76,15 +101,19 @@ class _Pages:
         start = int(_number(request, "from") or 0)
         steps = runs.run_steps(database, record.id, start, STEPS_A_PAGE + 1, inputs=False)
         steps, rest = steps[:STEPS_A_PAGE], steps[STEPS_A_PAGE:]
-        trial = _trial(database, record)
+        outcome = _outcome(database, record)
+        details = outcome["details"] if outcome else {}
         cases = {each["key"]: each for each in runs.run_outputs(database, record.id, "case")}
         now = time.time() if record.status == "running" else 0
         ends = [each.finished_at or max(now, each.started_at) for each in steps]
         return self._page(
             "run.html",
             run=record,
-            outcome=trial.get("outcome") or record.outcome,
-            error=record.error or trial.get("error"),
+            outcome=outcome,
+            clusters=_shaped(details, "clusters", _CLUSTERS),
+            rounds=_shaped(details, "rounds", _ROUNDS),
+            # Until it ends, a request in flight cannot be told from a lost one.
+            usage=replace(record.usage, lost_calls=0) if now else record.usage,
             cases=list(cases.values())[:CASES_SHOWN],
             has_report=runs.has_report(database, record.id),
             tree=tree_of(steps),
@@ -135,9 +164,6 @@ class _Pages:
         return _html(self._templates.get_template(name).render(values), _OURS_ONLY)
 
 
-_LARGEST = 2**31 - 1
-
-
 def _html(page: str, allowed: str) -> Response:
     headers = {"content-security-policy": allowed, "cache-control": "no-store"}
     return HTMLResponse(describe.printable(page), headers=headers)
@@ -146,15 +172,23 @@ def _html(page: str, allowed: str) -> Response:
 def _listing(request: Request, database: Database, job: str | None) -> dict[str, Any]:
     found = runs.list_runs(database, RUNS_A_PAGE + 1, job, _number(request, "before", 1e12))
     shown = found[:RUNS_A_PAGE]
-    outcomes = [_trial(database, each).get("outcome") or each.outcome for each in shown]
     older = shown[-1].created_at if len(found) > RUNS_A_PAGE else None
-    return {"listed": list(zip(shown, outcomes, strict=True)), "older": older}
+    return {"listed": shown, "older": older}
 
 
-def _trial(database: Database, record: RunRecord) -> dict[str, Any]:
-    """A member's latest."""
-    done = record.job and record.status == "finished"
-    return [{}, *(runs.run_outputs(database, record.id, "trial") if done else [])][-1]
+def _outcome(database: Database, record: RunRecord) -> dict[str, Any] | None:
+    """That of a `solve`, or a member's latest."""
+    answered = record.job and record.result and not record.error
+    trials = runs.run_outputs(database, record.id, "trial") if answered else []
+    return trials[-1]["outcome"] if trials else record.outcome
+
+
+def _shaped(details: dict[str, Any], name: str, shape: TypeAdapter[Any]) -> Any:
+    """A user's own strategy can put anything under that name."""
+    try:
+        return shape.validate_python(details.get(name))
+    except ValidationError:
+        return []
 
 
 def _number(request: Request, name: str, most: float = _LARGEST) -> float | None:
