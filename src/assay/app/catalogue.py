@@ -60,9 +60,8 @@ def strategy(name: str, /, **options: Any) -> Callable[[Task], Awaitable[Outcome
         if key not in known:
             listed = f"Its options are {', '.join(known)}." if known else "It has none."
             raise UsageError(f"The strategy {name} has no option {key!r}. {listed}")
-        config = ConfigDict(arbitrary_types_allowed=True)
         try:
-            checked[key] = TypeAdapter(known[key].annotation, config=config).validate_python(value)
+            checked[key] = _adapter(name, key).validate_python(value)
         except ValidationError as error:
             raise UsageError(f"{name}:{key}={value} is not valid: {_why(error)}.") from None
     bound = functools.partial(CATALOGUE[name], **checked)
@@ -88,6 +87,7 @@ def name_of(chosen: Strategy) -> str:
     return str(getattr(chosen, "__name__", "custom"))
 
 
+@functools.cache
 def options_of(name: str) -> dict[str, inspect.Parameter]:
     parameters = inspect.signature(CATALOGUE[name]).parameters.values()
     return {each.name: each for each in parameters if each.kind == each.KEYWORD_ONLY}
@@ -120,6 +120,12 @@ def checked_prompts(prompts: Mapping[str, str] | None) -> dict[str, str]:
         if missing := [f"{{{p}}}" for p in known[name].placeholders if f"{{{p}}}" not in text]:
             logging.getLogger("assay").warning("Your %s leaves out %s.", name, ", ".join(missing))
     return dict(prompts)
+
+
+@functools.cache
+def _adapter(name: str, option: str) -> TypeAdapter[Any]:
+    config = ConfigDict(arbitrary_types_allowed=True)
+    return TypeAdapter(options_of(name)[option].annotation, config=config)
 
 
 def _module_of(name: str) -> Any:

@@ -1,15 +1,13 @@
 """One interface over Pydantic types and JSON Schema: describe the shape, and read a reply as it."""
 
+import functools
+import inspect
 import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-import jsonschema
 import pydantic
-import referencing
-import referencing.exceptions
-import referencing.jsonschema
 
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
@@ -18,6 +16,7 @@ from assay.core.loose_json import as_json, bracketed
 
 _MAX_CANDIDATES = 100
 _MAX_PROBLEMS = 10
+_CACHED_CHARS = 20_000
 
 
 class Mismatch(Exception):
@@ -34,8 +33,8 @@ class Schema:
             self._validator = _validator_for(shape)
             return
         try:
-            self._adapter = pydantic.TypeAdapter(shape)
-            self.json_schema = self._adapter.json_schema()
+            is_model = inspect.isclass(shape) and issubclass(shape, pydantic.BaseModel)
+            self._adapter, self.json_schema = (_model_adapted if is_model else _adapted)(shape)
         except (pydantic.PydanticUserError, SyntaxError, TypeError) as error:
             raise UsageError(
                 f"{shape!r} is not a schema. Pass a Pydantic model, a type such as list[int], "
@@ -84,38 +83,27 @@ class Schema:
         return value
 
 
+def _adapted(shape: Any) -> tuple[pydantic.TypeAdapter[Any], dict[str, Any]]:
+    adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(shape)
+    return adapter, adapter.json_schema()
+
+
+# Describing a shape takes longer than the rest of a call. Other types can be equal and yet differ.
+_model_adapted = functools.lru_cache(256)(_adapted)
+
+
 def _validator_for(schema: dict[str, Any]) -> Any:
-    # An empty registry: a `$ref` is never fetched from the network.
-    registry: referencing.Registry[Any] = referencing.Registry()
+    from assay.core.json_schema import validator_for
+
     try:
-        json.dumps(schema)
-        kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-        kind.check_schema(schema)
-        root = referencing.Resource.from_contents(schema, referencing.jsonschema.DRAFT202012)
-        _resolve_references(root, registry.resolver_with_root(root))
-    except jsonschema.SchemaError as error:
-        raise UsageError(
-            f"The JSON Schema is invalid at {error.json_path}: {error.message}"
-        ) from None
-    except referencing.exceptions.Unresolvable as error:
-        raise UsageError(
-            f"The JSON Schema refers to {error.ref!r}, which it does not contain. "
-            "Define that under $defs."
-        ) from None
-    except RecursionError:
-        raise UsageError("The JSON Schema is nested too deeply.") from None
-    except (TypeError, ValueError, AttributeError) as error:
-        raise UsageError(f"The JSON Schema is invalid: {error}") from None
-    if schema and not schema.keys() & kind.VALIDATORS.keys():
-        raise UsageError(
-            "The JSON Schema has no keyword that checks anything. It should look like "
-            '{"type": "object", "properties": {"name": {"type": "string"}}}.'
-        )
-    return kind(schema, registry=registry, format_checker=kind.FORMAT_CHECKER)
+        text = json.dumps(schema)
+    except (TypeError, ValueError, RecursionError):
+        return validator_for(schema)  # which says what is wrong
+    return _validator_of_text(text) if len(text) < _CACHED_CHARS else validator_for(schema)
 
 
-def _resolve_references(resource: referencing.Resource[Any], resolver: Any) -> None:
-    if isinstance(resource.contents, dict) and "$ref" in resource.contents:
-        resolver.lookup(resource.contents["$ref"])
-    for part in resource.subresources():
-        _resolve_references(part, resolver.in_subresource(part))
+@functools.lru_cache(256)
+def _validator_of_text(text: str) -> Any:
+    from assay.core.json_schema import validator_for
+
+    return validator_for(json.loads(text))

@@ -96,7 +96,9 @@ def tool(
             return function(*args, **kwargs)
 
         # A wrapper, so that one function can be marked in two ways.
-        marked = functools.wraps(function)(run_async if _is_async(function) else run)
+        marked = functools.wraps(function)(
+            run_async if inspect.iscoroutinefunction(function) else run
+        )
         marks = _marks(function) | {key: value for key, value in given.items() if value}
         setattr(marked, _MARK, marks)
         return marked
@@ -119,6 +121,12 @@ def effect_of(function: Callable[..., Any]) -> Effect | None:
 
 
 def from_function(function: Callable[..., Any]) -> Tool:
+    """Describing one takes longer than the rest of a call, so that of a top-level one is kept."""
+    is_plain = inspect.isfunction(function) and "<locals>" not in function.__qualname__
+    return (_kept if is_plain else _described)(function)
+
+
+def _described(function: Callable[..., Any]) -> Tool:
     marks = _marks(function)
     name = marks["name"]
     if not isinstance(name, str) or not NAME.fullmatch(name):
@@ -154,6 +162,9 @@ def from_function(function: Callable[..., Any]) -> Tool:
         return functools.partial(_run, functools.partial(function, *args, **kwargs))
 
     return Tool(ToolSpec(name, marks["description"], schema), marks.get("effect"), bind)
+
+
+_kept = functools.lru_cache(256)(_described)
 
 
 def _marks(function: Any) -> dict[str, Any]:
@@ -209,10 +220,6 @@ class _Terse(GenerateJsonSchema):
         return False
 
 
-def _is_async(function: Any) -> bool:
-    return inspect.iscoroutinefunction(function)
-
-
 async def _run(call: Callable[[], Any]) -> str:
     def run_sync() -> Any:
         try:
@@ -223,7 +230,7 @@ async def _run(call: Callable[[], Any]) -> str:
             return _collected(result)
         return result if inspect.isawaitable(result) else _as_text(result)
 
-    if _is_async(call):
+    if inspect.iscoroutinefunction(call):
         return _as_text(await call())
     context = contextvars.copy_context()
     result = await asyncio.wrap_future(_threads().submit(context.run, run_sync))

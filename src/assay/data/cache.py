@@ -3,16 +3,13 @@
 import hashlib
 import http.client
 import os
-import tempfile
 import urllib.request
 from pathlib import Path
 
 import platformdirs
-from rich.console import Console
-from rich.progress import DownloadColumn, Progress
 
 from assay.core.errors import UsageError
-from assay.core.files import read_limited
+from assay.core.files import read_limited, replacing
 from assay.data.published import Published
 
 MAX_BYTES = 16 * 2**20  # four times the largest
@@ -50,9 +47,8 @@ def fetch(name: str, published: Published, copy: Path | None = None) -> Path:
         )
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=place.parent, delete=False) as partial:
-            partial.write(data)
-        os.replace(partial.name, place)
+        with replacing(place) as draft:
+            draft.write_bytes(data)
     except OSError as error:
         raise UsageError(
             f"{place} cannot be written: {error.strerror}. ASSAY_DATA sets its folder."
@@ -61,6 +57,9 @@ def fetch(name: str, published: Published, copy: Path | None = None) -> Path:
 
 
 def _download(name: str, url: str) -> bytes:
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
     columns = *Progress.get_default_columns(), DownloadColumn()
     data = bytearray()
     try:

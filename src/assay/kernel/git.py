@@ -2,11 +2,9 @@
 
 import os
 import subprocess
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock
 
 from assay.core.errors import UsageError
 
@@ -79,8 +77,10 @@ class Repository:
         ref = f"refs/heads/{branch(name)}"
         return _git(self.common, "for-each-ref", "--format=%(objectname)", ref).strip()
 
-    def _lock(self) -> FileLock:
+    def _lock(self) -> AbstractContextManager[object]:
         """git fails if it meets a worktree that another command is still making."""
+        from filelock import FileLock  # slow to import
+
         return FileLock(self.common / "assay.lock")
 
 

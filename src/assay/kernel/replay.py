@@ -1,4 +1,4 @@
-"""Decide which recorded step, if any, answers a request. No I/O happens here.
+"""Decide which recorded step, if any, answers a request.
 
 A step's key is its lane, the digest of its request, and how often that lane has made that request
 before. A lane is a path of branch numbers, such as `/2/0`. The steps of one lane never overlap,
@@ -19,14 +19,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.core.usage import Charge
+from assay.kernel.shelf import Shelf
 from assay.store.steps import Step
 
 NOTES = ("log", "phase", "budget", "case", "trial")
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def digest_of(*parts: Any) -> str:
-    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
-    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(_canonical(parts).encode(), digest_size=16).hexdigest()
 
 
 @dataclass(slots=True)
@@ -41,7 +42,10 @@ class Slot:
 
     @property
     def result(self) -> Step | None:
-        return next((step for step in reversed(self.tries) if step.status == "done"), None)
+        for step in reversed(self.tries):
+            if step.status == "done":
+                return step
+        return None
 
     @property
     def charge(self) -> Charge:
@@ -52,25 +56,28 @@ class Replay:
     def __init__(self, past: Iterable[Step], *, finished: bool) -> None:
         self.claims = 0
         self._edited = finished  # a script that ran to its end has nothing new to ask, unedited
-        self._asked: Counter[tuple[str, str]] = Counter()
-        self._tries: dict[str, list[Step]] = {}
-        self._keys_by_digest: dict[str, deque[str]] = {}
+        self.next_seq, self.spent = 0, Charge()
+        self._asked, self._tries = Shelf[int](), Shelf[list[Step]]()
+        self._keys_by_digest = Shelf[deque[str]]()
         self._unclaimed_in: Counter[str] = Counter()
         self._unclaimed_under: Counter[str] = Counter()
         self._effects: dict[str, list[Step]] = {}
         for step in past:
             if "effect" in step.tags and step.status in ("started", "done"):
                 self._effects.setdefault(step.tags["effect"], []).append(step)
-            self._tries.setdefault(step.key, []).append(step)
+            self.next_seq, self.spent = step.seq + 1, self.spent + step.charge
+            self._tries[step.key] = [*(self._tries.get(step.key) or ()), step]
             if step.status == "done" and step.kind not in NOTES:
-                self._keys_by_digest.setdefault(step.digest, deque()).append(step.key)
+                keys = self._keys_by_digest.get(step.digest) or deque()
+                keys.append(step.key)
+                self._keys_by_digest[step.digest] = keys
                 self._count(step, 1)
 
     def claim(self, path: str, kind: str, request: Any) -> Slot:
         """The slot of this lane's next such request."""
         digest = digest_of(kind, request)
-        self._asked[path, digest] += 1
-        key = digest_of(path, digest, self._asked[path, digest])
+        self._asked[digest + path] = times = (self._asked.get(digest + path) or 0) + 1
+        key = digest_of(path, digest, times)
         slot = Slot(key, digest, path, kind)
         self._take(slot, key)
         if kind in NOTES:  # these vary from run to run, so they say nothing about edits
@@ -86,20 +93,20 @@ class Replay:
 
     def has_twin(self, slot: Slot) -> bool:
         """Whether a new request has an unclaimed record in some other place."""
-        keys = self._keys_by_digest.get(slot.digest)
-        while keys and keys[0] not in self._tries:
+        keys = None if slot.tries else self._keys_by_digest.get(slot.digest)
+        while keys and not self._tries.get(keys[0]):
             keys.popleft()
-        return bool(keys) and not slot.tries
+        return bool(keys)
 
     def adopt(self, slot: Slot) -> None:
         """Give the slot its twin's record, if the script was edited."""
-        if self._edited and self.has_twin(slot):
-            self._take(slot, self._keys_by_digest[slot.digest].popleft())
+        if self._edited and self.has_twin(slot) and (keys := self._keys_by_digest.get(slot.digest)):
+            self._take(slot, keys.popleft())
 
     def has_effect(self, effect: str) -> bool:
         """Whether an unclaimed record holds this side effect: the same tool and arguments."""
         steps = self._effects.get(effect)
-        while steps and steps[-1].key not in self._tries:
+        while steps and not self._tries.get(steps[-1].key):
             steps.pop()
         return bool(steps)
 
@@ -108,7 +115,7 @@ class Replay:
         return self._effects[effect].pop() if self._edited and self.has_effect(effect) else None
 
     def _take(self, slot: Slot, key: str) -> None:
-        slot.tries = self._tries.pop(key, [])
+        slot.tries = self._tries.pop(key) or []
         if (step := slot.result) and step.kind not in NOTES:
             self._count(step, -1)
 

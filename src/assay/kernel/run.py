@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -28,7 +27,7 @@ from assay.kernel.spans import Spans
 from assay.kernel.tasks import tasks_in_lanes
 from assay.kernel.toolsets import OpenToolsets
 from assay.store.database import Database
-from assay.store.runs import Lease, RunHeader, open_run
+from assay.store.runs import Lease, RunHeader, open_run, past_steps
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
@@ -169,13 +168,16 @@ class Run:
         return result
 
     async def _open(self, database: Database, resume: bool) -> None:
-        opening = partial(open_run, database, self.header, resume=resume)
-        self.lease, past, finished = await database.ask(opening)
+        def opening() -> tuple[Lease, Replay]:
+            lease, finished = open_run(database, self.header, resume=resume)
+            past = past_steps(database, lease.run_id) if resume else ()
+            return lease, Replay(past, finished=finished)
+
+        self.lease, self.replay = await database.ask(opening)
         self.opened = True
-        self.journal = Journal(self.lease, past[-1].seq + 1 if past else 0)
-        self.replay = Replay(past, finished=finished)
+        self.journal = Journal(self.lease, self.replay.next_seq)
         if not self._job:
-            self.ledger.spent = sum((step.charge for step in past), Charge())
+            self.ledger.spent = self.replay.spent
 
     def _release_failures(self, root: Scope) -> None:
         """Let a resume try afresh whatever failed with nothing built on it."""

@@ -6,11 +6,9 @@ from typing import Any
 
 import httpx2
 from pydantic import TypeAdapter
-from pydantic_ai import exceptions as failures
-from pydantic_ai import messages as parts
+from pydantic_ai import exceptions as failures, messages as parts
 from pydantic_ai.direct import model_request
-from pydantic_ai.models import Model as Adapter
-from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.models import Model as Adapter, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 

@@ -2,12 +2,11 @@
 
 import json
 import logging
+import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import aiohttp
-import httpx2
-import openai
 
 from assay.core.errors import RequestError
 from assay.core.model import Reply, Request
@@ -15,7 +14,8 @@ from assay.core.usage import Price
 from assay.providers import chat_wire, responses_wire
 from assay.providers.endpoint import Connection
 from assay.providers.faults import Fault, first, read_fault
-from assay.providers.remote import CONNECT_SECONDS, RemoteModel, loop_size, prefix_size
+from assay.providers.http import NO_CONNECTION, Poster
+from assay.providers.remote import RemoteModel, loop_size, prefix_size
 from assay.providers.replies import stated_cost
 
 URLS = {
@@ -28,8 +28,7 @@ URLS = {
 _SAMPLING = ("temperature", "top_p", "seed")
 _THINKING = ("reasoning_effort", "reasoning", "chat_template_kwargs")
 _FORMATS = ("json_schema", "json_object", None)
-_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
-_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 # No tokenizer packs text this tightly, so a count below it means that the server dropped some.
 _MOST_BYTES_PER_TOKEN = 8
 _LEAST_CONTEXT = 2048
@@ -60,17 +59,11 @@ class OpenAIModel(RemoteModel):
             self.pricing = connection.pricing or Price(0, 0)
         self._vendor = api.removesuffix("-responses")
         self._dialect = _dialects.setdefault((api, url, model), _Dialect())
-        # The library reads these from the environment, but they are for OpenAI alone.
-        omitted = [] if connection.built_in and self._vendor == "openai" else [*_ACCOUNT_HEADERS]
-        omitted += [] if connection.key else ["Authorization"]
-        self._options: openai.RequestOptions = {"headers": dict.fromkeys(omitted, openai.omit)}
-        self._client = openai.AsyncOpenAI(
-            base_url=url,
-            api_key=connection.key or "unused",
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),  # the kernel times the rest
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
-        )
+        headers = {"Authorization": f"Bearer {connection.key}"} if connection.key else {}
+        if connection.built_in and self._vendor == "openai":
+            account = ((name, os.environ.get(each, "").strip()) for name, each in _ACCOUNT.items())
+            headers |= {name: value for name, value in account if value}
+        self._poster = Poster(url, headers)
 
     async def complete(self, request: Request) -> Reply:
         """Send the request, leaving out what the server refuses. Refusals are not billed."""
@@ -101,7 +94,7 @@ class OpenAIModel(RemoteModel):
                 return reply
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._poster.close()
 
     def _body(self, request: Request, json_mode: str | None, responses: bool) -> dict[str, Any]:
         wire = responses_wire if responses else chat_wire
@@ -169,27 +162,20 @@ class OpenAIModel(RemoteModel):
     async def _post(self, body: dict[str, Any], responses: bool) -> Reply:
         wire = responses_wire if responses else chat_wire
         try:
-            response = await self._client.post(
-                wire.PATH, cast_to=httpx2.Response, body=body, options=self._options
-            )
-        except openai.APIStatusError as error:
-            response = error.response
-        except (openai.APIConnectionError, aiohttp.ClientError, httpx2.HTTPError) as error:
-            # The transport reports a refused and a dropped connection alike; their causes differ.
-            cause: BaseException | None = error
-            while cause and not isinstance(cause, _NO_CONNECTION):
-                cause = cause.__cause__
-            raise (self._unreachable(cause) if cause else self._broken()) from None
+            status, headers, content = await self._poster.post(wire.PATH, body)
+        except NO_CONNECTION as error:
+            raise self._unreachable(error) from None
+        except aiohttp.ClientError:
+            raise self._broken() from None
         self._answered = True
-        status = response.status_code
         try:
-            data = first(json.loads(response.content))
+            data = first(json.loads(content))
         except (ValueError, RecursionError):
-            text = response.content[:2000].decode(errors="replace")
+            text = content[:2000].decode(errors="replace")
             data = {"error": f"the body is not JSON: {text}" if status == 200 else text}
         if status != 200:
-            raise read_fault(status, response.headers, data)
-        reply: Reply = wire.reply(response.headers, data)
+            raise read_fault(status, headers, data)
+        reply: Reply = wire.reply(headers, data)
         if self._connection.api == "openrouter" or self._host == "openrouter.ai":
             return replace(reply, cost_usd=stated_cost(first(data.get("usage"))))
         return reply

@@ -1,10 +1,13 @@
 """Published prices, from the catalogue that ships with `genai-prices`. Nothing is downloaded."""
 
+import math
+import operator
 from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import genai_prices
-from genai_prices.types import ModelPrice
+from genai_prices.types import ModelPrice, TieredPrices
 
 from assay.core.usage import Tokens
 
@@ -14,20 +17,33 @@ class CataloguePrice:
 
     def __init__(self, rates: ModelPrice) -> None:
         self._rates = rates
+        tiered = (each for each in vars(rates).values() if isinstance(each, TieredPrices))
+        self._flat_to = min(
+            (tier.start for each in tiered for tier in each.tiers), default=math.inf
+        )
+        # The library takes as long as the rest of a call, so ask it once for each kind of token.
+        self._fixed = self._exactly(Tokens(0, 0))
+        kinds = Tokens(1, 0), Tokens(0, 1), Tokens(1, 0, 1), Tokens(1, 0, 0, 1)
+        self._each = [self._exactly(one) - self._fixed for one in kinds]
 
     def cost(self, tokens: Tokens) -> float:
+        if tokens.input > self._flat_to:
+            return float(self._exactly(tokens))
+        plain = tokens.input - tokens.cached - tokens.cache_written
+        counts = plain, tokens.output, tokens.cached, tokens.cache_written
+        return float(sum(map(operator.mul, self._each, counts), self._fixed))
+
+    def _exactly(self, tokens: Tokens) -> Decimal:
         usage = genai_prices.Usage(
             input_tokens=tokens.input,
             output_tokens=tokens.output,
             cache_read_tokens=tokens.cached,
             cache_write_tokens=tokens.cache_written,
         )
-        return float(self._rates.calc_price(usage)["total_price"])
+        return self._rates.calc_price(usage)["total_price"]
 
     def ceiling(self, input_tokens: int, output_tokens: int) -> float:
         plain = self.cost(Tokens(input_tokens, output_tokens))
-        if self._rates.cache_write_mtok is None:
-            return plain
         return max(plain, self.cost(Tokens(input_tokens, output_tokens, 0, input_tokens)))
 
 

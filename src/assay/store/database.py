@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from assay.core.errors import StoreError, UsageError
+from assay.core.errors import StoreError, UsageError, missing_extra
 from assay.store.tables import VERSION, VERSION_TABLE
 
 T = TypeVar("T")
@@ -40,10 +40,7 @@ class Database:
                 connect_args={"timeout": _BUSY_SECONDS} if self._sqlite else {},
             )
         except (ImportError, sa.exc.NoSuchModuleError):
-            raise UsageError(
-                "A PostgreSQL store needs the postgres extra. "
-                "In Assay's folder, run: pip install '.[postgres]'"
-            ) from None
+            raise UsageError(missing_extra("A PostgreSQL store", "postgres")) from None
         if self._sqlite:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
         self.worker = ThreadPoolExecutor(1, "assay-store")

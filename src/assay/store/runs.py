@@ -24,6 +24,8 @@ from assay.store.tables import briefs, orders, runs, steps
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 
 _RECORDS = sa.select(*(column for column in runs.c if column.name != "report"))
+_NEW = runs.insert()
+_KNOWN = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("id"))
 _TOUCH = runs.update().where(
     runs.c.id == sa.bindparam("of_run"), runs.c.epoch == sa.bindparam("of_epoch")
 )
@@ -90,10 +92,8 @@ class Lease:
             yield connection
 
 
-def open_run(
-    database: Database, header: RunHeader, *, resume: bool
-) -> tuple[Lease, list[Step], bool]:
-    """Create a run, or take one over. Also returns its steps, and whether it had finished."""
+def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Lease, bool]:
+    """Create a run, or take one over. Also returns whether it had finished."""
     now = time.time()
     values = {
         "status": "running",
@@ -108,18 +108,20 @@ def open_run(
     }
     with database.transaction(write=True) as connection:
         if not resume:
-            connection.execute(
-                runs.insert().values(id=header.id, epoch=1, created_at=now, **values)
-            )
-            return Lease(database, header.id, 1), [], False
+            connection.execute(_NEW, {"id": header.id, "epoch": 1, "created_at": now, **values})
+            return Lease(database, header.id, 1), False
         status = connection.scalar(sa.select(runs.c.status).where(runs.c.id == header.id))
         take = runs.update().where(runs.c.id == header.id).values(epoch=runs.c.epoch + 1, **values)
         epoch = connection.scalar(take.returning(runs.c.epoch))
         if epoch is None:
             raise _unknown(database, header.id)
+    return Lease(database, header.id, epoch), status == "finished"
+
+
+def past_steps(database: Database, run_id: str) -> Iterator[Step]:
+    """One at a time, without the inputs that a resume has no use for."""
     with database.transaction() as connection:
-        past = list(read_steps(connection, header.id, inputs=False))
-    return Lease(database, header.id, epoch), past, status == "finished"
+        yield from read_steps(connection, run_id, inputs=False)
 
 
 def list_runs(
@@ -134,7 +136,7 @@ def list_runs(
 
 def has_run(database: Database, run_id: str) -> bool:
     with database.transaction() as connection:
-        return connection.scalar(sa.select(runs.c.id).where(runs.c.id == run_id)) is not None
+        return connection.scalar(_KNOWN, {"id": run_id}) is not None
 
 
 def charge_of(database: Database, run_id: str) -> Charge:

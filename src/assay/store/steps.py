@@ -1,7 +1,8 @@
 """The journal's rows: append them in batches, and read them back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -17,6 +18,8 @@ from assay.store.tables import runs, steps
 StepStatus = Literal["started", "done", "failed", "aborted", "cut"]
 
 _USAGE = [column.name for column in fields(Usage)]
+_CHARGE = [*_USAGE, "charged_tokens", "charged_usd"]
+_DOLLARS = ("cost_usd", "charged_usd")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -36,9 +39,15 @@ class Step:
     output: Any = None
     charge: Charge = field(default_factory=Charge)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A long replay pickles every step, and a row is quicker at that than nested classes."""
+        return _step_of, (_ROW(self),)
+
 
 _PLAIN = [column.name for column in fields(Step) if column.name != "charge"]
+_ROW = attrgetter(*(f"charge.usage.{n}" for n in _USAGE), "charge.tokens", "charge.usd", *_PLAIN)
 _OUTCOME = ["status", "output", "finished_at"]
+_INSERT = steps.insert()
 _UPDATE = steps.update().where(
     steps.c.run_id == sa.bindparam("of_run"), steps.c.seq == sa.bindparam("of_seq")
 )
@@ -62,7 +71,7 @@ class Changes:
 
     def apply(self, connection: sa.Connection, run_id: str) -> None:
         if self.inserts:
-            connection.execute(steps.insert(), [{"run_id": run_id, **row} for row in self.inserts])
+            connection.execute(_INSERT, [{"run_id": run_id, **row} for row in self.inserts])
         for rows in self.updates.values():
             connection.execute(_UPDATE, [{"of_run": run_id, **row} for row in rows])
 
@@ -70,31 +79,36 @@ class Changes:
 def read_steps(
     connection: sa.Connection, run_id: str, *conditions: Any, inputs: bool, limit: int | None = None
 ) -> Iterator[Step]:
-    """A run's steps, oldest first. A resume has no use for their inputs."""
-    columns = [column for column in steps.c if inputs or column.name != "input"]
-    query = sa.select(*columns).where(steps.c.run_id == run_id, *conditions)
-    for row in connection.execute(query.order_by(steps.c.seq).limit(limit)).mappings():
-        usage = Usage(*(row[name] for name in _USAGE))
-        charge = Charge(usage, row["charged_tokens"], row["charged_usd"])
-        yield Step(**{name: row[name] for name in _PLAIN if name in row}, charge=charge)
+    """A run's steps, oldest first."""
+    names = *_CHARGE, *_PLAIN
+    query = sa.select(*(steps.c[n] if inputs or n != "input" else sa.null() for n in names))
+    query = query.where(steps.c.run_id == run_id, *conditions).order_by(steps.c.seq).limit(limit)
+    return map(_step_of, connection.execute(query, execution_options={"yield_per": 1000}))
+
+
+def _step_of(row: Sequence[Any]) -> Step:
+    *usage, tokens, usd = row[: len(_CHARGE)]
+    own = dict(zip(_PLAIN, row[len(_CHARGE) :], strict=True))
+    return Step(**own, charge=Charge(Usage(*usage), tokens, usd))
 
 
 def total_charge(connection: sa.Connection, run_id: str) -> Charge:
     """Of a run and its members."""
-    names = [*_USAGE, "charged_tokens", "charged_usd"]
-    sums = [sa.func.coalesce(sa.func.sum(steps.c[name]), 0).label(name) for name in names]
-    dollars = ("cost_usd", "charged_usd")
-    unpriced = [(sa.func.count() - sa.func.count(steps.c[n])).label(f"no_{n}") for n in dollars]
-    query = sa.select(*sums, *unpriced).where(steps.c.run_id.in_(family(run_id)))
-    row = connection.execute(query).mappings().one()
-    cost, usd = (None if row[f"no_{name}"] else float(row[name]) for name in dollars)
+    row = connection.execute(_TOTAL, {"run": run_id}).mappings().one()
+    cost, usd = (None if row[f"no_{name}"] else float(row[name]) for name in _DOLLARS)
     counts = {name: int(row[name]) for name in _USAGE if name != "cost_usd"}
     return Charge(Usage(**counts, cost_usd=cost), int(row["charged_tokens"]), usd)
 
 
-def family(run_id: str) -> sa.Select[str]:
+def family(run_id: Any) -> sa.Select[str]:
     each = runs.alias()
     return sa.select(each.c.id).where(sa.or_(each.c.id == run_id, each.c.job == run_id))
+
+
+_TOTAL = sa.select(
+    *(sa.func.coalesce(sa.func.sum(steps.c[name]), 0).label(name) for name in _CHARGE),
+    *((sa.func.count() - sa.func.count(steps.c[name])).label(f"no_{name}") for name in _DOLLARS),
+).where(steps.c.run_id.in_(family(sa.bindparam("run"))))
 
 
 def _columns(step: Step, names: list[str]) -> dict[str, Any]:

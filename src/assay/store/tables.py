@@ -10,6 +10,8 @@ from assay.core.keys import masked_data
 VERSION = "0004"
 VERSION_TABLE = "assay_version"
 
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
 
 class JsonText(sa.TypeDecorator[Any]):
     """JSON kept as ASCII text: PostgreSQL refuses NUL in text and NaN in its JSON types.
@@ -21,7 +23,7 @@ class JsonText(sa.TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else json.dumps(masked_data(value), separators=(",", ":"))
+        return None if value is None else _compact(masked_data(value))
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)

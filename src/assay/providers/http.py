@@ -1,0 +1,103 @@
+"""Post JSON to one server. It never retries, follows a redirect or keeps a cookie."""
+
+import asyncio
+import base64
+import functools
+import json
+import os
+import ssl
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+import httpx2
+from yarl import URL
+
+from assay.core.errors import UsageError
+from assay.providers.remote import CONNECT_SECONDS
+
+NO_CONNECTION = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.ConnectionTimeoutError,
+)
+
+
+class Poster:
+    """A user and password in `url` take the place of the `Authorization` in `headers`."""
+
+    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+        try:
+            base = URL(url)
+        except ValueError:
+            raise UsageError("A server's URL should look like http://localhost:8000/v1.") from None
+        self._headers = {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": "assay",
+            **headers,
+        }
+        if base.user or base.password:
+            login = f"{base.user or ''}:{base.password or ''}".encode()
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        self._base, self._proxy = base.with_user(None), _proxy_for(base)
+        self._urls: dict[str, URL] = {}
+        self._session: aiohttp.ClientSession | None = None
+
+    async def post(self, path: str, body: Any) -> tuple[int, Mapping[str, str], bytes]:
+        """The status, headers and content. Raises `aiohttp.ClientError`."""
+        if path not in self._urls:
+            base = self._base
+            self._urls[path] = base.with_path(base.path.rstrip("/") + path, keep_query=True)
+        data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        async with (self._session or self._open()).post(
+            self._urls[path], data=data, proxy=self._proxy, allow_redirects=False
+        ) as response:
+            return response.status, response.headers, await response.read()
+
+    async def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await asyncio.shield(session.close())
+
+    def _open(self) -> aiohttp.ClientSession:
+        named = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+        secure = "https" in (self._base.scheme, self._proxy and self._proxy.scheme)
+        self._session = aiohttp.ClientSession(
+            # A connection is let go before a typical server would close it under a request.
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=4, ssl=_certificates(named) if secure else True
+            ),
+            headers=self._headers,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),  # `ask` times the rest
+        )
+        return self._session
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """aiohttp's `trust_env` would take a thread for each request, and also read .netrc."""
+    proxies = urllib.request.getproxies()
+    named = proxies.get(url.scheme) or proxies.get("all")
+    if not named or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
+        return None
+    named = named if "://" in named else f"http://{named}"
+    try:
+        if (proxy := URL(named)).scheme in ("http", "https") and proxy.host:
+            return proxy
+    except ValueError:
+        pass
+    raise UsageError(
+        f"The proxy in {url.scheme.upper()}_PROXY or ALL_PROXY should look like http://host:3128. "
+        f"To go without it, add {url.host} to NO_PROXY."
+    )
+
+
+@functools.cache
+def _certificates(named: tuple[str | None, str | None]) -> ssl.SSLContext:
+    """The system's, or the `named` ones, which the library finds by itself."""
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        raise UsageError(f"The certificates in SSL_CERT_FILE cannot be read: {error}.") from None
