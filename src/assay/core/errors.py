@@ -1,5 +1,7 @@
 """Every error that Assay raises on purpose. A message says what happened and what to do next."""
 
+import shlex
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -113,4 +115,6 @@ class TransientError(RequestError):
 
 
 def missing_extra(what: str, extra: str) -> str:
-    return f"{what} needs the {extra} extra. In Assay's folder, run: pip install '.[{extra}]'."
+    """With Assay already there, pip fetches only what the extra adds, however Assay came."""
+    command = shlex.join([sys.executable, "-m", "pip", "install", f"assay[{extra}]"])
+    return f"{what} needs the {extra} extra. Run: {command}"

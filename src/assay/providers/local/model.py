@@ -27,7 +27,7 @@ class LocalModel(Model):
     ) -> None:
         if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
             missing = missing_extra(f"local:{source}", "local")
-            raise UsageError(f"{missing} To use a server instead, set DEFAULT_MODEL_CONFIG.")
+            raise UsageError(f"To use a server, set DEFAULT_MODEL_CONFIG. Otherwise {missing}")
         self._thinking = thinking
         self.name = self._origin = f"local:{source}"
         self.pricing = pricing or Price(0, 0)
