@@ -17,8 +17,8 @@ jobs:
         include:
           - { python: "3.11", command: .ci/run }
           - { python: "3.11", command: .ci/versions python lowest-direct }
-          - { python: "3.14", command: .ci/versions python highest }
-          - { python: "3.14", command: .ci/install }
+          - { python: "3.15", command: .ci/versions python highest }
+          - { python: "3.15", command: .ci/install }
     steps:
       - uses: actions/checkout@v4
         with:

@@ -11,12 +11,11 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from assay.core.errors import UsageError
 from assay.core.model import Model, Reply, Request, ToolCall
-from assay.core.usage import Price, Tokens
+from assay.core.usage import BYTES_PER_TOKEN, Price, Tokens
 
 __all__ = ["ScriptedModel"]
 
 Scripted = str | ToolCall | list[ToolCall] | Reply | BaseException
-_BYTES_PER_TOKEN = 4
 
 
 class ScriptedModel(Model):
@@ -54,7 +53,7 @@ class ScriptedModel(Model):
             calls = tuple(scripted) if isinstance(scripted, list) else (scripted,)
             return Reply("", Tokens(read, len(calls)), tool_calls=calls)
         if request.max_tokens and _count(scripted) > request.max_tokens:
-            kept = scripted.encode()[: request.max_tokens * _BYTES_PER_TOKEN]
+            kept = scripted.encode()[: request.max_tokens * BYTES_PER_TOKEN]
             return Reply(kept.decode(errors="ignore"), Tokens(read, request.max_tokens), "length")
         return Reply(scripted, Tokens(read, _count(scripted)))
 
@@ -73,4 +72,4 @@ class ScriptedModel(Model):
 
 
 def _count(text: str) -> int:
-    return -(-len(text.encode(errors="replace")) // _BYTES_PER_TOKEN)
+    return -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)

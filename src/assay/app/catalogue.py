@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import logging
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 from difflib import get_close_matches
@@ -11,6 +10,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from assay.core.errors import UsageError
+from assay.core.log import logger
 from assay.core.prompt import Prompt
 from assay.core.task import Outcome, Strategy, Task
 from assay.memory import lessons
@@ -118,7 +118,7 @@ def checked_prompts(prompts: Mapping[str, str] | None) -> dict[str, str]:
             near = "".join(f" Is it {each}?" for each in get_close_matches(str(name), known, 1))
             raise UsageError(f"There is no prompt {name!r}.{near} See: assay strategies --prompts")
         if missing := [f"{{{p}}}" for p in known[name].placeholders if f"{{{p}}}" not in text]:
-            logging.getLogger("assay").warning("Your %s leaves out %s.", name, ", ".join(missing))
+            logger.warning("Your %s leaves out %s.", name, ", ".join(missing))
     return dict(prompts)
 
 

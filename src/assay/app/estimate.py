@@ -8,11 +8,10 @@ from typing import Any
 from assay.app.catalogue import CATALOGUE, options_of
 from assay.core.model import Model
 from assay.core.task import Strategy
-from assay.core.usage import Tokens
+from assay.core.usage import BYTES_PER_TOKEN, Tokens
 from assay.policy.cascade import Cascade
 from assay.strategies.auto import MAX_CALLS
 
-BYTES_PER_TOKEN = 4
 WRAPPING_TOKENS = 50
 SHORT_REPLY, LONG_REPLY = 100, 600
 REPLIES_QUOTED = 2  # by a later call, at the high end

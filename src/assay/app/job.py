@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from assay.app.launch import launching
 from assay.app.settings import Settings
+from assay.core.digest import digest_of
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.keys import masked
 from assay.core.model import Model
-from assay.kernel.replay import digest_of
 from assay.kernel.run import Run
 from assay.kernel.scope import entered
 from assay.store.database import Database, open_database

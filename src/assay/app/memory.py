@@ -21,11 +21,11 @@ from assay.app.workflow import Workflow
 from assay.core.arguments import problems, require_integer, require_text
 from assay.core.errors import UsageError
 from assay.core.keys import masked
+from assay.core.log import logger
 from assay.core.model import Model
 from assay.core.task import KINDS, Kind, Recalled
 from assay.kernel.context import in_workflow
 from assay.kernel.flow import parallel
-from assay.kernel.run import logger
 from assay.memory import archive, index, learning, recall
 from assay.memory.case import Case, Label
 from assay.memory.embedder import Embedder, choose_embedder, unit_vector

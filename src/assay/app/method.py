@@ -9,10 +9,10 @@ from assay.app.remembering import open_memory
 from assay.app.settings import Settings
 from assay.app.solve import Problem
 from assay.app.trial import Trial, try_out
+from assay.core.digest import digest_of
 from assay.core.model import Model
 from assay.core.tool import listed_tools
 from assay.data.question import Question
-from assay.kernel.replay import digest_of
 from assay.kernel.run import Run
 from assay.policy.cascade import Cascade
 from assay.verifiers import all_of

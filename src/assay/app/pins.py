@@ -11,10 +11,10 @@ from assay.app.models import roster_of
 from assay.app.policy import Policy
 from assay.app.settings import Settings
 from assay.app.snapshots import restored
+from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.log import logger
 from assay.core.model import Model
-from assay.kernel.replay import digest_of
-from assay.kernel.run import logger
 from assay.policy.cascade import Cascade, void
 from assay.policy.document import Document, Setup
 from assay.providers.endpoint import host_of

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from assay.app.memory import Memory
 from assay.app.settings import Settings
+from assay.core.digest import digest_of
 from assay.core.errors import UsageError
 from assay.core.task import Outcome, Recalled, Task
-from assay.kernel.replay import digest_of
 from assay.kernel.scope import Scope
 from assay.kernel.step import chance_for, journaled
 from assay.memory.case import Case, Label

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from assay.app.memory import SNAPSHOTS, Memory
 from assay.app.settings import Settings
-from assay.kernel.replay import digest_of
+from assay.core.digest import digest_of
 from assay.memory import archive
 from assay.store.space import open_space
 

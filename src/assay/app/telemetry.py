@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import logging
 import os
 import sys
 import threading
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from assay.app.settings import variable
 from assay.core.errors import missing_extra
+from assay.core.log import logger
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 # A collector that is down may delay the end of a run by this long, and no longer.
 FLUSH_SECONDS = 2
-logger = logging.getLogger("assay")
 
 
 @asynccontextmanager

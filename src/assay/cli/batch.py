@@ -10,6 +10,7 @@ import click
 from assay.cli import options
 from assay.cli.asking import how_to_answer, plan
 from assay.cli.jobs import (
+    EXIT_STOPPED,
     JobProgress,
     OnlyAnEstimate,
     job_options,
@@ -24,8 +25,6 @@ from assay.core.errors import GO_ON
 
 if TYPE_CHECKING:
     from assay.batch.run import Tally
-
-EXIT_STOPPED = 3
 
 
 @click.command()

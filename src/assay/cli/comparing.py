@@ -7,7 +7,7 @@ from assay.app.models import roster_of
 from assay.app.policy import Policy
 from assay.cli.functions import FUNCTION, function_in
 from assay.cli.grading import Graded
-from assay.cli.jobs import staffing
+from assay.cli.jobs import EXIT_STOPPED, staffing
 from assay.cli.recipe import custom_hosts
 from assay.cli.terminal import tell
 from assay.core.describe import describe_usage
@@ -16,7 +16,6 @@ from assay.evaluation.advice import mostly_failed
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.compare import Plan
 
-EXIT_STOPPED = 3
 _OWN = ("repeats", "margin", "baselines", "all_pairs")
 
 

@@ -15,6 +15,7 @@ from assay.cli import options
 from assay.cli.terminal import tell
 from assay.core.describe import cost, describe_usage, one_line
 from assay.core.errors import AssayError, UsageError, missing_extra
+from assay.core.log import logger
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from assay.data.sources import Source
     from assay.verifiers import Sandbox
 
+EXIT_STOPPED = 3
 LOG_EVERY_SECONDS = 30
 SAME_WARNING_TIMES = 2
 
@@ -122,11 +124,11 @@ class JobProgress:
         self._warnings: Counter[object] = Counter()
 
     def __enter__(self) -> Self:
-        logging.getLogger("assay").addFilter(self._is_news)
+        logger.addFilter(self._is_news)
         return self
 
     def __exit__(self, *_: object) -> None:
-        logging.getLogger("assay").removeFilter(self._is_news)
+        logger.removeFilter(self._is_news)
         if self._bar:
             self._bar.stop()
 

@@ -58,8 +58,8 @@ def add(
     from rich.progress import track
 
     from assay.cli.config import load_config
-    from assay.cli.documents import read_notes
     from assay.cli.solve import read_standard_input
+    from assay.memory.documents import read_notes
     from assay.memory.notes import notes_from
 
     given: list[Any] = [{"title": title, "text": each} for each in texts]

@@ -15,9 +15,9 @@ from assay.app.remembering import memory_of
 from assay.app.settings import Settings
 from assay.app.trial import try_out
 from assay.cluster.order import Brief, Fault, Order, Result
+from assay.core.digest import digest_of
 from assay.data.question import Question
 from assay.kernel.ledger import Ledger
-from assay.kernel.replay import digest_of
 from assay.kernel.run import Run
 from assay.store.database import Database
 from assay.store.runs import RunHeader

@@ -26,7 +26,7 @@ from assay.cluster.order import Brief, Fault, Order, Result
 from assay.cluster.temporal import ACTIVITY, QUEUE, Delivery, connect
 from assay.core.errors import AssayError, StoreError, UsageError
 from assay.core.keys import masked
-from assay.kernel.run import logger
+from assay.core.log import logger
 from assay.store import orders
 from assay.store.database import Database, open_database
 

@@ -9,6 +9,7 @@ from assay.core.errors import UsageError
 
 Unit = Literal["calls", "tokens", "usd"]
 UNITS: tuple[Unit, ...] = get_args(Unit)
+BYTES_PER_TOKEN = 4  # a guess, for estimates and rate limits. No budget relies on it
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.arguments import require_integer
+from assay.core.digest import digest_of
 from assay.core.errors import BadData, UsageError
 from assay.data import cache
 from assay.data.cells import DecimalMark, Layout, question_of
@@ -20,7 +21,6 @@ from assay.data.hidden_rule import hidden_rules
 from assay.data.published import PUBLISHED
 from assay.data.question import BadRow, Question
 from assay.data.tables import Row, cells_of, read_rows
-from assay.kernel.replay import digest_of
 
 MAX_QUESTIONS = 100_000  # that are held in memory at once
 PROBLEMS_SHOWN = 5

@@ -17,6 +17,7 @@ from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
 from assay.core.keys import masked
+from assay.core.log import logger
 from assay.core.model import Model, distinct
 from assay.core.task import Kind, Strategy
 from assay.core.tool import Tools, listed_tools
@@ -32,7 +33,7 @@ from assay.evaluation.report import as_html
 from assay.evaluation.summary import Summary
 from assay.kernel.context import in_workflow
 from assay.kernel.events import Listener
-from assay.kernel.run import InDoubt, Run, logger
+from assay.kernel.run import InDoubt, Run
 from assay.providers.endpoint import Endpoint
 from assay.store.runs import RunHeader
 from assay.verifiers import Judge

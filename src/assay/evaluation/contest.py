@@ -15,13 +15,13 @@ from assay.app.method import Method
 from assay.app.remembering import memory_of
 from assay.app.settings import Settings
 from assay.app.trial import Trial
+from assay.core.digest import digest_of
 from assay.core.usage import Usage
 from assay.data.question import Question
 from assay.evaluation.arms import Entrant, Pairing
 from assay.evaluation.graders import Grader, JudgeGrader, Mark
 from assay.evaluation.matching import cost_in, is_plain_sampling, sampler, samples_for, unit_for
 from assay.evaluation.rounds import rounds_of
-from assay.kernel.replay import digest_of
 from assay.kernel.scope import Meter, current_scope
 from assay.policy.cascade import Cascade
 from assay.strategies.poll import ENDING

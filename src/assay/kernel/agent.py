@@ -6,15 +6,15 @@ from contextlib import AsyncExitStack
 from typing import Any, Literal
 
 from assay.core.arguments import require_folder, require_integer, require_number, require_text
+from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.log import logger
 from assay.core.model import Message, Model, Request
 from assay.core.schema import Schema
 from assay.core.tool import Tools, Toolset, listed_tools
 from assay.kernel.agent_type import AgentType
 from assay.kernel.context import check_phase
 from assay.kernel.conversation import Conversation
-from assay.kernel.replay import digest_of
-from assay.kernel.run import logger
 from assay.kernel.scope import Scope, current_scope
 from assay.kernel.step import tags_of
 from assay.kernel.toolbox import Toolbox, gather_tools

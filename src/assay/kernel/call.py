@@ -11,14 +11,15 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from assay.core import errors
+from assay.core.digest import digest_of
 from assay.core.keys import masked_data
+from assay.core.log import logger
 from assay.core.model import Message, Model, Reply, Request
 from assay.core.throttle import Throttle
-from assay.core.usage import Charge
+from assay.core.usage import BYTES_PER_TOKEN, Charge
 from assay.kernel.events import Retrying, StepStarted
 from assay.kernel.ledger import Ask, Reservation
-from assay.kernel.replay import Slot, digest_of
-from assay.kernel.run import logger
+from assay.kernel.replay import Slot
 from assay.kernel.scope import Scope, entered
 from assay.kernel.step import announce, build_on_failures, claim, emit, meter
 from assay.kernel.transcript import error_data, message_of, reply_data, request_data, stored_request
@@ -29,7 +30,6 @@ T = TypeVar("T")
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 8.0
 DEADLINE_IN_TRIES = 3
-BYTES_PER_TOKEN = 4  # a guess, for rate limits; it is corrected after the reply
 _jitter = random.Random()  # the script's own random numbers must not depend on retries
 
 

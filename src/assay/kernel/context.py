@@ -9,8 +9,9 @@ from typing import Any
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.keys import masked
+from assay.core.log import logger
 from assay.core.usage import Charge, Unit, Usage
-from assay.kernel.run import Run, logger
+from assay.kernel.run import Run
 from assay.kernel.scope import Scope, active_scope, current_scope
 from assay.kernel.step import note
 from assay.kernel.worktree import Worktree

@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from assay.core.condense import condense
+from assay.core.digest import digest_of
 from assay.core.errors import EmptyReply, InvalidOutput, TurnLimit
 from assay.core.fences import extract_code
 from assay.core.loose_json import as_json
 from assay.core.model import Message, Model, Request, ToolCall, ToolSpec
 from assay.core.schema import Mismatch, Schema
 from assay.kernel.call import ask
-from assay.kernel.replay import digest_of
 from assay.kernel.scope import Scope
 from assay.kernel.toolbox import Toolbox
 from assay.kernel.transcript import messages_data

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from assay.core.arguments import require_text
 from assay.core.errors import BudgetExhausted, ModelError, RequestError, UsageError
-from assay.kernel.run import logger
+from assay.core.log import logger
 from assay.kernel.scope import CURRENT, Scope, current_scope
 from assay.kernel.step import note
 

@@ -11,23 +11,17 @@ adopts an unclaimed one with the same digest. Before that it must not, because t
 belong to a twin request in a branch that has yet to ask.
 """
 
-import hashlib
-import json
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from assay.core.digest import digest_of
 from assay.core.usage import Charge
 from assay.kernel.shelf import Shelf
 from assay.store.steps import Step
 
 NOTES = ("log", "phase", "budget", "case", "trial")
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-
-
-def digest_of(*parts: Any) -> str:
-    return hashlib.blake2b(_canonical(parts).encode(), digest_size=16).hexdigest()
 
 
 @dataclass(slots=True)

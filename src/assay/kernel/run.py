@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import logging
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -15,6 +14,7 @@ import pydantic_core
 
 from assay.core.errors import AssayError, RequestError, StoreError
 from assay.core.keys import masked
+from assay.core.log import logger
 from assay.core.model import Model, ToolCall
 from assay.core.usage import Charge, Unit, Usage
 from assay.kernel.agent_type import AgentType
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Decision = Literal["stop", "skip", "rerun"]
 InDoubt = Decision | Callable[[ToolCall], Decision]
-logger = logging.getLogger("assay")
 
 MAX_AGENTS = 1000
 MAX_ITEMS = 4096

@@ -8,9 +8,10 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from assay.core.digest import digest_of
 from assay.core.usage import Charge
 from assay.kernel.events import StepEvent, StepFinished, StepStarted
-from assay.kernel.replay import Slot, digest_of
+from assay.kernel.replay import Slot
 from assay.kernel.scope import Scope, entered
 from assay.store.steps import Step
 

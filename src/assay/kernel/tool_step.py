@@ -9,6 +9,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from assay.core.digest import digest_of
 from assay.core.errors import (
     BudgetExhausted,
     ProviderError,
@@ -17,12 +18,12 @@ from assay.core.errors import (
     UsageError,
 )
 from assay.core.keys import masked
+from assay.core.log import logger
 from assay.core.model import ToolCall
 from assay.core.tool import Tool, ToolFailure
 from assay.core.usage import Charge
 from assay.kernel.events import StepStarted
-from assay.kernel.replay import Slot, digest_of
-from assay.kernel.run import logger
+from assay.kernel.replay import Slot
 from assay.kernel.scope import Scope, entered
 from assay.kernel.step import announce, build_on_failures, claim, emit, settle_replay, tags_of
 from assay.store.steps import Step

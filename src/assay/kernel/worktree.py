@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from assay.core.log import logger
 from assay.kernel.git import Repository, branch
-from assay.kernel.run import logger
 from assay.kernel.scope import Scope
 from assay.kernel.step import journaled
 

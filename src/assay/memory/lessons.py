@@ -5,12 +5,12 @@ import time
 from pydantic import BaseModel
 
 from assay.core.condense import condense
+from assay.core.digest import digest_of
 from assay.core.errors import BudgetExhausted, ModelError
+from assay.core.log import logger
 from assay.core.prompt import Prompt, language_line
 from assay.core.task import Task
 from assay.kernel.agent import agent
-from assay.kernel.replay import digest_of
-from assay.kernel.run import logger
 from assay.memory import terms
 from assay.memory.case import Case, Try
 from assay.memory.entries import Example, Lesson

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from assay.core.arguments import require_text
+from assay.core.digest import digest_of
 from assay.core.errors import UsageError
 from assay.core.keys import masked
 from assay.core.prompt import Prompt
 from assay.kernel.agent import agent
-from assay.kernel.replay import digest_of
 from assay.memory.entries import Note
 
 TRIPLES = Prompt(

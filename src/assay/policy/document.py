@@ -11,9 +11,9 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from assay.core.arguments import problems
+from assay.core.digest import digest_of
 from assay.core.errors import UsageError
 from assay.core.task import Kind
-from assay.kernel.replay import digest_of
 
 FORMAT, VERSION = "assay-policy", 1
 _HEADER = """\

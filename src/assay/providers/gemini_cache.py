@@ -1,7 +1,6 @@
 """Gemini's explicit caches: one for each set of instructions and tools, for the life of a run."""
 
 import asyncio
-import logging
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 
 from google.genai import Client, errors, types
 
+from assay.core.log import logger
 from assay.core.model import Request
 from assay.providers.remote import prefix_size
 
@@ -19,7 +19,6 @@ DELETE_SECONDS = 3
 
 # By address and model: the size, in bytes, of the largest prefix that was refused.
 _refused: dict[tuple[str, str], int] = {}
-logger = logging.getLogger("assay")
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """OpenAI's two formats, spoken to OpenAI, OpenRouter, Ollama or any compatible server."""
 
 import json
-import logging
 import os
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import aiohttp
 
 from assay.core.errors import RequestError
+from assay.core.log import logger
 from assay.core.model import Reply, Request
 from assay.core.usage import Price
 from assay.providers import chat_wire, responses_wire
@@ -32,7 +32,6 @@ _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PR
 # No tokenizer packs text this tightly, so a count below it means that the server dropped some.
 _MOST_BYTES_PER_TOKEN = 8
 _LEAST_CONTEXT = 2048
-logger = logging.getLogger("assay")
 
 
 @dataclass

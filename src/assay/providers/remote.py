@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from assay.core.errors import ModelError, ProviderError, TransientError
 from assay.core.keys import masked
 from assay.core.model import Model, Request
+from assay.core.usage import BYTES_PER_TOKEN
 from assay.providers.endpoint import Connection, host_of
 from assay.providers.faults import Fault
 from assay.providers.prices import catalogue_price
@@ -15,7 +16,6 @@ from assay.providers.prices import catalogue_price
 CONNECT_SECONDS = 10
 # A server that has never answered is more likely misaddressed than busy.
 FIRST_CONNECTION_SECONDS = 2
-BYTES_PER_TOKEN = 4
 
 
 class RemoteModel(Model):

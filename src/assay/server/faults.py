@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from assay.core import errors
 from assay.core.keys import masked
-from assay.kernel.run import logger
+from assay.core.log import logger
 from assay.server.desk import NotOffered
 
 _KNOWN: dict[type[Exception], tuple[int, str]] = {

@@ -14,12 +14,12 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from assay.core.errors import BudgetExhausted, ProviderError, RequestError
+from assay.core.log import logger
 from assay.core.model import Model
 from assay.core.prompt import Prompt, language_line
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.agent import agent
 from assay.kernel.flow import all_settled
-from assay.kernel.run import logger
 from assay.kernel.scope import current_scope
 from assay.strategies.attempts import attempt, best_of, conclude, warn_of_side_effects
 from assay.verifiers.judge import CRITERIA, Judge

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from assay.app.memory import Memory
 from assay.app.settings import Settings
 from assay.app.snapshots import exported, restored
+from assay.core.digest import digest_of
 from assay.core.short_answer import normalise
 from assay.core.task import Kind
 from assay.data.question import Question
 from assay.data.sources import Source, refuse
-from assay.kernel.replay import digest_of
 from assay.memory.case import kept
 
 

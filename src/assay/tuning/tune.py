@@ -12,6 +12,7 @@ from assay.app.remembering import Mode
 from assay.app.settings import Settings
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
+from assay.core.log import logger
 from assay.core.model import Model
 from assay.core.task import Kind
 from assay.core.tool import Tools, listed_tools
@@ -20,7 +21,7 @@ from assay.data.sources import Data, Source
 from assay.evaluation.graders import GraderChoice
 from assay.kernel.context import in_workflow
 from assay.kernel.events import Listener
-from assay.kernel.run import InDoubt, logger
+from assay.kernel.run import InDoubt
 from assay.providers.endpoint import Endpoint
 from assay.store.runs import RunHeader
 from assay.tuning.goal import CONFIDENCE_LEVEL, Goal

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.condense import condense
+from assay.core.digest import digest_of
 from assay.core.fences import extract_code
 from assay.core.keys import masked
 from assay.core.task import Kind, Verdict
-from assay.kernel.replay import digest_of
 from assay.kernel.scope import active_scope
 from assay.kernel.step import journaled
 

@@ -5,7 +5,6 @@ as far as that is cheap, which keeps the originals safe, and linked beyond that.
 """
 
 import hashlib
-import logging
 import os
 import shutil
 import tempfile
@@ -18,6 +17,7 @@ from typing import Literal
 
 from assay.core.errors import UsageError
 from assay.core.files import MAX_FILE_BYTES
+from assay.core.log import logger
 
 MAX_COPIED_BYTES = 32 * 2**20
 MAX_COPIED_ENTRIES = 2000
@@ -62,7 +62,7 @@ class Project:
 
     def warn_if_large(self) -> None:
         if any(how == "overflow" for _, how in self._entries()):
-            logging.getLogger("assay").warning(
+            logger.warning(
                 "%s is too large to copy for each check, so part of it is linked. "
                 "A smaller folder is quicker and safer.",
                 self.root,

@@ -9,9 +9,9 @@ from typing import Any, SupportsFloat
 
 from assay.core.errors import AssayError, UsageError
 from assay.core.keys import masked
+from assay.core.log import logger
 from assay.core.task import Verdict
 from assay.kernel.flow import resolved
-from assay.kernel.run import logger
 from assay.verifiers.base import Verifier
 from assay.verifiers.fingerprint import fingerprint
 

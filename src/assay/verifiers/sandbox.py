@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import logging
 import math
 import os
 import selectors
@@ -24,6 +23,7 @@ from pathlib import Path
 from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
 from assay.core.files import MAX_FILE_BYTES
+from assay.core.log import logger
 from assay.verifiers.files import FOLDER_PREFIX, Project
 
 MAX_OUTPUT_BYTES = 8 * 2**20
@@ -35,7 +35,6 @@ _BUBBLEWRAP = (
     "--tmpfs /run --ro-bind-try /run/current-system /run/current-system"
 )
 _INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH")
-logger = logging.getLogger("assay")
 
 
 @dataclass(frozen=True)

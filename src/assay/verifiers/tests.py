@@ -19,8 +19,8 @@ from assay.core.condense import condense
 from assay.core.errors import UsageError
 from assay.core.fences import extract_python
 from assay.core.files import read_limited
+from assay.core.log import logger
 from assay.core.task import Verdict
-from assay.kernel.run import logger
 from assay.verifiers.base import Verifier
 from assay.verifiers.files import Project
 from assay.verifiers.sandbox import Finished, Sandbox, run_confined

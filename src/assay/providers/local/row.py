@@ -1,7 +1,6 @@
 """One reply being written: its own sampling settings, random numbers and grammar."""
 
 import json
-import logging
 from typing import Any
 
 import llguidance
@@ -9,6 +8,7 @@ import torch
 from transformers import TopKLogitsWarper, TopPLogitsWarper
 
 from assay.core.errors import RequestError
+from assay.core.log import logger
 from assay.core.model import Finish, Reply, Request, ToolCall
 from assay.core.usage import Tokens
 from assay.providers.local import tool_text
@@ -29,7 +29,6 @@ _TEXT_THEN_CALLS = r"""start: TEXT | opened %json {calls} "{close}"
 opened[lazy]: TEXT "{open}"
 TEXT: /(.|\n)*/
 """
-logger = logging.getLogger("assay")
 
 
 class Row:

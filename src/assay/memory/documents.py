@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.errors import UsageError
-from assay.core.files import MAX_FILE_BYTES
+from assay.core.files import MAX_FILE_BYTES, read_text
 from assay.memory.notes import notes_from
 
 MAX_BYTES = 25 * MAX_FILE_BYTES
@@ -47,14 +47,7 @@ def read_notes(path: Path, title: str | None) -> list[Any]:
 
 
 def _text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{path} is over the limit of {MAX_BYTES // 2**20} MB.")
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    text = read_text(path, "the notes", MAX_BYTES)
     if "\0" in text or text.startswith("%PDF"):
-        raise UsageError(f"{path} is not UTF-8 text. Save it as that.")
-    return text
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
