@@ -16,7 +16,7 @@ jobs:
       matrix:
         include:
           - { python: "3.11", command: .ci/run }
-          - { python: "3.11", command: .ci/versions python lowest-direct }
+          - { python: "3.11", command: TORCH=torch==2.13.0 .ci/versions python lowest-direct }
           - { python: "3.15", command: .ci/versions python highest }
           - { python: "3.15", command: .ci/install }
     steps:

@@ -1,6 +1,4 @@
 import pytest
-import torch
-import transformers
 
 import assay
 from assay import Workflow
@@ -105,6 +103,7 @@ async def test_entailment_must_hold_both_ways_and_is_not_asked_about_numbers():
 @pytest.mark.parametrize(("favoured", "votes"), [("ENTAILMENT", [2]), ("neutral", [1, 1])])
 async def test_a_local_classifier_decides_by_the_name_of_its_label(tmp_path, favoured, votes):
     """A tiny model that always gives one label: this tests the wiring, not any inference."""
+    torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
     labels = ["neutral", "ENTAILMENT", "contradiction"]
     tokenizer = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
     small = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}

@@ -65,6 +65,7 @@ async def test_vectors_are_compared_only_with_the_same_embedders(location):
 
 @pytest.mark.embedded
 async def test_the_default_embedder_finds_a_paraphrase():
+    pytest.importorskip("onnxruntime")
     memory = Memory(embedder="auto")
     await memory.add([*NOTES, "The automobile would not start on cold mornings."])
     (hit,) = await memory.search("car engine trouble in winter", 1)

@@ -5,14 +5,14 @@ import json
 from typing import Literal
 
 import pytest
-import torch
-import transformers
 from pydantic import BaseModel, Field
 
 import assay
 from assay import Workflow, agent, parallel
-from assay.providers.local import int8
 
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+int8 = pytest.importorskip("assay.providers.local.int8")
 pytestmark = pytest.mark.embedded
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL = f"local:{SOURCE}"

@@ -3,13 +3,13 @@
 from typing import Literal
 
 import pytest
-import torch
-import transformers
 
 import assay
 from assay import ToolCall, Workflow, agent
 from assay.providers.local.tool_text import read_calls, with_tags
 
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KNOWS_TOOLS = """{% if tools %}OWN LIST {{ tools | tojson }}{% endif %}
 {% for m in messages %}<|im_start|>{{ m.role }}
