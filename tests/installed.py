@@ -47,6 +47,9 @@ with Server() as server:
         finally:
             serving.terminate()
 
+no_pip = "import sys; sys.modules['pip'] = None; from assay.cli.main import main; main()"
+refused = subprocess.run([sys.executable, "-c", no_pip, "mcp"], capture_output=True)
+assert b"Run: uv pip" in refused.stderr
 advice = run("mcp", status=2).stderr.partition("Run: ")[2]
 subprocess.run([*shlex.split(advice), "-qq"], check=True)
 subprocess.run([ASSAY, "mcp"], input=b"", check=True)

@@ -46,6 +46,20 @@ def test_records_are_extracted_across_a_kill(server):
     assert len(server.requests) == 200 + 16
 
 
+def test_a_bad_document_is_named_and_costs_no_other_its_record(server):
+    order = {"number": 1, "item": "灯", "quantity": 2, "city": "北京"}
+    server.respond = lambda body: "No." if "Hello" in str(body) else json.dumps(order)
+    saved = {"a.txt": b"", "b.txt": "北京".encode("gbk"), "c.eml": b"Hello", "D.TXT": b"Order 1"}
+    Path("documents").mkdir()
+    for name, data in saved.items():
+        Path("documents", name).write_bytes(data)
+    command = [sys.executable, EXAMPLES / "extract_records/extract.py"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.findall(r"(?m)^(\w\.\w+):", done.stderr) == ["a.txt", "b.txt", "c.eml"]
+    assert "北京" in Path("records.jsonl").read_text()
+
+
 def test_a_strategy_is_chosen(example, server):
     server.script("Answer: 0")
     assert "vote:n=5" in example("choose_strategy")

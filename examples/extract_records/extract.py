@@ -1,4 +1,4 @@
-"""Extract a record from each file in documents/, into records.jsonl.
+"""Extract a record from each UTF-8 file in documents/, into records.jsonl.
 
 python extract.py [RUN]
 
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from assay import Workflow, agent, args, pipeline
+from assay import AssayError, RequestError, Workflow, agent, args, pipeline
 
 
 class Order(BaseModel):
@@ -22,15 +22,24 @@ class Order(BaseModel):
 
 
 async def extract(path):
-    text = path.read_text(encoding="utf-8-sig")
-    return await agent(f"Extract the order from this message.\n\n{text}", schema=Order)
+    """One document's failure goes in its record, and the others carry on."""
+    try:
+        if not (text := path.read_text(encoding="utf-8-sig").strip()):
+            return {"file": path.name, "error": "It is empty."}
+        order = await agent(f"Extract the order from this message.\n\n{text}", schema=Order)
+        return {"file": path.name, "order": order.model_dump()}
+    except UnicodeError:
+        return {"file": path.name, "error": "It is not UTF-8 text."}
+    except (OSError, RequestError) as error:
+        return {"file": path.name, "error": str(error)}
 
 
 async def extract_all():
     return await pipeline(args(), extract)
 
 
-documents = sorted(Path("documents").glob("*.txt"))
+if not (documents := sorted(Path("documents").glob("[!.]*"))):
+    sys.exit("There is nothing in documents/. Run make_documents.py, or add your own.")
 run = Workflow(
     extract_all,
     args=documents,
@@ -38,9 +47,15 @@ run = Workflow(
     resume_run_id=sys.argv[1] if sys.argv[1:] else None,
 )
 print(f"Run {run.run_id}", flush=True)
-orders = run.run_sync()
+try:
+    records = run.run_sync()
+except KeyboardInterrupt:
+    sys.exit(f"Interrupted. To go on: python extract.py {run.run_id}")
+except AssayError as error:
+    sys.exit(str(error))
 
-with open("records.jsonl", "w", encoding="utf-8") as out:
-    for path, order in zip(documents, orders, strict=True):  # None, if the model failed on it
-        print(json.dumps({"file": path.name, "order": order and order.model_dump()}), file=out)
-print(f"{sum(map(bool, orders))} of {len(documents)} records, in {run.usage.calls} calls")
+lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in records)
+Path("records.jsonl").write_text("".join(lines), encoding="utf-8")
+failures = [f"{each['file']}: {each['error']}" for each in records if "error" in each]
+print(f"{len(records) - len(failures)} of {len(records)} records, in {run.usage.calls} calls")
+sys.exit("\n".join(failures) or 0)

@@ -164,3 +164,11 @@ def test_every_repeated_check_must_pass(cli, server):
 def test_a_check_can_have_the_whole_reply(cli, server):
     server.script(readme := "# Title\n```sh\nmake\n```")
     assert cli("solve", "q", "--check", "grep Title", "--whole-reply").stdout == readme + "\n"
+
+
+@pytest.mark.parametrize(
+    ("question", "piped", "warned"), [("q", b"code", True), ("q", b"", False), ("-", b"q", False)]
+)
+def test_piped_text_that_is_not_sent_is_warned_of(server, cli, question, piped, warned):
+    done = cli("solve", question, stdin=piped)
+    assert (done.returncode, "standard input is not sent" in done.stderr) == (0, warned)

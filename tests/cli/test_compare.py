@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 OWN = """
@@ -69,3 +70,24 @@ def test_studies_and_data_sets_are_listed_and_run(cli, monkeypatch):
     }
     assert (listed["design"], listed["gsm8k"]) == ("built in", "not here")
     assert "SHA-256" in cli("data", "get", "gsm8k", "--from", "q.csv").stderr
+
+
+def test_an_answer_column_of_unsaved_formulas_is_not_left_to_the_judge(server, cli):
+    book = openpyxl.Workbook()
+    book.active.append(["question", "Answer"])
+    book.active.append(["Six sevens?", "=6*7"])
+    book.save("q.xlsx")
+    command = "compare", "q.xlsx", "--strategy", "single"
+    refused = cli(*command)
+    assert (refused.returncode, server.requests) == (2, [])
+    assert "The answer column of q.xlsx is empty" in refused.stderr
+    server.respond = lambda body: "No idea."
+    judged = cli(*command, "--grader", "judge")
+    assert (judged.returncode, "The grader failed" in judged.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("job", [("compare",), ("batch", "--out", "a.csv")])
+def test_a_budget_under_the_estimate_is_warned_of(cli, job):
+    for calls, short in (("7", True), ("8", False)):
+        done = cli(*job, "q.csv", "--strategy", "single", "--budget-calls", calls)
+        assert ("budget is below that estimate" in done.stderr) == short

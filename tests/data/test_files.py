@@ -57,6 +57,11 @@ def test_a_workbook_with_a_title_a_gap_and_a_sheet_of_notes():
     assert read_questions(path) == WANTED
 
 
+def test_a_workbook_with_other_headings_shows_those_of_each_sheet():
+    with pytest.raises(UsageError, match="'Read me' and '问题, 答案'"):
+        read_questions(workbook(notes=[["Read me"]], exam=[["问题", "答案"]]))
+
+
 def test_a_workbook_with_two_tables_needs_a_choice():
     path = workbook(a=[["question"], ["one"]], b=[["question"], ["two"]])
     with pytest.raises(UsageError, match=r"several sheets \(a, b\)"):

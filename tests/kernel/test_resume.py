@@ -112,7 +112,7 @@ async def test_steps_downstream_of_moved_items_are_kept(rerun):
     assert len(rerun.asked) == 2
 
 
-async def test_a_changed_model_or_setting_reruns_once(rerun):
+async def test_a_changed_model_or_setting_reruns_once(rerun, caplog):
     await rerun(lambda: chain("ab"))
     await rerun(lambda: chain("ab"), name="other")
     assert rerun.asked == ["a", "b"]
@@ -120,6 +120,8 @@ async def test_a_changed_model_or_setting_reruns_once(rerun):
     assert rerun.asked == []
     await rerun(lambda: agent("a", temperature=0.5))
     assert rerun.asked == ["a"]
+    (warning,) = caplog.messages
+    assert "are from scripted, so other is asked anew" in warning
 
 
 async def test_a_label_or_timeout_is_no_change(rerun):

@@ -200,3 +200,11 @@ async def test_a_wrong_option_is_refused_before_any_request(spec, message):
     with pytest.raises(assay.UsageError, match=message):
         await solve("q", strategy=spec, models=(model := ScriptedModel("a")))
     assert not model.requests
+
+
+@pytest.mark.parametrize("bar", "|｜")
+async def test_either_bar_parts_a_list(bar):
+    outcome = await solve(
+        "q", strategy=f"reflection:angles=运维{bar}财务", models=ScriptedModel("a")
+    )
+    assert [each.label for each in outcome.history if each.action == "gather"] == ["运维", "财务"]

@@ -8,7 +8,7 @@ from typing import Any
 from assay.app.catalogue import CATALOGUE, options_of
 from assay.core.model import Model
 from assay.core.task import Strategy
-from assay.core.usage import BYTES_PER_TOKEN, Tokens
+from assay.core.usage import BYTES_PER_TOKEN, Limits, Tokens
 from assay.policy.cascade import Cascade
 from assay.strategies.auto import MAX_CALLS
 
@@ -53,6 +53,10 @@ class Estimate:
             return first and second and (first[0] + second[0], first[1] + second[1])
 
         return Estimate(*map(added, vars(self).values(), vars(other).values()))
+
+    def exceeds(self, limits: Limits) -> bool:
+        """Even at its low end."""
+        return any((getattr(self, unit) or (0,))[0] > most for unit, most in limits.items())
 
     def or_nothing(self) -> "Estimate":
         return Estimate((0, self.calls[1]), (0, self.tokens[1]), self.usd and (0, self.usd[1]))

@@ -16,7 +16,7 @@ from assay.kernel.run import Decision
 from assay.store.runs import RunHeader
 
 _WHY = {
-    "budget": " (out of budget)",
+    "budget": " (the budget ended the strategy early, and this is the best so far)",
     "provider_error": " (the provider failed)",
     "unsure": " (the policy is unsure, and this is only its best guess)",
     "judge_failed": " (the judge failed)",

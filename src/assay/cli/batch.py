@@ -11,6 +11,7 @@ from assay.cli import options
 from assay.cli.asking import how_to_answer, plan
 from assay.cli.jobs import (
     EXIT_STOPPED,
+    OVER_BUDGET,
     JobProgress,
     OnlyAnEstimate,
     job_options,
@@ -80,6 +81,8 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
             show_json(vars(survey.estimate)) if as_json else show(f"About {survey.estimate}")
             raise OnlyAnEstimate
         tell(f"Estimate for {count(survey.rows, 'row')}, from the start: {survey.estimate}")
+        if survey.estimate.exceeds(limits):
+            tell(OVER_BUDGET)
         tell(f"{'Going on with run' if resume else 'Run'} {run_id}")
 
     async def script(job: Job) -> "Tally":

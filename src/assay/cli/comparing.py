@@ -48,7 +48,8 @@ def run_comparison(data: str, strategies: Sequence[str | Arm], flags: dict[str, 
     if result.stopped:
         tell(f"error: {result.stopped} {GO_ON}")
     job.present(result)
-    return EXIT_STOPPED if result.stopped else int(any(map(mostly_failed, result.arms)))
+    failed = any(mostly_failed(each) or not each.n for each in result.arms)
+    return EXIT_STOPPED if result.stopped else int(failed)
 
 
 def _arm(spec: str | Arm) -> str | Arm:

@@ -14,7 +14,7 @@ from assay.app.launch import run_options
 from assay.cli.asking import plan
 from assay.cli.config import Config, load_config
 from assay.cli.functions import FUNCTION, function_in
-from assay.cli.jobs import JobProgress, OnlyAnEstimate, resumed_by_rerunning, source_of
+from assay.cli.jobs import OVER_BUDGET, JobProgress, OnlyAnEstimate, resumed_by_rerunning, source_of
 from assay.cli.recipe import Recipe
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import count, describe_usage
@@ -79,6 +79,8 @@ class Graded:
                 show_json(asdict(estimate)) if asked["as_json"] else show(f"About {estimate}")
                 raise OnlyAnEstimate
             tell(f"Estimate, from the start: {estimate}")
+            if estimate.exceeds(self.limits):
+                tell(OVER_BUDGET)
             kept = ", with the answers that it has (--fresh starts again)" if resume else ""
             tell(f"{'Going on with run' if resume else 'Run'} {run_id}{kept}")
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 EXIT_STOPPED = 3
 LOG_EVERY_SECONDS = 30
 SAME_WARNING_TIMES = 2
+OVER_BUDGET = "warning: the budget is below that estimate, so this may stop before the end."
 
 job_options = options.together(
     click.option("--limit", type=int, metavar="N", help="Only the first N rows."),

@@ -1,6 +1,7 @@
 """`assay solve`."""
 
 import io
+import os
 import sys
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 
 from assay.cli import options
 from assay.cli.asking import how_to_answer, plan
+from assay.cli.terminal import tell
 
 
 @click.command()
@@ -32,8 +34,21 @@ def solve(
     if (question is None) == (named is None):
         raise click.UsageError("Give one QUESTION, as the argument or with --question.")
     config, text = load_config(), question or named or ""
+    if text != "-" and _has_input_waiting():
+        tell("warning: standard input is not sent. To send it, give - as the question.")
     recipe, limits = plan(read_standard_input() if text == "-" else text, flags, config)
     return answer(recipe, limits, config, as_json=as_json, verbose=verbose)
+
+
+def _has_input_waiting() -> bool:
+    """Without reading it, since it may be meant for the loop that runs this command."""
+    try:
+        import fcntl
+        import termios
+
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    except (OSError, ImportError):  # it is closed or /dev/null, or this is Windows
+        return False
 
 
 def read_standard_input() -> str:

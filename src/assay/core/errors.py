@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -116,5 +117,7 @@ class TransientError(RequestError):
 
 def missing_extra(what: str, extra: str) -> str:
     """With Assay already there, pip fetches only what the extra adds, however Assay came."""
-    command = shlex.join([sys.executable, "-m", "pip", "install", f"assay[{extra}]"])
-    return f"{what} needs the {extra} extra. Run: {command}"
+    pip = [sys.executable, "-m", "pip", "install"]
+    if not find_spec("pip"):  # as in an environment that uv made
+        pip = ["uv", "pip", "install", "--python", sys.executable]
+    return f"{what} needs the {extra} extra. Run: {shlex.join([*pip, f'assay[{extra}]'])}"

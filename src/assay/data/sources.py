@@ -15,7 +15,7 @@ from assay.core.arguments import require_integer
 from assay.core.digest import digest_of
 from assay.core.errors import BadData, UsageError
 from assay.data import cache
-from assay.data.cells import DecimalMark, Layout, question_of
+from assay.data.cells import COLUMNS, DecimalMark, Layout, question_of
 from assay.data.design import design_problems
 from assay.data.hidden_rule import hidden_rules
 from assay.data.published import PUBLISHED
@@ -42,6 +42,7 @@ class Source:
     limit: int | None = None
     encoding: str | None = None
     sheet: str | None = None
+    headings: set[str] = field(default_factory=set, init=False)  # of a file, once it is read
 
     def __post_init__(self) -> None:
         if self.limit is not None:
@@ -114,6 +115,7 @@ class Source:
         layout = self.layout
         missing = {layout.name_of(ours) for ours, theirs in layout.columns.items() if theirs}
         for row in read_rows(path, layout.name_of("question"), self.encoding, self.sheet):
+            self.headings.update(row.cells.keys() & {layout.name_of(each) for each in COLUMNS})
             missing -= row.cells.keys()
             if missing and row.cells:
                 raise UsageError(

@@ -67,7 +67,7 @@ def read_rows(path: Path, key: str, encoding: str | None, sheet: str | None) -> 
     except UnicodeError:
         raise UsageError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
-            "as in --encoding cp1252 or utf-16."
+            "as in --encoding cp1252, gbk or utf-16."
         ) from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror or error}.") from None
@@ -159,7 +159,7 @@ def _text_table(path: Path, file: TextIO, key: str) -> Iterator[Row]:
         if key in map(column_name, cells)
     ]
     if not headers:
-        raise _no_header(path, key, top[0] if top else None)
+        raise _no_header(path, key, top[:1])
     line, header, delimiter = max(headers[:4], key=lambda found: len(found[1]))
     delimiter = delimiter if len(header) > 1 else _NO_DELIMITER
     lines = _lines(path, file)
@@ -196,12 +196,14 @@ def _under(header: Sequence[Any], cells: Sequence[Any], where: str, by: str | No
     return Row(where, cells_of(pair for pair in pairs if str(pair[0] or "").strip()), delimiter=by)
 
 
-def _no_header(path: Path, key: str, first: str | None) -> UsageError:
-    if first is None:
+def _no_header(path: Path, key: str, tops: list[str]) -> UsageError:
+    """`tops` are the first rows of its sheets."""
+    if not tops:
         return UsageError(f"{path} is empty.")
+    starts = " and ".join(repr(each.strip()[:100]) for each in tops[:5])
     return UsageError(
         f"{path} has no column {key!r} in its first {HEADER_WITHIN} rows; it starts with "
-        f"{first.strip()[:100]!r}. Add a header, or name the column: --column question=NAME."
+        f"{starts}. Add a header, or name the column: --column question=NAME."
     )
 
 
@@ -228,7 +230,7 @@ def _sheet_rows(path: Path, book: Any, key: str, sheet: str | None) -> Iterator[
     sheets = [s for s in book.worksheets if sheet == s.title or (not sheet and _is_shown(s))]
     if not sheets:
         raise UsageError(f"{path} has no sheet {sheet!r}. It has {', '.join(book.sheetnames)}.")
-    tables, first = [], None
+    tables, tops = [], dict[str, str]()
     for each in sheets:
         each.reset_dimensions()  # some programs record a wrong size
         rows = (
@@ -237,12 +239,12 @@ def _sheet_rows(path: Path, book: Any, key: str, sheet: str | None) -> Iterator[
             if any(cell is not None for cell in cells)
         )
         for _, cells in islice(rows, HEADER_WITHIN):
-            first = first or ", ".join(str(cell) for cell in cells if cell is not None)
+            tops.setdefault(each.title, ", ".join(str(it) for it in cells if it is not None))
             if key in map(column_name, cells):
                 tables.append((each.title, cells, rows))
                 break
     if not tables:
-        raise _no_header(path, key, first)
+        raise _no_header(path, key, list(tops.values()))
     if len(tables) > 1:
         titles = ", ".join(title for title, _, _ in tables)
         raise UsageError(f"{path} has questions on several sheets ({titles}). Choose with --sheet.")

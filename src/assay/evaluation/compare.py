@@ -212,6 +212,12 @@ class Plan:
             prompts=shared["prompts"] or {},
         )
         grader = choose_grader(self.grader, list(questions.values()), judge)
+        headed = self.source.layout.name_of("answer") in self.source.headings
+        if headed and self.grader == "auto" and isinstance(grader, JudgeGrader):
+            raise UsageError(
+                f"The answer column of {self.source.title} is empty. If it holds formulas, open "
+                "and save it in a spreadsheet program. To do without, pass --grader judge."
+            )
         problems = ((each.where, grader.problem_with(each)) for each in questions.values())
         refuse([f"{where}: {problem}" for where, problem in problems if problem])
         return Rules(

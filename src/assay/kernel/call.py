@@ -49,6 +49,11 @@ async def ask(
             request = replace(request, seed=int(digest_of(scope.seed, slot.key), 16) % 2**31)
         step = slot.result
         if step is None:
+            if earlier := ", ".join(scope.run.replay.replaced_by(model.name)):
+                scope.run.warn_once(
+                    f"This run's recorded replies are from {earlier}, so {model.name} is asked "
+                    "anew, and paid."
+                )
             with entered(None):  # tasks that the client library starts are not the script's
                 step = await _Call(scope, slot, model, request, tags, timeout).make()
         elif "text" in step.output:

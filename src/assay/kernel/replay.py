@@ -56,6 +56,7 @@ class Replay:
         self._unclaimed_in: Counter[str] = Counter()
         self._unclaimed_under: Counter[str] = Counter()
         self._effects: dict[str, list[Step]] = {}
+        self._models: set[str] = set()
         for step in past:
             if "effect" in step.tags and step.status in ("started", "done"):
                 self._effects.setdefault(step.tags["effect"], []).append(step)
@@ -66,6 +67,7 @@ class Replay:
                 keys.append(step.key)
                 self._keys_by_digest[step.digest] = keys
                 self._count(step, 1)
+                self._models.update([step.tags["model"]] if "model" in step.tags else [])
 
     def claim(self, path: str, kind: str, request: Any) -> Slot:
         """The slot of this lane's next such request."""
@@ -84,6 +86,11 @@ class Replay:
                 self._unclaimed_in[lane] for lane in _line(path)
             )
         return slot
+
+    def replaced_by(self, model: str) -> list[str]:
+        """The models on record, if the script now starts with this other one."""
+        changed = self._edited and not self.claims and model not in self._models
+        return sorted(self._models) if changed else []
 
     def has_twin(self, slot: Slot) -> bool:
         """Whether a new request has an unclaimed record in some other place."""

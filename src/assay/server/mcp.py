@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from importlib.metadata import version
 from typing import Any
 
 from mcp.server import MCPServer
@@ -24,7 +25,7 @@ nothing checked it, and failed or abstained that the answer is only a best guess
 
 
 async def serve(desk: Desk) -> None:
-    server = MCPServer("assay", log_level="WARNING")
+    server = MCPServer("assay", version=version("assay"), log_level="WARNING")
 
     @server.tool(description=_SOLVE.format(names=", ".join(desk.names)))
     async def solve(

@@ -1,5 +1,6 @@
 """The kinds of option that strategies share, and the models that options name."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints
@@ -11,8 +12,8 @@ from assay.verifiers.judge import Judge
 
 
 def _listed(value: Any) -> Any:
-    """In a strategy's name, a list is written `a|b|c`."""
-    return value.split("|") if isinstance(value, str) else value
+    """In a strategy's name, a list is written `a|b|c`, also with a Chinese keyboard's bar."""
+    return re.split("[|\uff5c]", value) if isinstance(value, str) else value
 
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

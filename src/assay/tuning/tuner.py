@@ -193,9 +193,6 @@ def _estimate(collector: Collector) -> Estimate:
 
 def _affordable(collector: Collector, limits: Limits) -> Collector:
     """With fewer samples, if even the low estimate is over the budget. Questions matter more."""
-    while collector.samples > 1:
-        estimate = vars(_estimate(collector))
-        if all((estimate[unit] or (0,))[0] <= most for unit, most in limits.items()):
-            break
+    while collector.samples > 1 and _estimate(collector).exceeds(limits):
         collector = replace(collector, samples=collector.samples - 1)
     return collector

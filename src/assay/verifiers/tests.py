@@ -156,8 +156,9 @@ class PytestFile(Verifier):
             return "has no test that must pass. A test's name starts with test_."
         if not events["imported"] and not (events["failed"] and b"solution" in sources):
             return (
-                "never imports `solution`, which is where the answer is put. To test files that "
-                'tools change, use a command as the check: --check "python -m pytest".'
+                "never imports `solution`, which is where the answer is put: write `from solution "
+                "import ...`. Or have the model change your files, with --tool read --tool write "
+                '--check "python -m pytest".'
             )
         return None
 
