@@ -17,6 +17,11 @@ jobs:
         include:
           - { python: "3.11", command: .ci/run }
           - { python: "3.11", command: TORCH=torch==2.13.0 .ci/versions python lowest-direct }
+          - python: "3.11"
+            command: >-
+              EXTRAS=embed,test .ci/versions python lowest-direct --ignore tests/cli/test_tools.py
+              tests/batch tests/cli tests/confidence tests/core tests/data tests/kernel tests/memory
+              tests/verifiers tests/providers/test_openai.py
           - { python: "3.15", command: .ci/versions python highest }
           - { python: "3.15", command: .ci/install }
     steps:
