@@ -9,15 +9,15 @@ import json
 import sys
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from assay import AssayError, RequestError, Workflow, agent, args, pipeline
 
 
 class Order(BaseModel):
-    number: int
-    item: str
-    quantity: int
+    number: int = Field(description="The order number")  # the model reads these
+    item: str = Field(description="The name of the product, without the quantity")
+    quantity: int = Field(description="How many were ordered")
     city: str
 
 
