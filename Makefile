@@ -10,7 +10,7 @@ demo: install
 		"Write a Python function unique(items) that returns a list of the items without duplicates."
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -30,9 +30,9 @@ $(BIN)/pip:
 	@cpu=$$($(BIN)/pip install --no-index --no-deps --dry-run 'torch>=2.13' 2>/dev/null \
 		| sed -n 's/^Would install torch-\(.*+cpu\)$$/torch==\1/p'); \
 	echo "Installing Assay $${cpu:+with $$cpu }into .venv; this takes a few minutes."; \
-	$(BIN)/pip install -qq -e '.[local]' $$cpu
+	$(BIN)/pip install -qq $(PIP_FLAGS) -e '.[local]' $$cpu
 	@touch $@
 
 .venv/.dev: .venv/.local
-	$(BIN)/pip install -qq -e '.[local,anthropic,embed,google,mcp,otel,postgres,temporal,dev]'
+	$(BIN)/pip install -qq $(PIP_FLAGS) -e '.[local,anthropic,embed,google,mcp,otel,postgres,temporal,dev]'
 	@touch $@
