@@ -9,8 +9,9 @@ demo: install
 	$(BIN)/assay solve --tests examples/test_unique.py --seed 1 -v \
 		"Write a Python function unique(items) that returns a list of the items without duplicates."
 
+# The tests fill every core, where torch's and NumPy's own threads would only spin.
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
