@@ -56,6 +56,24 @@ async def test_a_seed_repeats_a_sample_and_samples_differ():
     assert await sample(1) == await sample(1) != await sample(2)
 
 
+async def test_a_seeded_request_is_computed_the_same_whatever_came_before():
+    """Bit for bit, since the least difference in rounding can change a later token."""
+
+    async def logits():
+        seen = []
+
+        def keep(module, inputs, output):
+            if hasattr(output, "logits"):
+                seen.append(output.logits.clone())
+
+        script = lambda: text_of("Name a colour.", max_tokens=2, seed=1)  # noqa: E731
+        with torch.nn.modules.module.register_module_forward_hook(keep):
+            await Workflow(script, model=MODEL).run()
+        return torch.cat(seen)
+
+    assert torch.equal(await logits(), await logits())
+
+
 async def test_a_token_budget_is_used_to_the_last_token():
     run = Workflow(
         lambda: agent("Write a long story."), model=MODEL, budget_total=60, budget_unit="tokens"

@@ -63,7 +63,10 @@ class Batch:
 
     def admit(self, row: Row) -> None:
         known = row.job.prompt[:-1]  # the last token is read again, for its logits
-        pasts = [Past(), *self.rows.values(), *self._recent]
+        pasts = [Past(), *self.rows.values()]
+        # Rounding depends on how a prompt was read, and a seed must not depend on what came before.
+        if row.job.request.seed is None:
+            pasts += self._recent
         nearest = max(pasts, key=lambda past: past.shared_with(known))
         self.rows[row] = nearest.start(nearest.shared_with(known))
 
