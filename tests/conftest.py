@@ -1,9 +1,9 @@
 import os
 import secrets
 import signal
-import subprocess
 import sys
 
+import launch
 import pytest
 import sqlalchemy as sa
 from loopback import Server
@@ -63,11 +63,7 @@ def server(store, monkeypatch):
 
 
 @pytest.fixture
-def cli():
-    def run(*arguments, stdin=b""):
-        command = [sys.executable, "-m", "assay", *arguments]
-        done = subprocess.run(command, input=stdin, capture_output=True, timeout=600)
-        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
-        return done
-
-    return run
+def cli(request):
+    """Forked, to save time, but for the embedded model, whose thread could upset a real exit."""
+    whole = request.node.get_closest_marker("embedded") or sys.platform != "linux"
+    return launch.spawned if whole else launch.forked

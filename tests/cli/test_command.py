@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import launch
 import pytest
 from loopback import error, prompt_of, wait_until
 
@@ -172,3 +173,10 @@ def test_a_check_can_have_the_whole_reply(cli, server):
 def test_piped_text_that_is_not_sent_is_warned_of(server, cli, question, piped, warned):
     done = cli("solve", question, stdin=piped)
     assert (done.returncode, "standard input is not sent" in done.stderr) == (0, warned)
+
+
+@pytest.mark.parametrize("flags", [(), ("--tool", "read")])
+def test_a_whole_interpreter_says_nothing_after_the_summary(server, flags):
+    done = launch.spawned("solve", "q", *flags)
+    assert (done.returncode, done.stdout) == (0, "ok\n")
+    assert done.stderr.splitlines()[-1].startswith("answered: 1 call")
