@@ -2,6 +2,7 @@
 PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install -qq
 
 .PHONY: demo test lint install
 
@@ -31,9 +32,10 @@ $(BIN)/pip:
 	@cpu=$$($(BIN)/pip install --no-index --no-deps --dry-run 'torch>=2.13' 2>/dev/null \
 		| sed -n 's/^Would install torch-\(.*+cpu\)$$/torch==\1/p'); \
 	echo "Installing Assay $${cpu:+with $$cpu }into .venv; this takes a few minutes."; \
-	$(BIN)/pip install -qq $(PIP_FLAGS) -e '.[local]' $$cpu
+	test -z "$$cpu" || $(BIN)/pip install -qq --no-deps $(PIP_FLAGS) $$cpu
+	@$(INSTALL) -e '.[local]'
 	@touch $@
 
 .venv/.dev: .venv/.local
-	$(BIN)/pip install -qq $(PIP_FLAGS) -e '.[local,anthropic,embed,google,mcp,otel,postgres,temporal,dev]'
+	$(INSTALL) -e '.[local,anthropic,embed,google,mcp,otel,postgres,temporal,dev]'
 	@touch $@
