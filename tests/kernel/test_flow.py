@@ -1,10 +1,14 @@
 import asyncio
+import contextlib
+import contextvars
 import itertools
+import threading
 
 import pytest
 
 import assay
 from assay import Workflow, agent, args, parallel, pipeline, workflow
+from assay.store.runs import Lease
 from assay.testing import ScriptedModel
 
 
@@ -164,3 +168,27 @@ def test_a_worker_thread_can_log(cli):
     logging.run_sync()
     logging.run_sync()
     assert cli("runs", "show", logging.run_id).stdout.count("from a thread") == 1
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_threads_last_line_is_stored_before_the_run_closes(cli, monkeypatch, fails):
+    statuses, write = [], Lease.write
+
+    def watched(lease, changes, **columns):
+        statuses.append(columns.get("status"))
+        write(lease, changes, **columns)
+
+    monkeypatch.setattr(Lease, "write", watched)
+
+    async def script():
+        thread = threading.Thread(target=contextvars.copy_context().run, args=(assay.log, "last"))
+        thread.start()
+        thread.join()  # the loop gets no turn
+        if fails:
+            raise LookupError
+
+    logging = Workflow(script)
+    with pytest.raises(LookupError) if fails else contextlib.nullcontext():
+        logging.run_sync()
+    assert statuses[-1] == ("stopped" if fails else "finished")
+    assert cli("runs", "show", logging.run_id).stdout.count("last") == 1

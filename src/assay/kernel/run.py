@@ -191,6 +191,8 @@ class Run:
                 for task in stragglers:
                     task.cancel()
                 await asyncio.wait(stragglers, timeout=5)
+            # A thread's notes may still wait on the loop: awaiting a finished thread may not yield.
+            await asyncio.sleep(0)
         finally:
             try:
                 await self.journal.close(**columns)
