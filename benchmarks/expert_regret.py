@@ -17,7 +17,7 @@ from assay.core.expert import EXPERTS
 from assay.core.task import KINDS
 from assay.memory.bandit import Record, epsilon_greedy, thompson
 from assay.memory.knowledge import Parameters
-from assay.strategies.panel import panel
+from assay.strategies.panel.panel import panel
 
 NAMES = [each.name for each in EXPERTS]
 SIZE, COST = (inspect.signature(panel).parameters[n].default for n in ("size", "cost_weight"))

@@ -1,27 +1,6 @@
 # The names that `assay` exports. Each is a promise: it keeps working in every later release.
 
 from . import events as events, testing as testing, tools as tools, verifiers as verifiers
-from .app.agent_types import (
-    list_agent_types as list_agent_types,
-    register_agent_type as register_agent_type,
-)
-from .app.catalogue import strategy as strategy
-from .app.engines import (
-    create_agentic_engine as create_agentic_engine,
-    create_coordinator as create_coordinator,
-    create_dialectic_engine as create_dialectic_engine,
-    create_engine as create_engine,
-    create_ensemble_engine as create_ensemble_engine,
-    create_quality_workflow_engine as create_quality_workflow_engine,
-    create_reflection_engine as create_reflection_engine,
-    create_repair_engine as create_repair_engine,
-)
-from .app.feedback import feedback as feedback
-from .app.memory import Memory as Memory
-from .app.panelists import ask_expert as ask_expert, ask_student as ask_student
-from .app.policy import Policy as Policy
-from .app.solve import solve as solve, solve_sync as solve_sync
-from .app.workflow import Workflow as Workflow
 from .core.errors import (
     AssayError as AssayError,
     BudgetExhausted as BudgetExhausted,
@@ -55,6 +34,16 @@ from .core.usage import Price as Price, Tokens as Tokens, Usage as Usage
 from .data.hidden_rule import hidden_rules as hidden_rules
 from .data.question import Question as Question
 from .data.sources import read_questions as read_questions
+from .engines import (
+    create_agentic_engine as create_agentic_engine,
+    create_coordinator as create_coordinator,
+    create_dialectic_engine as create_dialectic_engine,
+    create_engine as create_engine,
+    create_ensemble_engine as create_ensemble_engine,
+    create_quality_workflow_engine as create_quality_workflow_engine,
+    create_reflection_engine as create_reflection_engine,
+    create_repair_engine as create_repair_engine,
+)
 from .evaluation.arms import Arm as Arm
 from .evaluation.compare import compare as compare, compare_sync as compare_sync
 from .evaluation.comparison import Comparison as Comparison
@@ -76,8 +65,19 @@ from .kernel.flow import (
     register_workflow as register_workflow,
     workflow as workflow,
 )
-from .kernel.worktree import Worktree as Worktree
+from .kernel.git import Worktree as Worktree
+from .learning.feedback import feedback as feedback
+from .learning.memory import Memory as Memory
+from .policy.policy import Policy as Policy
 from .providers.endpoint import Endpoint as Endpoint
+from .runtime.agent_types import (
+    list_agent_types as list_agent_types,
+    register_agent_type as register_agent_type,
+)
+from .runtime.workflow import Workflow as Workflow
+from .solving.panelists import ask_expert as ask_expert, ask_student as ask_student
+from .solving.solve import solve as solve, solve_sync as solve_sync
+from .strategies.registry import strategy as strategy
 from .tuning.result import Tuning as Tuning
 from .tuning.tune import tune as tune, tune_sync as tune_sync
 

@@ -1,12 +1,12 @@
 import random
 
 from assay import Workflow, agent, parallel
-from assay.kernel.shelf import IN_MEMORY, Shelf
+from assay.kernel.spilling import IN_MEMORY, SpillingDict
 from assay.testing import ScriptedModel
 
 
 def test_a_shelf_behaves_as_a_dict_past_its_room_in_memory():
-    chance, shelf, plain = random.Random(1), Shelf(), {}
+    chance, shelf, plain = random.Random(1), SpillingDict(), {}
     for number in range(10 * IN_MEMORY):
         key = str(chance.randrange(3 * IN_MEMORY))
         if chance.random() < 0.1:

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from assay import Memory, UsageError, Workflow, solve
-from assay.store.space import BLOCK
+from assay.store.namespace import BLOCK
 from assay.testing import ScriptedModel
 
 NOTES = [

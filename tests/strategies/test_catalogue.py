@@ -13,7 +13,7 @@ from oracle import lookup, play
 
 import assay
 from assay import Usage, Workflow, agent, events, solve
-from assay.app.catalogue import CATALOGUE
+from assay.strategies.registry import CATALOGUE
 from assay.testing import ScriptedModel
 
 NEEDS = {

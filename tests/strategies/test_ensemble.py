@@ -6,7 +6,7 @@ from oracle import numbering
 
 import assay
 from assay import create_ensemble_engine, solve
-from assay.strategies.branching import Thompson, Trial, scaled
+from assay.strategies.branching import SearchCall, Thompson, scaled
 
 
 def shares(choose, trials, *more):
@@ -15,7 +15,7 @@ def shares(choose, trials, *more):
 
 
 def trial(reward, parent=None, model="a"):
-    return Trial(model, parent, "text", reward, reward)
+    return SearchCall(model, parent, "text", reward, reward)
 
 
 def test_the_search_goes_deeper_where_refining_has_paid_and_wider_where_it_has_not():

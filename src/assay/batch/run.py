@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from assay.app.estimate import Estimate, Workload
-from assay.app.job import Job
-from assay.app.method import Method
 from assay.batch.output import Output
 from assay.core.errors import UsageError
 from assay.core.task import Outcome
 from assay.core.usage import Usage
 from assay.data.question import BadRow, Question
 from assay.data.sources import PROBLEMS_SHOWN, Source, refuse
+from assay.jobs.estimate import Estimate, Workload
+from assay.jobs.job import Job
+from assay.jobs.method import Method
 from assay.kernel.run import Run
 
 Keyed = tuple[str, Question | BadRow]
@@ -32,7 +32,7 @@ class Survey:
 
 
 @dataclass
-class Tally:
+class BatchResult:
     """Rows by status, with `error` apart. `stopped` says why some are missing."""
 
     statuses: Counter[str]
@@ -66,7 +66,7 @@ class Batch:
         found.estimate = load.answered_by(self.method.strategy, task.models)
         return found
 
-    async def run(self, job: Job, on_row: Callable[[], object]) -> Tally:
+    async def run(self, job: Job, on_row: Callable[[], object]) -> BatchResult:
         async def answer(keyed: Keyed) -> dict[str, Any] | None:
             key, row = keyed
             error: str | None
@@ -90,7 +90,9 @@ class Batch:
                         statuses["error" if result["error"] else result["status"]] += 1
                         first_error = first_error or result["error"]
             output.whole = not job.halted
-        return Tally(statuses, job.run.usage, job.why_halted, first_error, output.kept_the_old)
+        return BatchResult(
+            statuses, job.run.usage, job.why_halted, first_error, output.kept_the_old
+        )
 
     def _rows(self) -> Iterator[Keyed]:
         for key, row in self.source.rows():

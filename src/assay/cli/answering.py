@@ -3,16 +3,16 @@
 import time
 from typing import Any
 
-from assay.app.bridge import run_sync
-from assay.app.launch import new_run_id, run_options
-from assay.cli.config import Config
 from assay.cli.progress import ProgressDisplay
-from assay.cli.recipe import Recipe
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import describe_usage, printable
 from assay.core.task import Outcome
 from assay.core.usage import Limits
 from assay.kernel.run import Decision
+from assay.recipes.config import Config
+from assay.recipes.recipe import Recipe
+from assay.runtime.bridge import run_sync
+from assay.runtime.launch import new_run_id, run_options
 from assay.store.runs import RunHeader
 
 _WHY = {

@@ -10,9 +10,9 @@ from assay.cli import options
 from assay.core.task import KINDS
 
 if TYPE_CHECKING:
-    from assay.cli.config import Config
-    from assay.cli.recipe import Recipe
     from assay.core.usage import Limits
+    from assay.recipes.config import Config
+    from assay.recipes.recipe import Recipe
 
 _FILE = click.Path(path_type=Path)
 _STRATEGY = click.option(
@@ -99,10 +99,10 @@ for_every_arm = options.together(*_SHARED)
 
 def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recipe", "Limits"]:
     """`flags` are the values of those options. They beat the settings."""
-    from assay.app.policy import Policy
-    from assay.cli.recipe import Recipe, custom_hosts
     from assay.core.arguments import require_text
     from assay.core.usage import UNITS, limits_of
+    from assay.policy.policy import Policy
+    from assay.recipes.recipe import Recipe, custom_hosts
 
     require_text("The question", question)
     flags = dict(flags)

@@ -25,7 +25,7 @@ from assay.core.describe import count, describe_usage, one_line
 from assay.core.errors import GO_ON
 
 if TYPE_CHECKING:
-    from assay.batch.run import Tally
+    from assay.batch.run import BatchResult
 
 
 @click.command()
@@ -49,14 +49,14 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
     `assay data list`. The same command again goes on where it stopped. Exit status: 0 all answered,
     1 some rows failed, 2 wrong usage, 3 stopped by the budget or the provider.
     """
-    from assay.app.bridge import run_sync
-    from assay.app.job import Job, job_id, run_job
-    from assay.app.launch import run_options
-    from assay.app.method import Method
     from assay.batch.run import Batch, Survey
-    from assay.cli.config import load_config
     from assay.cli.progress import ProgressDisplay
+    from assay.jobs.job import Job, job_id, run_job
+    from assay.jobs.method import Method
     from assay.kernel.run import Run
+    from assay.recipes.config import load_config
+    from assay.runtime.bridge import run_sync
+    from assay.runtime.launch import run_options
     from assay.store.runs import RunHeader
 
     config = load_config()
@@ -85,7 +85,7 @@ def batch(data: str, out: Path, as_json: bool, verbose: bool, **flags: Any) -> i
             tell(OVER_BUDGET)
         tell(f"{'Going on with run' if resume else 'Run'} {run_id}")
 
-    async def script(job: Job) -> "Tally":
+    async def script(job: Job) -> "BatchResult":
         done = counting(1)
         with JobProgress() as bar:
             bar("Answering", 0, survey.rows, job.run.usage)
@@ -124,7 +124,7 @@ def _check_output(out: Path, data: str, may_replace: bool) -> None:
         )
 
 
-def _report(tally: "Tally", rows: int, out: Path, run_id: str, as_json: bool) -> int:
+def _report(tally: "BatchResult", rows: int, out: Path, run_id: str, as_json: bool) -> int:
     written = tally.statuses.total()
     counts = ", ".join(f"{number:,} {status}" for status, number in tally.statuses.most_common())
     if tally.kept_the_old:

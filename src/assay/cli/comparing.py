@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from assay.app.models import roster_of
-from assay.app.policy import Policy
-from assay.cli.functions import FUNCTION, function_in
 from assay.cli.grading import Graded
 from assay.cli.jobs import EXIT_STOPPED, staffing
-from assay.cli.recipe import custom_hosts
 from assay.cli.terminal import tell
 from assay.core.describe import describe_usage
 from assay.core.errors import GO_ON
+from assay.core.functions import FUNCTION, function_in
 from assay.evaluation.advice import mostly_failed
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.compare import Plan
+from assay.policy.policy import Policy
+from assay.recipes.recipe import custom_hosts
+from assay.runtime.models import roster_of
 
 _OWN = ("repeats", "margin", "baselines", "all_pairs")
 

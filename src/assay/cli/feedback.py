@@ -8,7 +8,7 @@ from assay.cli import options
 from assay.cli.terminal import tell
 
 if TYPE_CHECKING:
-    from assay.cli.config import Config
+    from assay.recipes.config import Config
 
 
 @click.command()
@@ -29,7 +29,7 @@ def feedback(
     namespace: str | None,
 ) -> None:
     """Teach memory whether a run's answer was right. It calls no model."""
-    from assay.cli.config import load_config
+    from assay.recipes.config import load_config
 
     if (correct and wrong) or not (correct or wrong or answer is not None):
         raise click.UsageError("Give --correct or --wrong, or the right answer with --answer.")
@@ -44,9 +44,9 @@ def teach(
     question: str | None = None,
     namespace: str | None = None,
 ) -> None:
-    from assay.app.bridge import run_sync
-    from assay.app.feedback import give_feedback
-    from assay.app.remembering import memory_of
+    from assay.learning.feedback import give_feedback
+    from assay.learning.remembering import memory_of
+    from assay.runtime.bridge import run_sync
 
     memory = None if namespace is None else memory_of(config, namespace)
     learned = run_sync(lambda: give_feedback(config, run, correct, answer, question, memory))

@@ -7,23 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from assay.app.bridge import run_sync
-from assay.app.estimate import Estimate
-from assay.app.job import job_id
-from assay.app.launch import run_options
 from assay.cli.asking import plan
-from assay.cli.config import Config, load_config
-from assay.cli.functions import FUNCTION, function_in
 from assay.cli.jobs import OVER_BUDGET, JobProgress, OnlyAnEstimate, resumed_by_rerunning, source_of
-from assay.cli.recipe import Recipe
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import count, describe_usage
 from assay.core.errors import UsageError
+from assay.core.functions import FUNCTION, function_in
 from assay.core.usage import Limits
 from assay.data.sources import Source
 from assay.evaluation.compare import Plan
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.graders import GraderChoice
+from assay.jobs.estimate import Estimate
+from assay.jobs.job import job_id
+from assay.recipes.config import Config, load_config
+from assay.recipes.recipe import Recipe
+from assay.runtime.bridge import run_sync
+from assay.runtime.launch import run_options
 from assay.store.database import open_database
 from assay.store.runs import RunHeader, RunRecord, find_run
 from assay.tuning.result import Tuning

@@ -91,7 +91,7 @@ def staffing(asked: dict[str, Any], *setup: Any) -> dict[str, Any]:
     if asked["temporal"] is None:
         return {}
     require_temporal("--temporal")
-    from assay.cli.setup import crew_for
+    from assay.recipes.workers import crew_for
 
     return {"crew": crew_for(asked, *setup)}
 

@@ -16,7 +16,7 @@ from assay.core.describe import count, one_line
 from assay.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from assay.app.memory import Memory
+    from assay.learning.memory import Memory
 
 _FILE = click.Path(path_type=Path)
 _NOTES_AT_ONCE = 500
@@ -57,10 +57,10 @@ def add(
     from rich.console import Console
     from rich.progress import track
 
-    from assay.cli.config import load_config
     from assay.cli.solve import read_standard_input
     from assay.memory.documents import read_notes
     from assay.memory.notes import notes_from
+    from assay.recipes.config import load_config
 
     given: list[Any] = [{"title": title, "text": each} for each in texts]
     for source in sources:
@@ -222,7 +222,7 @@ def _gist(title: str, text: str) -> str:
 
 
 def _open(namespace: str | None) -> "Memory":
-    from assay.app.remembering import memory_of
-    from assay.cli.config import load_config
+    from assay.learning.remembering import memory_of
+    from assay.recipes.config import load_config
 
     return memory_of(load_config(), namespace)

@@ -13,12 +13,8 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import NestedCompleter
 from prompt_toolkit.history import FileHistory
 
-from assay.app.catalogue import find_strategy
-from assay.app.models import EMBEDDED
-from assay.app.remembering import memory_of
 from assay.cli.answering import report, run_recipe
 from assay.cli.asking import plan
-from assay.cli.config import load_config
 from assay.cli.feedback import teach
 from assay.cli.memory import clearing_question, describe_status, is_yes
 from assay.cli.progress import ProgressDisplay
@@ -28,6 +24,10 @@ from assay.core.describe import one_line
 from assay.core.errors import AssayError, RequestError, UsageError
 from assay.core.keys import masked
 from assay.core.task import KINDS, Kind, Outcome
+from assay.learning.remembering import memory_of
+from assay.recipes.config import load_config
+from assay.runtime.models import EMBEDDED
+from assay.strategies.registry import find_strategy
 
 # For each type: a question, and its answer if it has just one.
 SAMPLES: dict[Kind, tuple[str, str | None]] = {

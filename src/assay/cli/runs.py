@@ -100,9 +100,9 @@ def resume(
 ) -> int:
     """Go on with a run of `assay solve`. It keeps its budget, unless you give a new total."""
     from assay.cli.answering import answer
-    from assay.cli.config import load_config
-    from assay.cli.recipe import Recipe
     from assay.core.usage import limits_of
+    from assay.recipes.config import load_config
+    from assay.recipes.recipe import Recipe
     from assay.store.runs import find_run
 
     with _store() as database:
@@ -151,7 +151,7 @@ def delete(run: tuple[str, ...]) -> None:
 
 @contextmanager
 def _store() -> Iterator["Database"]:
-    from assay.cli.config import load_config
+    from assay.recipes.config import load_config
     from assay.store.database import open_database
 
     with open_database(load_config().store) as database:

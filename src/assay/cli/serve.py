@@ -11,7 +11,7 @@ from assay.cli.asking import for_serving, plan
 from assay.cli.terminal import tell
 
 if TYPE_CHECKING:
-    from assay.server.desk import Desk
+    from assay.server.service import SolveService
 
 _offering = options.together(
     for_serving,
@@ -47,7 +47,7 @@ def serve(host: str, port: int, max_runs: int, max_queue: int, **flags: Any) -> 
     def announce(url: str) -> None:
         tell(f"Serving at {url}/v1, with the viewer at {url}. Ctrl-C stops it.")
 
-    asyncio.run(http.serve(_desk(flags), host, port, max_runs, max_queue, announce))
+    asyncio.run(http.serve(_service(flags), host, port, max_runs, max_queue, announce))
 
 
 @click.command()
@@ -65,13 +65,13 @@ def mcp(**flags: Any) -> None:
         raise UsageError(missing_extra("assay mcp", "mcp"))
     from assay.server.mcp import serve
 
-    asyncio.run(serve(_desk(flags)))
+    asyncio.run(serve(_service(flags)))
 
 
-def _desk(flags: dict[str, Any]) -> "Desk":
-    from assay.app.policy import Policy
-    from assay.cli.config import load_config
-    from assay.server.desk import Desk
+def _service(flags: dict[str, Any]) -> "SolveService":
+    from assay.policy.policy import Policy
+    from assay.recipes.config import load_config
+    from assay.server.service import SolveService
 
     policies = {}
     for each in flags.pop("policies"):
@@ -82,4 +82,4 @@ def _desk(flags: dict[str, Any]) -> "Desk":
     config = load_config()
     recipe, limits = plan("-", flags | {"strategy": "auto", "confidence": False}, config)
     settings = recipe.settings(config).model_copy(update={"memory": recipe.memory})
-    return Desk(recipe.arguments(config), policies, limits, settings, recipe.workspace)
+    return SolveService(recipe.arguments(config), policies, limits, settings, recipe.workspace)

@@ -29,7 +29,7 @@ def solve(
     3 no answer.
     """
     from assay.cli.answering import answer
-    from assay.cli.config import load_config
+    from assay.recipes.config import load_config
 
     if (question is None) == (named is None):
         raise click.UsageError("Give one QUESTION, as the argument or with --question.")

@@ -16,7 +16,7 @@ WIDTH = 96
 @options.as_json
 def strategies(prompts: bool, as_json: bool) -> None:
     """List the strategies: what each adds to one call, its cost and its options."""
-    from assay.app.catalogue import CATALOGUE, all_prompts, options_of, summary_of
+    from assay.strategies.registry import CATALOGUE, all_prompts, options_of, summary_of
 
     if prompts:
         texts = {name: each.text for name, each in sorted(all_prompts().items())}

@@ -73,8 +73,8 @@ def tune(data: str, out: Path, **flags: Any) -> int:
     command goes on where it stopped, and another goal costs nothing more. Exit status: 0 a policy
     is certified and written, 1 nothing can be promised, 2 wrong usage, 3 the provider failed.
     """
-    from assay.app.policy import require_replaceable
     from assay.cli.grading import Graded, require_writable
+    from assay.policy.policy import require_replaceable
     from assay.tuning.goal import Goal
     from assay.tuning.tuner import Tuner
 

@@ -18,9 +18,9 @@ def worker(address: str | None) -> None:
     import signal
 
     require_temporal("assay worker")
-    from assay.cli.config import load_config
-    from assay.cli.setup import Setup
     from assay.cluster.worker import work
+    from assay.recipes.config import load_config
+    from assay.recipes.workers import WorkerRecipe
 
     config = load_config()
     logging.getLogger("temporalio").setLevel(logging.ERROR)  # it repeats our warnings, at length
@@ -38,7 +38,7 @@ def worker(address: str | None) -> None:
         await work(
             address,
             config,
-            lambda setup: Setup.model_validate(setup).kit(config),
+            lambda setup: WorkerRecipe.model_validate(setup).kit(config),
             stop,
             lambda where: tell(f"Working as {where}. Ctrl-C stops it."),
         )

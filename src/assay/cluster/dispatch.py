@@ -10,19 +10,19 @@ from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
-from assay.app.job import Job
-from assay.app.memory import Memory
-from assay.app.method import Method
-from assay.app.models import roster_of
-from assay.app.trial import Trial, failed_trial, stored_trial
 from assay.cluster.ledger import SharedLedger
-from assay.cluster.order import POLICY, Brief, Order, Result
+from assay.cluster.order import POLICY, JobBrief, OrderResult, WorkOrder
 from assay.cluster.temporal import MAX_ATTEMPTS, QUEUE, Delivery, connect
 from assay.core.errors import GO_ON, StoreError, UsageError
 from assay.core.keys import masked
 from assay.core.usage import Charge
 from assay.data.question import Question
+from assay.jobs.job import Job
+from assay.jobs.method import Method
+from assay.jobs.trial import Trial, failed_trial, stored_trial
+from assay.learning.memory import Memory
 from assay.policy.cascade import Cascade
+from assay.runtime.models import roster_of
 from assay.store import orders
 from assay.store.runs import charge_of, withdraw_orders
 
@@ -45,7 +45,7 @@ async def dispatching(
 ) -> AsyncIterator[None]:
     """`functions` are the strategies that are no text, under the names that workers know."""
     client, run, database = await connect(address), job.run, job.database
-    brief = Brief(
+    brief = JobBrief(
         token=secrets.token_hex(8),
         name=run.header.meta["name"],
         limits=run.ledger.limits,
@@ -97,7 +97,7 @@ class Dispatcher:
         if stored is None:
             why = f"Workers failed {MAX_ATTEMPTS} times on this question. See their logs."
             return failed_trial(member, after.usage, why)
-        result = Result.model_validate(stored)
+        result = OrderResult.model_validate(stored)
         if result.fault:
             raise result.fault.as_error(f"On the worker {worker}: {{}} {GO_ON}")
         if result.halted:
@@ -153,14 +153,14 @@ class Dispatcher:
 
     def _order(
         self, method: Method, key: Any, identity: str, question: Question, changes: dict[str, Any]
-    ) -> Order:
+    ) -> WorkOrder:
         strategy, models, memory = (method.given.get(n) for n in ("strategy", "models", "memory"))
         if isinstance(strategy, Cascade):
             strategy = POLICY
         elif not isinstance(strategy, str):
             strategy = next(name for name, each in self._functions.items() if each is strategy)
         check: Any = question.verifier  # a row can bring only asserts
-        return Order(
+        return WorkOrder(
             token=self._token,
             key=key,
             identity=identity,

@@ -7,7 +7,7 @@ from typing import Any
 
 from assay.core.errors import StoreError
 from assay.core.usage import Charge
-from assay.kernel.ledger import Ask, Books, Ledger, Reservation
+from assay.kernel.ledger import Ask, Balance, Ledger, Reservation
 from assay.store.orders import Claim
 
 LOOK_AGAIN_SECONDS = 0.05
@@ -47,7 +47,7 @@ class SharedLedger(Ledger):
 
         def grant(spent: Charge, held: Charge) -> tuple[Reservation, Charge] | None:
             amounts = {unit: held.amount(unit) for unit in self.limits}
-            books = Books(self.limits, spent, amounts, held.usage.lost_calls)
+            books = Balance(self.limits, spent, amounts, held.usage.lost_calls)
             reservation = books.grant(ask, self._asking)
             return (reservation, reservation.worst) if reservation else None
 

@@ -4,17 +4,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from assay.app.trial import Trial
 from assay.core import errors
 from assay.core.task import Kind
 from assay.core.usage import Limits
+from assay.jobs.trial import Trial
 from assay.kernel.transcript import error_data
 from assay.verifiers import Sandbox
 
 POLICY = "policy"  # as an order's strategy
 
 
-class Brief(BaseModel):
+class JobBrief(BaseModel):
     """What a job's orders share. `token` is new each time that the job is resumed.
 
     `setup` belongs to whoever started the job, and tells a worker how to rebuild its arguments.
@@ -27,7 +27,7 @@ class Brief(BaseModel):
     setup: dict[str, Any]
 
 
-class Order(BaseModel):
+class WorkOrder(BaseModel):
     """One trial. It never holds the gold answer.
 
     `memory` is a mode, or a namespace with whether it is frozen. `tests` are the source, the setup
@@ -50,12 +50,12 @@ class Order(BaseModel):
     own_tools: bool
 
 
-class Fault(BaseModel):
+class StoredError(BaseModel):
     error: str
     message: str
 
     @classmethod
-    def of(cls, error: errors.AssayError) -> "Fault":
+    def of(cls, error: errors.AssayError) -> "StoredError":
         data = error_data(error)
         if isinstance(error, errors.ToolInDoubt):  # it adds its own advice
             data["message"] = error.args[0]
@@ -65,10 +65,10 @@ class Fault(BaseModel):
         return getattr(errors, self.error, errors.AssayError)(frame.replace("{}", self.message))
 
 
-class Result(BaseModel):
+class OrderResult(BaseModel):
     """After `halted`, the job starts nothing new. A `fault` ends it."""
 
     version: Literal[1] = 1
     trial: Trial | None = None
-    halted: Fault | None = None
-    fault: Fault | None = None
+    halted: StoredError | None = None
+    fault: StoredError | None = None

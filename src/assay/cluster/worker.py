@@ -19,14 +19,14 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
-from assay.app.settings import Settings
-from assay.cluster.bench import Bench, Equip
 from assay.cluster.ledger import SharedLedger
-from assay.cluster.order import Brief, Fault, Order, Result
+from assay.cluster.order import JobBrief, OrderResult, StoredError, WorkOrder
+from assay.cluster.session import Equip, WorkerSession
 from assay.cluster.temporal import ACTIVITY, QUEUE, Delivery, connect
 from assay.core.errors import AssayError, StoreError, UsageError
 from assay.core.keys import masked
 from assay.core.log import logger
+from assay.runtime.settings import Settings
 from assay.store import orders
 from assay.store.database import Database, open_database
 
@@ -54,12 +54,12 @@ async def work(
         except RPCError as error:
             if error.status == RPCStatusCode.NOT_FOUND:
                 raise UsageError(f"Temporal has no namespace {client.namespace}.") from None
-        shop = _Shop(database, equip, client.identity)
+        taker = _OrderTaker(database, equip, client.identity)
         worker = Worker(
             client,
             task_queue=QUEUE,
             workflows=[Delivery],
-            activities=[shop.take],
+            activities=[taker.take],
             max_concurrent_activities=settings.concurrency,
             max_cached_workflows=0,  # so that no workflow waits for the worker that began it
             graceful_shutdown_timeout=timedelta(seconds=GRACE_SECONDS),
@@ -73,17 +73,17 @@ async def work(
                 while not stop.is_set():
                     with suppress(TimeoutError):
                         await asyncio.wait_for(stop.wait(), patience / 2)
-                    await shop.close_benches(IDLE_SECONDS)
+                    await taker.close_sessions(IDLE_SECONDS)
                     with suppress(StoreError):  # not in the store's thread, which may be the waiter
                         await asyncio.to_thread(orders.end_silent_workers, database, patience)
         finally:
-            await shop.close_benches(0)
+            await taker.close_sessions(0)
 
 
-class _Shop:
+class _OrderTaker:
     def __init__(self, database: Database, equip: Equip, name: str) -> None:
         self._database, self._equip, self._name = database, equip, name
-        self._benches: dict[str, Bench] = {}
+        self._sessions: dict[str, WorkerSession] = {}
 
     @activity.defn(name=ACTIVITY)
     async def take(self, order_id: str) -> str:
@@ -104,37 +104,41 @@ class _Shop:
             beating.cancel()
         return self._name
 
-    async def close_benches(self, idle_seconds: float) -> None:
-        for token, bench in list(self._benches.items()):
-            if not bench.users and time.monotonic() - bench.used_at >= idle_seconds:
-                await self._benches.pop(token).close()
+    async def close_sessions(self, idle_seconds: float) -> None:
+        for token, session in list(self._sessions.items()):
+            if not session.users and time.monotonic() - session.used_at >= idle_seconds:
+                await self._sessions.pop(token).close()
 
-    async def _result(self, claim: orders.Claim, request: object, timeout: float) -> Result | None:
+    async def _result(
+        self, claim: orders.Claim, request: object, timeout: float
+    ) -> OrderResult | None:
         """None if the order has moved on."""
         try:
-            order = Order.model_validate(request)
-            bench = self._benches.setdefault(order.token, Bench(self._database))
-            bench.users += 1
+            order = WorkOrder.model_validate(request)
+            session = self._sessions.setdefault(order.token, WorkerSession(self._database))
+            session.users += 1
             try:
-                limits = await bench.open(claim.job, partial(self._brief, claim.job), self._equip)
-                return await _while_claimed(bench, order, SharedLedger(limits, claim, timeout))
+                limits = await session.open(claim.job, partial(self._brief, claim.job), self._equip)
+                return await _while_claimed(session, order, SharedLedger(limits, claim, timeout))
             finally:
-                bench.users, bench.used_at = bench.users - 1, time.monotonic()
+                session.users, session.used_at = session.users - 1, time.monotonic()
         except StoreError:
             raise
         except AssayError as error:
             logger.warning("Run %s cannot go on here. %s", claim.job, error)
-            return Result(fault=Fault.of(error))
+            return OrderResult(fault=StoredError.of(error))
 
-    def _brief(self, job: str) -> Brief:
+    def _brief(self, job: str) -> JobBrief:
         try:
-            return Brief.model_validate(orders.read_brief(self._database, job))
+            return JobBrief.model_validate(orders.read_brief(self._database, job))
         except ValidationError:
             raise StoreError(f"Run {job} has ended, or is from another release.") from None
 
 
-async def _while_claimed(bench: Bench, order: Order, ledger: SharedLedger) -> Result | None:
-    answering = asyncio.create_task(bench.answer(order, ledger))
+async def _while_claimed(
+    session: WorkerSession, order: WorkOrder, ledger: SharedLedger
+) -> OrderResult | None:
+    answering = asyncio.create_task(session.answer(order, ledger))
     keeping = asyncio.create_task(ledger.keep_claim())
     try:
         await asyncio.wait([answering, keeping], return_when=asyncio.FIRST_COMPLETED)

@@ -3,10 +3,8 @@
 import shlex
 import sys
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from assay.core.model import ToolCall
+from assay.core.tool_call import ToolCall
 
 GO_ON = "Once that is put right, the command goes on where it stopped."
 
@@ -39,7 +37,7 @@ class BudgetExhausted(AssayError):
 class ToolInDoubt(AssayError):
     """A resume has come to an unsafe `call` that may have run already, and needs your decision."""
 
-    def __init__(self, finding: str, call: "ToolCall | None" = None) -> None:
+    def __init__(self, finding: str, call: ToolCall | None = None) -> None:
         super().__init__(finding)
         self.call = call
 

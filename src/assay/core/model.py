@@ -3,10 +3,11 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from assay.core.throttle import Throttle
+from assay.core.tool_call import ToolCall as ToolCall
 from assay.core.usage import Pricing, Tokens
 
 # Room for what a chat template adds: a default system prompt, each message's markers, the
@@ -26,15 +27,6 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    """A model's request to run a tool. `arguments` is None if they were not a JSON object."""
-
-    name: str
-    arguments: dict[str, Any] | None = field(default_factory=dict)
-    id: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from assay.core.usage import Unit
-from assay.evaluation.comparison import ArmResult, PairResult
+from assay.evaluation.figures import ArmResult, PairResult
 from assay.evaluation.summary import MOST_FLIPS
 
 UNITS = {"usd": "cost", "tokens": "tokens", "calls": "calls"}

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, Literal
 
-from assay.app.catalogue import find_strategy, name_of
-from assay.app.models import Roster, roster_of
 from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.task import Strategy
 from assay.policy.cascade import Cascade
+from assay.runtime.models import Roster, roster_of
+from assay.strategies.registry import find_strategy, name_of
 
 MAX_ARMS = 20
 Role = Literal["given", "single", "alone", "matched"]
@@ -30,7 +30,7 @@ class Arm:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class RunningArm:
     """An arm as it is run. Entrants with one `pool` share the samples that they both draw."""
 
     name: str
@@ -55,8 +55,8 @@ class Entrant:
 class Pairing:
     """`matched`: the baseline is plain sampling at the arm's cost."""
 
-    arm: Entrant
-    baseline: Entrant
+    arm: RunningArm
+    baseline: RunningArm
     matched: bool = False
 
 
@@ -96,19 +96,19 @@ def _named(strategy: Strategy) -> str:
 
 def line_up(
     arms: Sequence[Arm], resolve: Callable[[Any], Model], baselines: bool, all_pairs: bool
-) -> tuple[list[Entrant], list[Pairing]]:
+) -> tuple[list[RunningArm], list[Pairing]]:
     """With `baselines`, one call and each model alone are added. Matched ones come later."""
     given = []
     for asked in arms:
         name, models = str(asked.name), tuple(map(resolve, roster_of(asked.models)))
-        given.append(Entrant(name, asked.strategy, models, "given", name))
+        given.append(RunningArm(name, asked.strategy, models, "given", name))
     ordered = combinations(given, 2) if all_pairs else ((given[0], each) for each in given[1:])
     entrants, pairings = list(given), [Pairing(arm, baseline) for baseline, arm in ordered]
 
     def against(
-        arm: Entrant, name: str, strategy: str | Strategy, model: Model, role: Role
+        arm: RunningArm, name: str, strategy: str | Strategy, model: Model, role: Role
     ) -> None:
-        new = Entrant(name, strategy, (model,), role, name)
+        new = RunningArm(name, strategy, (model,), role, name)
         same = (
             each
             for each in entrants

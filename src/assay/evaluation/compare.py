@@ -4,15 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from assay.app.bridge import sync_twin
-from assay.app.estimate import Estimate, Workload
-from assay.app.job import Job, run_job
-from assay.app.launch import Folder, new_run_id, run_options
-from assay.app.memory import Memory
-from assay.app.models import Roster, roster_of
-from assay.app.pins import beside_policy
-from assay.app.policy import Policy, PolicyChoice, policy_of
-from assay.app.settings import Settings
 from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
@@ -26,15 +17,30 @@ from assay.data.sources import Data, Source, refuse
 from assay.evaluation.advice import advise, doubts
 from assay.evaluation.arms import Arm, arms_of, line_up
 from assay.evaluation.comparison import Comparison
-from assay.evaluation.contest import Contest, MemoryUse, Progress, Record, Rules
 from assay.evaluation.graders import GraderChoice, JudgeGrader, choose_grader
 from assay.evaluation.matching import is_plain_sampling
 from assay.evaluation.report import as_html
+from assay.evaluation.runner import (
+    ComparisonRecord,
+    ComparisonRules,
+    ComparisonRunner,
+    MemoryUse,
+    Progress,
+)
 from assay.evaluation.summary import Summary
+from assay.jobs.estimate import Estimate, Workload
+from assay.jobs.job import Job, run_job
 from assay.kernel.context import in_workflow
 from assay.kernel.events import Listener
 from assay.kernel.run import InDoubt, Run
+from assay.learning.memory import Memory
+from assay.policy.policy import Policy, PolicyChoice, policy_of
 from assay.providers.endpoint import Endpoint
+from assay.runtime.bridge import sync_twin
+from assay.runtime.launch import Folder, new_run_id, run_options
+from assay.runtime.models import Roster, roster_of
+from assay.runtime.settings import Settings
+from assay.solving.pins import beside_policy
 from assay.store.runs import RunHeader
 from assay.verifiers import Judge
 
@@ -178,7 +184,7 @@ class Plan:
             shared = beside_policy(self.policy, shared, settings)
             extra = [Arm(shared["strategy"], name=shared["strategy"].name, models=shared["models"])]
         models = roster_of(self.arguments["models"] or shared["models"])
-        arms, record = arms_of(self.strategies, models, extra), Record([], [])  # type: ignore[arg-type]
+        arms, record = arms_of(self.strategies, models, extra), ComparisonRecord([], [])  # type: ignore[arg-type]
         rules = self._rules(shared, settings, models[0] or roster_of(arms[0].models)[0])
 
         async def check(run: Run) -> None:
@@ -187,7 +193,7 @@ class Plan:
             on_estimate(await _vetted(rules, record, run, settings))
 
         async def script(job: Job) -> Comparison:
-            await Contest(job, rules, record, progress).run()
+            await ComparisonRunner(job, rules, record, progress).run()
             if job.halted and not record.graded:
                 raise job.halted
             found = self._summed_up(job, rules, record)
@@ -198,7 +204,7 @@ class Plan:
 
     def _rules(
         self, shared: Mapping[str, Any], settings: Settings, lead: str | Model | None
-    ) -> Rules:
+    ) -> ComparisonRules:
         questions = {
             key: replace(each, kind=each.kind or shared["kind"])
             for key, each in self.source.questions().items()
@@ -220,7 +226,7 @@ class Plan:
             )
         problems = ((each.where, grader.problem_with(each)) for each in questions.values())
         refuse([f"{where}: {problem}" for where, problem in problems if problem])
-        return Rules(
+        return ComparisonRules(
             questions=questions,
             arguments=shared,
             grader=grader,
@@ -229,7 +235,7 @@ class Plan:
             baselines=self.baselines,
         )
 
-    def _summed_up(self, job: Job, rules: Rules, record: Record) -> Comparison:
+    def _summed_up(self, job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Comparison:
         judged = isinstance(rules.grader, JudgeGrader)
         summary = Summary(record, rules.questions, judged)
         arms = list(map(summary.arm, record.entrants))
@@ -255,7 +261,9 @@ class Plan:
         )
 
 
-async def _vetted(rules: Rules, record: Record, run: Run, settings: Settings) -> Estimate:
+async def _vetted(
+    rules: ComparisonRules, record: ComparisonRecord, run: Run, settings: Settings
+) -> Estimate:
     """Refuse all that can be refused before a call, and estimate the rest."""
     questions = list(rules.questions.values())
     size = sum(len(each.question.encode()) for each in questions) * rules.repeats
@@ -279,7 +287,7 @@ async def _vetted(rules: Rules, record: Record, run: Run, settings: Settings) ->
     return total
 
 
-def _causes(record: Record) -> Iterator[str]:
+def _causes(record: ComparisonRecord) -> Iterator[str]:
     """One for each arm's errors, and one for the grader's."""
     errors = {name: it.error for (_, name), it in record.trials.items() if it.failure == "error"}
     if failed := next((each for each in record.marks.values() if each.score is None), None):
@@ -288,7 +296,7 @@ def _causes(record: Record) -> Iterator[str]:
         yield f"An error in {name}: {' '.join(str(cause).split())[:300]}"
 
 
-def _cautions(job: Job, rules: Rules, record: Record) -> Iterator[str]:
+def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Iterator[str]:
     asked = len(rules.questions)
     if job.halted:
         unmatched = " There are no matched baselines yet." if rules.baselines else ""

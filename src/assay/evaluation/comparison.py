@@ -1,135 +1,28 @@
-"""What a comparison found. Later releases may add fields."""
+"""What `compare` returns: its figures, as data, as text and as a page."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from assay.core.files import write_whole
-from assay.core.usage import Unit, Usage
-from assay.evaluation.arms import Role
-from assay.evaluation.statistics import Decision, Interval
+from assay.evaluation.figures import ComparisonFigures
+from assay.evaluation.report import as_html
+from assay.evaluation.table import as_text
 
 
-@dataclass(frozen=True)
-class Change:
-    """Of `n` answers, how many scored higher than before, and how many lower."""
-
-    n: int
-    fixed: int
-    broken: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class ArmResult:
-    """`n` counts graded questions, and `usage` is for all `answers`, one for each repeat of each.
-
-    An answer that is missing for an error or a cut-off scores 0, and is not among the `wrong`. Nor
-    is one that is `unread` or `abstained`. `rounds[k]` compares round k's proposal with the one
-    before, and `overall` the final answer with the first.
-    """
-
-    name: str
-    role: Role
-    models: list[str]
-    n: int
-    score: float
-    interval: Interval
-    usage: Usage
-    cost: float  # an answer, in the comparison's `cost_unit`
-    latency: float  # the median, in seconds
-    answers: int
-    wrong: int
-    errors: int
-    cut_off: int
-    unread: int
-    abstained: int
-    right_guesses: int  # among those
-    judge_failures: int
-    cut_off_replies: int
-    characters: float  # an answer
-    rounds: dict[int, Change]
-    overall: Change | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class PairResult:
-    """`difference` is the arm's score less the baseline's; with the judge, wins less losses over n.
-
-    `net` is the difference of the scores on a scale of 0 to 10. `flips` are ties for which the
-    judge's two orders disagreed.
-    """
-
-    arm: str
-    baseline: str
-    matched: bool
-    n: int
-    difference: float
-    interval: Interval
-    verdict: Decision
-    wins: int
-    losses: int
-    ties: int
-    net: float
-    cost_ratio: float | None
-    length_ratio: float | None
-    flips: int
-    judge_failures: int
-    questions_needed: int | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Graded:
-    """One arm's answer. `note` is the grader's, or the error."""
-
-    arm: str
-    answer: str
-    short_answer: str | None
-    score: float | None
-    note: str
-    run_id: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class QuestionResult:
-    id: str | int | None
-    question: str
-    gold: str | None
-    answers: list[Graded]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
-    """`usage` is all that was spent, grading included. `stopped` says why it is incomplete."""
-
-    version: int = 1
-    run_id: str
-    data: str
-    grader: str
-    advice: str
-    warnings: list[str]
-    stopped: str | None
-    margin: float
-    cost_unit: Unit
-    usage: Usage
-    grading_usage: Usage
-    arms: list[ArmResult]
-    comparisons: list[PairResult]
-    questions: list[QuestionResult]
+class Comparison(ComparisonFigures):
+    """The result of a comparison. Print it for its tables."""
 
     def to_dict(self) -> dict[str, Any]:
         """As `assay compare --json` prints it."""
         return asdict(self)
 
     def __str__(self) -> str:
-        from assay.evaluation.table import as_text
-
         return as_text(self)
 
     __repr__ = __str__
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """One HTML file, with no script and nothing loaded from elsewhere."""
-        from assay.evaluation.report import as_html
-
         write_whole(Path(path), as_html(self))

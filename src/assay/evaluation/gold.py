@@ -25,13 +25,13 @@ _COMPOUND_UNIT = re.compile(r"(?<=\d) [a-z]+(?:/[a-z]+|[²³]|\^[23]){1,3}\Z")
 
 
 @dataclass(frozen=True)
-class Case:
+class GoldCase:
     question: str
     kind: Kind
     gold: str
 
     @classmethod
-    def of(cls, question: str, kind: Kind, answer: str) -> "Case":
+    def of(cls, question: str, kind: Kind, answer: str) -> "GoldCase":
         """A worked solution counts by its marked answer."""
         return cls(question, kind, marked_answer(answer) or answer)
 
@@ -40,8 +40,8 @@ class Case:
 class Matcher:
     """`match` gives None if the reply has no final answer to read. `needs` a gold that `suits`."""
 
-    match: Callable[[Case, str], Awaitable[bool | None]]
-    suits: Callable[[Case], bool]
+    match: Callable[[GoldCase, str], Awaitable[bool | None]]
+    suits: Callable[[GoldCase], bool]
     needs: str
 
 
@@ -49,7 +49,7 @@ def _is_prose(text: str) -> bool:
     return len(re.findall(r"[\u4e00-\u9fff]{1,2}|[^\W\d]{2,}", text)) > _BARE_ANSWER_WORDS
 
 
-async def _exact(case: Case, reply: str) -> bool:
+async def _exact(case: GoldCase, reply: str) -> bool:
     def plain(text: str) -> str:
         return " ".join(text.split()).casefold()
 
@@ -59,16 +59,16 @@ async def _exact(case: Case, reply: str) -> bool:
     return plain(marked_answer(reply) or "\0") == plain(normalise(case.gold))
 
 
-async def _same_meaning(case: Case, reply: str) -> bool | None:
+async def _same_meaning(case: GoldCase, reply: str) -> bool | None:
     if await equal_answers(case.question, case.kind, reply, f"Answer: {case.gold}"):
         return True
     return None if not stated_answer(reply, case.kind) and _is_prose(reply) else False
 
 
-async def _math(case: Case, reply: str) -> bool | None:
+async def _math(case: GoldCase, reply: str) -> bool | None:
     if _value(case.gold) is not None:
         return await _number(case, reply)
-    return await _same_meaning(Case(case.question, "math", case.gold), reply)
+    return await _same_meaning(GoldCase(case.question, "math", case.gold), reply)
 
 
 def _value(text: str) -> Fraction | None:
@@ -76,7 +76,7 @@ def _value(text: str) -> Fraction | None:
     return Fraction(form.key) if form.sort == "number" else None
 
 
-async def _number(case: Case, reply: str) -> bool | None:
+async def _number(case: GoldCase, reply: str) -> bool | None:
     if not (stated := stated_answer(reply, "math")):
         stated = reply.strip()
     if len(numbers_in(reply)) == 1 and not marked_answer(reply) and not _is_prose(reply):
@@ -116,12 +116,12 @@ def _result_in(sentence: str, question: str) -> Fraction | None:
     return values.pop() if len(values) == 1 else None
 
 
-def _letters(case: Case, text: str) -> str | None:
+def _letters(case: GoldCase, text: str) -> str | None:
     form = normal_form(text, "general", options_of(case.question))
     return form.key if form.sort == "exact" and re.fullmatch("[A-J](,[A-J])*", form.key) else None
 
 
-async def _choice(case: Case, reply: str) -> bool | None:
+async def _choice(case: GoldCase, reply: str) -> bool | None:
     stated = marked_answer(reply) or reply.strip()
     chosen = _letters(case, stated) or _letters(case, stated.rpartition("\n")[2])
     if chosen is None and len(named := set(re.findall(r"\(?\b([A-J])\)", stated))) == 1:
@@ -129,16 +129,16 @@ async def _choice(case: Case, reply: str) -> bool | None:
     return None if chosen is None else chosen == _letters(case, case.gold)
 
 
-def _is_a_choice(case: Case) -> bool:
+def _is_a_choice(case: GoldCase) -> bool:
     letters, options = _letters(case, case.gold), options_of(case.question)
     return letters is not None and (not options or set(letters.split(",")) <= options.keys())
 
 
-def _is_short(case: Case) -> bool:
+def _is_short(case: GoldCase) -> bool:
     return len(case.gold) <= MAX_GOLD_CHARS and not _is_prose(case.gold)
 
 
-async def _automatic(case: Case, reply: str) -> bool | None:
+async def _automatic(case: GoldCase, reply: str) -> bool | None:
     if options_of(case.question) and _is_a_choice(case):
         return await _choice(case, reply)
     is_number = normal_form(case.gold, case.kind, {}).sort == "number"

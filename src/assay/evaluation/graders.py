@@ -10,7 +10,7 @@ from assay.core.errors import AssayError, RequestError, UsageError
 from assay.core.keys import masked
 from assay.core.model import Model
 from assay.data.question import Question
-from assay.evaluation.gold import MATCHERS, Case
+from assay.evaluation.gold import MATCHERS, GoldCase
 from assay.kernel.flow import resolved
 from assay.verifiers import Judge, Preference, function
 
@@ -61,11 +61,11 @@ class Grader:
     def _checks(self, question: Question) -> bool:
         return self.name == "tests" or (self.name == "auto" and question.hidden_check is not None)
 
-    def _case(self, question: Question) -> Case:
-        return Case.of(question.question, question.kind or "general", question.answer or "")
+    def _case(self, question: Question) -> GoldCase:
+        return GoldCase.of(question.question, question.kind or "general", question.answer or "")
 
 
-class _Function(Grader):
+class _FunctionGrader(Grader):
     def __init__(self, grade: Callable[[str, Question], Any]) -> None:
         try:
             inspect.signature(grade).bind("", None)
@@ -143,7 +143,7 @@ def choose_grader(choice: GraderChoice, questions: list[Question], judge: Judge)
     if isinstance(choice, Judge):
         return JudgeGrader(replace(choice, model=choice.model or judge.model))
     if callable(choice):
-        return _Function(choice)
+        return _FunctionGrader(choice)
     name, _, model = str(choice).partition(":")
     if name not in NAMES or (model and name != "judge"):
         raise UsageError(

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from assay.core.usage import Unit, Usage
-from assay.evaluation.arms import Entrant
+from assay.evaluation.arms import RunningArm
 
 MAX_SAMPLES = 100
 
@@ -22,20 +22,22 @@ def cost_in(unit: Unit, usage: Usage) -> float:
     return usage.calls if unit == "calls" else usage.input_tokens + usage.output_tokens
 
 
-def is_plain_sampling(arm: Entrant, family: str) -> bool:
+def is_plain_sampling(arm: RunningArm, family: str) -> bool:
     """A vote that stops early is not."""
     plain = arm.family == family and (family != "vote" or arm.options.get("stop") == "fixed")
     return plain or arm.family == "single"
 
 
-def sampler(arm: Entrant, family: str, samples: int, entrants: Sequence[Entrant]) -> Entrant:
+def sampler(
+    arm: RunningArm, family: str, samples: int, entrants: Sequence[RunningArm]
+) -> RunningArm:
     """Samples of the arm's models: an arm that is just that, or a new one that reuses its draws."""
     spec = f"vote:n={samples},stop=fixed" if family == "vote" else f"best-of:n={samples}"
     names = ", ".join(each.name for each in arm.models)
     hosts = (each.pool for each in entrants if (each.family, each.models) == (family, arm.models))
     which = "" if arm.models == entrants[0].models else f", {names}"
     name = f"{'vote of' if family == 'vote' else 'best of'} {samples}{which} (matched)"
-    new = Entrant(name, spec, arm.models, "matched", next(hosts, f"samples of {names}"))
+    new = RunningArm(name, spec, arm.models, "matched", next(hosts, f"samples of {names}"))
     same = (each for each in entrants if (each.pool, each.options) == (new.pool, new.options))
     return next(same, new)
 

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from statistics import fmean, median
 
-from assay.app.trial import Trial
 from assay.data.question import Question
-from assay.evaluation.arms import Entrant, Pairing
-from assay.evaluation.comparison import ArmResult, Change, Graded, PairResult, QuestionResult
-from assay.evaluation.contest import Record, Seat
+from assay.evaluation.arms import Pairing, RunningArm
+from assay.evaluation.figures import ArmResult, Change, GradedAnswer, PairResult, QuestionResult
 from assay.evaluation.graders import Mark
 from assay.evaluation.matching import cost_in, unit_for
 from assay.evaluation.rounds import rounds_of
+from assay.evaluation.runner import ComparisonRecord, QuestionRepeat
 from assay.evaluation.statistics import ALPHA, decide, interval, questions_needed
+from assay.jobs.trial import Trial
 from assay.verifiers import Preference
 
 # A judge that contradicts itself more often than this makes ties that show no equivalence.
@@ -25,13 +25,15 @@ _POINTS = {"first": 1, "tie": 0, "second": -1}
 
 
 class Summary:
-    def __init__(self, record: Record, questions: Mapping[str, Question], judged: bool) -> None:
+    def __init__(
+        self, record: ComparisonRecord, questions: Mapping[str, Question], judged: bool
+    ) -> None:
         self._record, self._questions, self._judged = record, questions, judged
         order = {key: place for place, key in enumerate(questions)}
         self._seats = sorted(record.graded, key=lambda seat: (order[seat[0]], seat[1]))
         self.unit = unit_for(record.usage(each, self._seats) for each in record.entrants)
 
-    def arm(self, entrant: Entrant) -> ArmResult:
+    def arm(self, entrant: RunningArm) -> ArmResult:
         trials = [self._trial(seat, entrant) for seat in self._seats]
         marks = {seat: self._mark(seat, entrant) for seat in self._seats}
         scores = self._by_question({seat: mark.score for seat, mark in marks.items()})
@@ -71,7 +73,7 @@ class Summary:
     def pair(self, pairing: Pairing, margin: float) -> PairResult:
         """The intervals of all pairs hold together (Bonferroni)."""
         arm, baseline, alpha = pairing.arm, pairing.baseline, ALPHA / len(self._record.pairings)
-        gaps: dict[Seat, float | None] = {}
+        gaps: dict[QuestionRepeat, float | None] = {}
         for seat in self._seats:
             first, second = (self._mark(seat, each).score for each in (arm, baseline))
             gaps[seat] = None if first is None or second is None else first - second
@@ -119,9 +121,9 @@ class Summary:
             answers += (self._graded(seat, each) for each in self._record.entrants)
         return list(results.values())
 
-    def _graded(self, seat: Seat, entrant: Entrant) -> Graded:
+    def _graded(self, seat: QuestionRepeat, entrant: RunningArm) -> GradedAnswer:
         outcome, mark = self._trial(seat, entrant).outcome, self._mark(seat, entrant)
-        return Graded(
+        return GradedAnswer(
             arm=entrant.name,
             answer=outcome.answer,
             short_answer=outcome.short_answer,
@@ -130,10 +132,10 @@ class Summary:
             run_id=outcome.run_id,
         )
 
-    def _trial(self, seat: Seat, entrant: Entrant) -> Trial:
+    def _trial(self, seat: QuestionRepeat, entrant: RunningArm) -> Trial:
         return self._record.trials[seat, entrant.name]
 
-    def _mark(self, seat: Seat, entrant: Entrant) -> Mark:
+    def _mark(self, seat: QuestionRepeat, entrant: RunningArm) -> Mark:
         trial = self._trial(seat, entrant)
         if trial.failure:
             return Mark(0.0, trial.error or "")
@@ -141,7 +143,7 @@ class Summary:
             return Mark(0.0, "It abstained. This is its best guess.")
         return self._record.marks[seat, trial.outcome.answer]
 
-    def _preference(self, seat: Seat, pairing: Pairing) -> Preference | None:
+    def _preference(self, seat: QuestionRepeat, pairing: Pairing) -> Preference | None:
         """Any answer beats none."""
         arm, baseline = self._trial(seat, pairing.arm), self._trial(seat, pairing.baseline)
         none = [bool(it.failure) or it.outcome.status == "abstained" for it in (arm, baseline)]
@@ -149,21 +151,21 @@ class Summary:
             return Preference("tie" if all(none) else "second" if none[0] else "first", False)
         return self._record.preferences[seat, arm.outcome.answer, baseline.outcome.answer]
 
-    def _by_question(self, values: Mapping[Seat, float | None]) -> list[float]:
+    def _by_question(self, values: Mapping[QuestionRepeat, float | None]) -> list[float]:
         groups = defaultdict(list)
         for (key, _), value in values.items():
             if value is not None:
                 groups[self._questions[key].question].append(value)
         return list(map(fmean, groups.values()))
 
-    def _cost(self, entrant: Entrant) -> float:
+    def _cost(self, entrant: RunningArm) -> float:
         return cost_in(self.unit, self._record.usage(entrant, self._seats)) / len(self._seats)
 
-    def _length(self, entrant: Entrant) -> float:
+    def _length(self, entrant: RunningArm) -> float:
         trials = (self._trial(seat, entrant) for seat in self._seats)
         return _mean([len(each.outcome.answer) for each in trials if not each.failure])
 
-    def _changes(self, entrant: Entrant) -> tuple[dict[int, Change], Change | None]:
+    def _changes(self, entrant: RunningArm) -> tuple[dict[int, Change], Change | None]:
         steps, whole, worked = defaultdict(list), [], False
         for seat in self._seats:
             trial = self._trial(seat, entrant)

@@ -1,21 +1,11 @@
 """A comparison's figures as rows of text, for the terminal and for the report alike."""
 
-from dataclasses import dataclass
-
 from assay.evaluation.advice import UNITS
-from assay.evaluation.comparison import ArmResult, Change, Comparison, PairResult
+from assay.evaluation.figures import ArmResult, Change, ComparisonFigures, PairResult
+from assay.reporting.table import Table, laid_out, money
 
 
-@dataclass(frozen=True)
-class Table:
-    """The first column is text, and the others are figures."""
-
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-
-
-def tables(found: Comparison) -> list[Table]:
+def tables(found: ComparisonFigures) -> list[Table]:
     judged = found.grader == "judge"
     measure = "wins less losses, in points" if judged else "in points"
     faults = ["wrong", "errors", "cut off", "no final answer", "grader failed", "cut-off replies"]
@@ -47,25 +37,11 @@ def tables(found: Comparison) -> list[Table]:
     return [each for each in listed if each.rows]
 
 
-def as_text(found: Comparison) -> str:
+def as_text(found: ComparisonFigures) -> str:
     """The last line is the advice."""
     blocks = list(map(laid_out, tables(found)))
     notes = "\n".join(f"Note: {each}" for each in found.warnings)
     return "\n\n".join(filter(None, [*blocks, notes, found.advice]))
-
-
-def laid_out(table: Table) -> str:
-    lines = [table.header, *table.rows]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    padded = (
-        [name.ljust(first), *(cell.rjust(n) for cell, n in zip(rest, widths, strict=True))]
-        for name, *rest in lines
-    )
-    return "\n".join([table.title, *("  " + "  ".join(cells).rstrip() for cells in padded)])
-
-
-def money(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:.{6 if 0 < usd < 0.01 else 2}f}"
 
 
 def _arm(arm: ArmResult) -> list[str]:

@@ -11,10 +11,10 @@ from assay.core.errors import UsageError
 from assay.core.keys import masked
 from assay.core.log import logger
 from assay.core.usage import Charge, Unit, Usage
+from assay.kernel.git import Worktree
 from assay.kernel.run import Run
 from assay.kernel.scope import Scope, active_scope, current_scope
 from assay.kernel.step import note
-from assay.kernel.worktree import Worktree
 
 
 class Budget:

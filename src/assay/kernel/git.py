@@ -103,3 +103,12 @@ def _git(folder: Path, *arguments: str) -> str:
         said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise UsageError(f"git says: {said}")
     return os.fsdecode(done.stdout)
+
+
+@dataclass(frozen=True)
+class Worktree:
+    """A checkout that an agent changed. Assay commits nothing, so look in `path`."""
+
+    path: Path
+    branch: str
+    label: str | None

@@ -57,7 +57,7 @@ class Ask(NamedTuple):
     usual: int
 
 
-class Books(NamedTuple):
+class Balance(NamedTuple):
     """A budget at one moment. `held` is what the requests `in_flight` have reserved."""
 
     limits: Limits
@@ -163,7 +163,7 @@ class Ledger:
         self._settled.set()
 
     async def _take(self, ask: Ask) -> Reservation | None:
-        books = Books(self.limits, self.spent, self._held, self._in_flight)
+        books = Balance(self.limits, self.spent, self._held, self._in_flight)
         if reservation := books.grant(ask, self._asking):
             self._hold(reservation.worst, 1)
         return reservation

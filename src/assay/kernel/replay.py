@@ -18,7 +18,7 @@ from typing import Any
 
 from assay.core.digest import digest_of
 from assay.core.usage import Charge
-from assay.kernel.shelf import Shelf
+from assay.kernel.spilling import SpillingDict
 from assay.store.steps import Step
 
 NOTES = ("log", "phase", "budget", "case", "trial")
@@ -51,8 +51,8 @@ class Replay:
         self.claims = 0
         self._edited = finished  # a script that ran to its end has nothing new to ask, unedited
         self.next_seq, self.spent = 0, Charge()
-        self._asked, self._tries = Shelf[int](), Shelf[list[Step]]()
-        self._keys_by_digest = Shelf[deque[str]]()
+        self._asked, self._tries = SpillingDict[int](), SpillingDict[list[Step]]()
+        self._keys_by_digest = SpillingDict[deque[str]]()
         self._unclaimed_in: Counter[str] = Counter()
         self._unclaimed_under: Counter[str] = Counter()
         self._effects: dict[str, list[Step]] = {}

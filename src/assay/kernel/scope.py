@@ -9,15 +9,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from assay.core.errors import UsageError
 from assay.core.model import Message
 from assay.core.usage import Usage
+from assay.kernel.run import Run
 from assay.store.steps import Step
-
-if TYPE_CHECKING:
-    from assay.kernel.run import Run
 
 
 @dataclass(slots=True)
@@ -35,7 +33,7 @@ class Meter:
 class Scope:
     """What `child` passes down is listed first; the rest starts empty in every scope."""
 
-    run: "Run"
+    run: Run
     path: str = ""
     args: Any = None
     workspace: Path = Path()

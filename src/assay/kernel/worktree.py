@@ -9,23 +9,13 @@ import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from assay.core.log import logger
-from assay.kernel.git import Repository, branch
+from assay.kernel.git import Repository, Worktree, branch
 from assay.kernel.scope import Scope
 from assay.kernel.step import journaled
-
-
-@dataclass(frozen=True)
-class Worktree:
-    """A checkout that an agent changed. Assay commits nothing, so look in `path`."""
-
-    path: Path
-    branch: str
-    label: str | None
 
 
 @asynccontextmanager

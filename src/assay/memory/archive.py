@@ -20,7 +20,7 @@ from assay.memory import index
 from assay.memory.entries import Entry
 from assay.memory.index import Embedded
 from assay.memory.learning import rescore
-from assay.store.space import Counts, Space
+from assay.store.namespace import Counts, Namespace
 
 FORMAT, VERSION = "assay-memory", 1
 MAX_LINE_CHARS = 10_000_000
@@ -53,7 +53,7 @@ class Archive:
     experiences: dict[str, Counts]
 
 
-def save(path: Path, space: Space) -> int:
+def save(path: Path, space: Namespace) -> int:
     """Returns the number of entries. Only an export is replaced, and never by an empty one."""
     count = 0
     with replacing(path) as draft:
@@ -99,7 +99,7 @@ def read(file: IO[str], name: str) -> Archive:
     return Archive([*entries.values()], {e.experience: e.counts for e in lines if e.experience})
 
 
-def merge(space: Space, archive: Archive) -> None:
+def merge(space: Namespace, archive: Archive) -> None:
     """Of two entries with one id, the later stays. An experience counts once."""
     known = {row.id: row for row in space.rows("id", [each.entry.id for each in archive.entries])}
     added = []
@@ -119,7 +119,7 @@ def merge(space: Space, archive: Archive) -> None:
         rescore(space, touched)
 
 
-def _lines(space: Space) -> Iterator[dict[str, Any]]:
+def _lines(space: Namespace) -> Iterator[dict[str, Any]]:
     for row in space.scan():
         vector = row.vector and base64.b64encode(row.vector).decode()
         yield {"entry": row.data, "embedder": row.embedder, "vector": vector}

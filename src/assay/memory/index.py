@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from assay.memory import terms
 from assay.memory.entries import ENTRY, Entry, Lesson, Note, searched_text
-from assay.store.space import BLOCK, Row, Space
+from assay.store.namespace import BLOCK, EntryRow, Namespace
 
 # For a word, `count` is how often the entry has it. For a name it is MENTIONS or ABOUT.
 POSTING = np.dtype([("number", "<u4"), ("count", "<u2"), ("length", "<u2")])
@@ -32,7 +32,7 @@ class Embedded:
     vector: bytes | None = None
 
     @classmethod
-    def of(cls, row: Row) -> "Embedded":
+    def of(cls, row: EntryRow) -> "Embedded":
         return cls(ENTRY.validate_python(row.data), row.embedder, row.vector)
 
 
@@ -56,14 +56,14 @@ def signs(vector: Array) -> bytes:
     return packed + bytes(-len(packed) % 8)
 
 
-def read(space: Space, sort: str, texts: Iterable[str]) -> dict[str, NDArray[np.void]]:
+def read(space: Namespace, sort: str, texts: Iterable[str]) -> dict[str, NDArray[np.void]]:
     """The postings of those texts that have any, in the order of the texts."""
     keys = {key_of(sort, text): text for text in texts}
     found = space.postings(keys)
     return {text: np.frombuffer(found[key], POSTING) for key, text in keys.items() if key in found}
 
 
-def add(space: Space, items: list[Embedded]) -> None:
+def add(space: Namespace, items: list[Embedded]) -> None:
     """Their ids must be new."""
     numbered = list(enumerate(items, space.next))
     for block, group in groupby(numbered, lambda pair: pair[0] // BLOCK):
@@ -77,7 +77,9 @@ def add(space: Space, items: list[Embedded]) -> None:
         space.put_postings(block, {key: before.get(key, b"") + new for key, new in added.items()})
     space.insert(
         [
-            Row(n, e.entry.id, e.entry.kind, e.entry.model_dump(mode="json"), e.embedder, e.vector)
+            EntryRow(
+                n, e.entry.id, e.entry.kind, e.entry.model_dump(mode="json"), e.embedder, e.vector
+            )
             for n, e in numbered
         ]
     )
@@ -85,7 +87,7 @@ def add(space: Space, items: list[Embedded]) -> None:
     space.next += len(items)
 
 
-def remove(space: Space, row: Row) -> None:
+def remove(space: Namespace, row: EntryRow) -> None:
     item, block = Embedded.of(row), row.number // BLOCK
     found = _words_of(item.entry)
     own = dict(_records(row.number, item, found))
@@ -99,7 +101,7 @@ def remove(space: Space, row: Row) -> None:
     space.words -= found.total()
 
 
-def put(space: Space, item: Embedded) -> None:
+def put(space: Namespace, item: Embedded) -> None:
     """Add an entry, in place of any with its id."""
     for row in space.rows("id", [item.entry.id]):
         remove(space, row)

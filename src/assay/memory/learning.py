@@ -10,7 +10,7 @@ from assay.memory.index import Embedded
 from assay.memory.knowledge import counted, subject_of
 from assay.memory.lessons import is_same_lesson, merged
 from assay.memory.retrieval import Search
-from assay.store.space import Counts, Space
+from assay.store.namespace import Counts, Namespace
 
 LEAST_FAILURES = 3
 _USED, _TAUGHT = "lesson:", "taught:"
@@ -19,7 +19,7 @@ Embed = Callable[[Entry], Embedded]
 
 
 def learn(
-    space: Space, case: Case, label: Label, lesson: Lesson | None, embed: Embed
+    space: Namespace, case: Case, label: Label, lesson: Lesson | None, embed: Embed
 ) -> str | None:
     """Returns the id of the lesson that it added to, if any."""
     before, counts = space.experience(case.key), _counts(case, label)
@@ -37,7 +37,7 @@ def learn(
     return lesson.id if lesson else None
 
 
-def rescore(space: Space, counts: Counts) -> None:
+def rescore(space: Namespace, counts: Counts) -> None:
     """Bring the records of the lessons that these counts touch up to date."""
     for item in _lessons(space, _USED, counts):
         lesson = item.entry
@@ -79,12 +79,12 @@ def _counts(case: Case, label: Label) -> Counts:
     return {subject_of(case.kind): own, **used}
 
 
-def _lessons(space: Space, prefix: str, counts: Counts) -> list[Embedded]:
+def _lessons(space: Namespace, prefix: str, counts: Counts) -> list[Embedded]:
     ids = [subject.removeprefix(prefix) for subject in counts if subject.startswith(prefix)]
     return [Embedded.of(row) for row in space.rows("id", ids) if row.kind == "lesson"]
 
 
-def _take_back(space: Space, item: Embedded, case: str, embed: Embed) -> None:
+def _take_back(space: Namespace, item: Embedded, case: str, embed: Embed) -> None:
     lesson = item.entry
     assert isinstance(lesson, Lesson)
     if examples := [each for each in lesson.examples if each.case != case]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from assay.memory import index, terms
 from assay.memory.entries import ENTRY, Entry
-from assay.store.space import Space
+from assay.store.namespace import Namespace
 
 Stage = Literal["exact", "bm25", "vector", "graph"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -49,7 +49,7 @@ class Found:
 
 
 class Search:
-    def __init__(self, space: Space, query: str) -> None:
+    def __init__(self, space: Namespace, query: str) -> None:
         self._space, self._query = space, query
         self._entries: dict[int, Entry] = {}
         self._words = self._word_scores()

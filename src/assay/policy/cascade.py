@@ -7,11 +7,11 @@ from dataclasses import replace
 from assay.core.errors import RequestError, UsageError
 from assay.core.task import Attempt, Outcome, Strategy, Task
 from assay.kernel.context import log
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.poll import with_ending
 from assay.policy.calibration import look_up
 from assay.policy.document import Document, Stage
-from assay.policy.samples import Groups, sample, trail_for
-from assay.strategies.poll import with_ending
-from assay.strategies.trail import Trail
+from assay.policy.samples import Groups, log_for, sample
 
 CUT_SHORT = ("budget", "provider_error")
 
@@ -72,8 +72,8 @@ class Cascade:
 
     async def __call__(self, task: Task) -> Outcome:
         guess, guessed_by, accepted = None, 0, False
-        with trail_for(task) as trail:
-            asking = _Asking(self.document, task, trail)
+        with log_for(task) as attempts:
+            asking = _Asking(self.document, task, attempts)
             for number, stage in enumerate(self.document.stages):
                 log(f"Stage {number + 1}: {stage}")
                 found = await (
@@ -84,12 +84,12 @@ class Cascade:
                 if found:
                     guess, guessed_by = found, number
                     accepted = found[1] >= stage.answer_at
-                if accepted or trail.stop_reason:
+                if accepted or attempts.stop_reason:
                     break
-        outcome = trail.outcome(guess[0] if guess else asking.leader)
-        if outcome.status != "failed" and (not accepted or trail.stop_reason):
+        outcome = attempts.outcome(guess[0] if guess else asking.leader)
+        if outcome.status != "failed" and (not accepted or attempts.stop_reason):
             outcome = replace(outcome, status="abstained")
-        if trail.stop_reason:  # a path that was not measured
+        if attempts.stop_reason:  # a path that was not measured
             return outcome
         outcome = replace(outcome, stop_reason="confident" if accepted else "unsure")
         return self._rated(outcome, guessed_by, guess[1] if guess else None)
@@ -115,8 +115,8 @@ class Cascade:
 class _Asking:
     """One question's samples. `leader` is ahead in the latest vote, finished or not."""
 
-    def __init__(self, document: Document, task: Task, trail: Trail) -> None:
-        self._task, self._trail, self._groups = task, trail, Groups(task)
+    def __init__(self, document: Document, task: Task, attempts: AttemptLog) -> None:
+        self._task, self._attempts, self._groups = task, attempts, Groups(task)
         self._models = dict(zip(document.models, task.models, strict=True))
         self._temperature = document.setup.temperature
         self._drawn: dict[Draw, Attempt | None] = {}
@@ -129,7 +129,9 @@ class _Asking:
         voters: dict[int, Attempt] = {}
         votes: Counter[int | None] = Counter()
         while margin < stage.lead and (batch := draws[counted : counted + stage.lead - margin]):
-            await self._trail.each(self._draw, [each for each in batch if each not in self._drawn])
+            await self._attempts.each(
+                self._draw, [each for each in batch if each not in self._drawn]
+            )
             counted += len(batch)
             for answer in map(self._drawn.get, batch):
                 if answer and (group := await self._groups.of(answer)) is not None:
@@ -142,19 +144,19 @@ class _Asking:
         return None if leader is None else (voters[leader], margin / counted)
 
     async def run(self, strategy: Strategy, stage: Stage) -> Guess | None:
-        trail, models = self._trail, tuple(self._models[name] for name in stage.models)
+        attempts, models = self._attempts, tuple(self._models[name] for name in stage.models)
         try:
             outcome = await strategy(replace(with_ending(self._task), models=models))
         except RequestError as error:
-            trail.failure = error
+            attempts.failure = error
             return None
         assert isinstance(outcome, Outcome)
         own = (each for each in outcome.history if each.text == outcome.answer)
         answer = next(own, Attempt(model=models[0].name, text=outcome.answer))
-        trail.history += outcome.history
-        trail.answers.append(answer)
-        trail.stop_reason = outcome.stop_reason if outcome.stop_reason in CUT_SHORT else None
+        attempts.history += outcome.history
+        attempts.answers.append(answer)
+        attempts.stop_reason = outcome.stop_reason if outcome.stop_reason in CUT_SHORT else None
         return None if (agreement := agreement_of(outcome)) is None else (answer, agreement)
 
-    async def _draw(self, branch: Trail, draw: Draw) -> None:
+    async def _draw(self, branch: AttemptLog, draw: Draw) -> None:
         self._drawn[draw] = await sample(branch, self._models[draw[0]], self._temperature)

@@ -150,3 +150,7 @@ class Document(_Table):
 
     def _values(self, **options: Any) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True, **options)
+
+
+def digest_of_export(export: str) -> str:
+    return digest_of(export.replace("\r\n", "\n").strip())

@@ -5,19 +5,19 @@ from dataclasses import replace
 from assay.confidence.clusters import Clusters
 from assay.core.model import Model
 from assay.core.task import Attempt, Task
-from assay.strategies.poll import vote_of, with_ending
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.poll import vote_of, with_ending
 
 TEMPERATURE = 0.8
 
 
-def trail_for(task: Task) -> Trail:
+def log_for(task: Task) -> AttemptLog:
     """Tools are for named strategies: a sample is one call."""
-    return Trail(replace(with_ending(task), tools=()))
+    return AttemptLog(replace(with_ending(task), tools=()))
 
 
-async def sample(trail: Trail, model: Model, temperature: float) -> Attempt | None:
-    return await trail.answer(trail.task.question, model, "sample", temperature)
+async def sample(attempts: AttemptLog, model: Model, temperature: float) -> Attempt | None:
+    return await attempts.answer(attempts.task.question, model, "sample", temperature)
 
 
 class Groups:

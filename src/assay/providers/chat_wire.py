@@ -58,7 +58,7 @@ def _message(message: Message) -> dict[str, Any]:
 
 
 def reply(headers: Mapping[str, str], data: dict[str, Any]) -> Reply:
-    """The reply in a response with status 200. Raises `Fault`."""
+    """The reply in a response with status 200. Raises `ServerFault`."""
     choice = first(data.get("choices"))
     message = choice.get("message")
     failed = choice.get("finish_reason") == "error" or choice.get("error")

@@ -23,7 +23,7 @@ _STATUS_OF_CODE = {
 
 
 @dataclass
-class Fault(Exception):
+class ServerFault(Exception):
     """An error from the server. `lost` means that it came in place of a billable reply."""
 
     status: int
@@ -76,7 +76,7 @@ def objects(value: Any) -> list[dict[str, Any]]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def read_fault(status: int, headers: Mapping[str, str], body: Any) -> Fault:
+def read_fault(status: int, headers: Mapping[str, str], body: Any) -> ServerFault:
     """`body` is the response's, or the error inside it."""
     error = first(body).get("error") or body
     fields = first(error)
@@ -97,7 +97,7 @@ def read_fault(status: int, headers: Mapping[str, str], body: Any) -> Fault:
         status = next(filter(None, inner), 200)
         lost = not 400 <= status < 500
     wait = max(wait, 0.0) if math.isfinite(wait) else 0.0
-    return Fault(status, message, tuple(codes), str(fields.get("param") or ""), wait, lost)
+    return ServerFault(status, message, tuple(codes), str(fields.get("param") or ""), wait, lost)
 
 
 def _wait(headers: Mapping[str, str]) -> float:

@@ -12,7 +12,7 @@ from pydantic_ai.providers.google_cloud import GoogleCloudProvider
 from assay.core.errors import ModelError, ProviderError
 from assay.core.model import Reply, Request
 from assay.providers.endpoint import Connection
-from assay.providers.faults import Fault
+from assay.providers.faults import ServerFault
 from assay.providers.gemini_cache import GeminiCaches
 from assay.providers.native import NativeModel
 from assay.providers.remote import prefix_size
@@ -79,7 +79,7 @@ class GoogleModel(NativeModel):
             reply = await self._exchange(
                 replace(request, messages=rest, tools=()), google_cached_content=cache.name
             )
-        except Fault as fault:
+        except ServerFault as fault:
             if fault.status not in (400, 403, 404):
                 raise
             reply = await self._exchange(request)
@@ -89,7 +89,7 @@ class GoogleModel(NativeModel):
             return replace(reply, tokens=replace(reply.tokens, input=reply.tokens.input + made))
         return reply
 
-    def _translated(self, error: Exception) -> Fault | ModelError:
+    def _translated(self, error: Exception) -> ServerFault | ModelError:
         if isinstance(error, TransportError):
             return self._unreachable(error)
         if isinstance(error, GoogleAuthError):

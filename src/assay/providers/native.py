@@ -16,7 +16,7 @@ from assay.core.errors import ModelError, RequestError, TransientError
 from assay.core.model import Finish, Message, Reply, Request
 from assay.core.usage import Tokens
 from assay.providers.endpoint import Connection
-from assay.providers.faults import Fault, read_fault
+from assay.providers.faults import ServerFault, read_fault
 from assay.providers.remote import CONNECT_SECONDS, RemoteModel
 from assay.providers.replies import clean, tool_call
 
@@ -44,7 +44,7 @@ class NativeModel(RemoteModel):
 
     @abstractmethod
     async def _send(self, request: Request) -> Reply:
-        """Add what is particular to the provider, and `_exchange`. Raises `Fault`."""
+        """Add what is particular to the provider, and `_exchange`. Raises `ServerFault`."""
 
     async def complete(self, request: Request) -> Reply:
         """A schema that the server refuses is asked for by the prompt alone from then on."""
@@ -58,11 +58,11 @@ class NativeModel(RemoteModel):
         try:
             try:
                 return await self._send(request if constrained else plain)
-            except Fault as fault:
+            except ServerFault as fault:
                 if not constrained or type(self._error(fault)) is not RequestError:
                     raise
             reply = await self._send(plain)
-        except Fault as fault:
+        except ServerFault as fault:
             raise self._error(fault) from None
         _refused_schemas.add(known_as)
         return reply
@@ -95,7 +95,7 @@ class NativeModel(RemoteModel):
         self._answered = True
         return self._reply(response)
 
-    def _translated(self, error: Exception) -> Fault | ModelError:
+    def _translated(self, error: Exception) -> ServerFault | ModelError:
         if isinstance(error, failures.ModelHTTPError):
             self._answered = True
             fault = read_fault(error.status_code, error.headers or {}, error.body)
@@ -107,10 +107,10 @@ class NativeModel(RemoteModel):
             return self._unreachable(error.__cause__ or error) if unsent else self._broken()
         status = getattr(getattr(error.__cause__, "response", None), "status_code", 0)
         if 300 <= status < 400:  # the library takes only 400 and above for an HTTP error
-            return Fault(status, "")
+            return ServerFault(status, "")
         if isinstance(error, failures.UserError):
-            return Fault(400, str(error))
-        return Fault(200, f"the reply cannot be read ({type(error).__name__})", lost=True)
+            return ServerFault(400, str(error))
+        return ServerFault(200, f"the reply cannot be read ({type(error).__name__})", lost=True)
 
     def _reply(self, response: parts.ModelResponse) -> Reply:
         used = response.usage

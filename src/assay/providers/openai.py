@@ -13,7 +13,7 @@ from assay.core.model import Reply, Request
 from assay.core.usage import Price
 from assay.providers import chat_wire, responses_wire
 from assay.providers.endpoint import Connection
-from assay.providers.faults import Fault, first, read_fault
+from assay.providers.faults import ServerFault, first, read_fault
 from assay.providers.http import NO_CONNECTION, Poster
 from assay.providers.remote import RemoteModel, loop_size, prefix_size
 from assay.providers.replies import stated_cost
@@ -78,7 +78,7 @@ class OpenAIModel(RemoteModel):
             body = self._body(request, json_mode, responses)
             try:
                 reply = await self._post(body, responses)
-            except Fault as fault:
+            except ServerFault as fault:
                 error = self._error(fault)
                 if fault.status not in (400, 422) or type(error) is not RequestError:
                     raise error from None
@@ -129,7 +129,7 @@ class OpenAIModel(RemoteModel):
             part = {"type": "text", "text": message["content"]}
             message["content"] = [part | {"cache_control": {"type": "ephemeral"}}]
 
-    def _adapt(self, fault: Fault, body: dict[str, Any]) -> bool:
+    def _adapt(self, fault: ServerFault, body: dict[str, Any]) -> bool:
         """Learn from a refused parameter. Returns whether the request is worth sending again."""
         param = fault.param.partition(".")[0]
         # Servers that lack a switch for thinking seldom fill in `param`, but they do name it.

@@ -10,7 +10,7 @@ from assay.core.keys import masked
 from assay.core.model import Model, Request
 from assay.core.usage import BYTES_PER_TOKEN
 from assay.providers.endpoint import Connection, host_of
-from assay.providers.faults import Fault
+from assay.providers.faults import ServerFault
 from assay.providers.prices import catalogue_price
 
 CONNECT_SECONDS = 10
@@ -37,7 +37,7 @@ class RemoteModel(Model):
         self._answered = False
         self._failing_since: float | None = None
 
-    def _error(self, fault: Fault) -> ModelError:
+    def _error(self, fault: ServerFault) -> ModelError:
         message = masked(fault.message, *self._secrets)[:500].encode(errors="replace").decode()
         return replace(fault, message=message).as_error(self.name, self._key_hint)
 

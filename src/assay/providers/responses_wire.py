@@ -50,7 +50,7 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
 
 
 def reply(headers: Mapping[str, str], data: dict[str, Any]) -> Reply:
-    """The reply in a response with status 200. Raises `Fault`."""
+    """The reply in a response with status 200. Raises `ServerFault`."""
     unfinished = data.get("status") not in (None, "completed", "incomplete")
     if data.get("error") or unfinished or not isinstance(data.get("output"), list):
         raise read_fault(200, headers, data)

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions format, to an `Order` and from an `Outcome`. No I/O happens here."""
+"""OpenAI's Chat Completions format, to an `SolveRequest` and from an `Outcome`."""
 
 import time
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from assay.core.errors import UsageError
 from assay.core.model import Message
 from assay.core.task import Kind, Outcome
-from assay.server.desk import Order
+from assay.server.service import SolveRequest
 
 # Values that ask for what happens anyway. Any other value of these is refused.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
@@ -65,7 +65,7 @@ class _Message(Strict):
         return f"{self.name}: {said}" if self.name and self.role == "user" else said
 
 
-class _Schema(Strict):
+class _JsonSchema(Strict):
     name: str = ""
     description: str = ""
     strict: bool = True
@@ -74,7 +74,7 @@ class _Schema(Strict):
 
 class _Format(Strict):
     type: Literal["text", "json_object", "json_schema"] = "text"
-    json_schema: _Schema | None = None
+    json_schema: _JsonSchema | None = None
 
     @property
     def shape(self) -> dict[str, Any] | None:
@@ -110,13 +110,13 @@ class Chat(Strict):
     metadata: dict[str, str] = {}
     assay: _Extras = _Extras()
 
-    def order(self) -> Order:
+    def order(self) -> SolveRequest:
         system = [each.text for each in self.messages if each.role in ("system", "developer")]
         turns = [each for each in self.messages if each.role in ("user", "assistant")]
         if not turns or turns[-1].role != "user":
             raise UsageError("The last message, system messages apart, has to be the user's.")
         *earlier, question = turns
-        return Order(
+        return SolveRequest(
             name=self.model,
             question=question.text,
             turns=tuple(

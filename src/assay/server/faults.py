@@ -10,7 +10,7 @@ from starlette.responses import Response
 from assay.core import errors
 from assay.core.keys import masked
 from assay.core.log import logger
-from assay.server.desk import NotOffered
+from assay.server.service import NotOffered
 
 _KNOWN: dict[type[Exception], tuple[int, str]] = {
     NotOffered: (404, "model_not_found"),
@@ -26,7 +26,7 @@ def as_json(data: Any, status: int = 200, headers: dict[str, str] | None = None)
     return Response(json.dumps(data), status, headers, "application/json")
 
 
-class Fault(Exception):
+class HttpError(Exception):
     """What a caller is told."""
 
     def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
@@ -37,8 +37,8 @@ class Fault(Exception):
         }
 
     @classmethod
-    def of(cls, error: Exception) -> "Fault":
-        if isinstance(error, Fault):
+    def of(cls, error: Exception) -> "HttpError":
+        if isinstance(error, HttpError):
             return error
         if isinstance(error, HTTPException):
             return cls(error.status_code, "unknown_route", f"{error.detail}. The API is under /v1.")

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from assay.server.faults import Fault
+from assay.server.faults import HttpError
 
 OPEN = "/health"
 
@@ -35,23 +35,23 @@ class Guard:
             response.headers["www-authenticate"] = "Bearer" if is_api else 'Basic realm="Assay"'
         return await response(scope, receive, send)
 
-    def _objection(self, headers: Headers) -> Fault | None:
+    def _objection(self, headers: Headers) -> HttpError | None:
         host, origin = headers.get("host", ""), headers.get("origin")
         foreign = origin is not None and origin.partition("://")[2].lower() != host.lower()
         embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
             headers.get("sec-fetch-dest") != "document"
         )
         if foreign or embedded:
-            return Fault(
+            return HttpError(
                 403, "cross_origin", "A web page from another origin cannot use this server."
             )
         if self._key:
             given = _key_in(headers.get("authorization", ""))
             if not hmac.compare_digest(given, self._key.encode()):
                 how = "as the bearer key, or in a browser as the password"
-                return Fault(401, "invalid_api_key", f"Send ASSAY_SERVER_KEY {how}.")
+                return HttpError(401, "invalid_api_key", f"Send ASSAY_SERVER_KEY {how}.")
         elif not is_loopback(_name_in(host)):  # a page's own name can be made to point here
-            return Fault(
+            return HttpError(
                 403, "unknown_host", "With no ASSAY_SERVER_KEY, call this server localhost."
             )
         return None

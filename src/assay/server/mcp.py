@@ -10,12 +10,12 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from assay.app.remembering import memory_of
 from assay.core.errors import AssayError, UsageError
 from assay.core.keys import masked
 from assay.core.task import Kind
+from assay.learning.remembering import memory_of
 from assay.server.chat import summary_of
-from assay.server.desk import Desk, Order
+from assay.server.service import SolveRequest, SolveService
 
 _SOLVE = """\
 Get a second answer to a self-contained question, from models that vote, criticise or repair.
@@ -24,29 +24,31 @@ knowledge if the answer is short. A `status` of verified means that a check pass
 nothing checked it, and failed or abstained that the answer is only a best guess."""
 
 
-async def serve(desk: Desk) -> None:
+async def serve(service: SolveService) -> None:
     server = MCPServer("assay", version=version("assay"), log_level="WARNING")
 
-    @server.tool(description=_SOLVE.format(names=", ".join(desk.names)))
+    @server.tool(description=_SOLVE.format(names=", ".join(service.names)))
     async def solve(
         question: str, strategy: str = "auto", type: Kind | None = None
     ) -> dict[str, Any]:
         with _explained():
-            problem = await desk.problem(Order(name=strategy, question=question, kind=type))
-            outcome = await desk.answer(problem)
+            problem = await service.problem(
+                SolveRequest(name=strategy, question=question, kind=type)
+            )
+            outcome = await service.answer(problem)
         return {"answer": outcome.answer, **summary_of(outcome)}
 
-    memory = memory_of(desk.settings)
+    memory = memory_of(service.settings)
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=True))
     async def search_memory(query: str, k: int = 5) -> dict[str, Any]:
         """Find the user's notes, and lessons from verified mistakes, best first."""
         with _explained():
-            if desk.settings.memory == "off":
+            if service.settings.memory == "off":
                 raise UsageError("Memory is off.")
             return {"hits": list(map(asdict, await memory.search(query, k)))}
 
-    async with desk.opened():
+    async with service.opened():
         await server.run_stdio_async()
 
 

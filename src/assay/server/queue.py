@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from assay.server.faults import Fault
+from assay.server.faults import HttpError
 
 
 class Queue:
@@ -18,7 +18,7 @@ class Queue:
     @contextmanager
     def place(self) -> Iterator[None]:
         if not self._room:
-            raise Fault(429, "queue_full", "The server's queue is full. Try again shortly.")
+            raise HttpError(429, "queue_full", "The server's queue is full. Try again shortly.")
         self._room -= 1
         try:
             yield

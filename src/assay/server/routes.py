@@ -13,17 +13,17 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from assay.app.feedback import give_feedback
-from assay.app.launch import new_run_id
 from assay.core.errors import CutOff, InvalidOutput, Refused
 from assay.core.task import Kind, Outcome
 from assay.core.usage import Usage
 from assay.kernel.events import Event
+from assay.learning.feedback import give_feedback
+from assay.runtime.launch import new_run_id
 from assay.server.chat import Chat, Strict
-from assay.server.desk import Desk, Order
-from assay.server.faults import Fault, as_json
+from assay.server.faults import HttpError, as_json
 from assay.server.guard import OPEN, Guard
 from assay.server.queue import Queue
+from assay.server.service import SolveRequest, SolveService
 from assay.server.viewer.pages import viewer_routes
 
 S = TypeVar("S", bound=Strict)
@@ -46,17 +46,17 @@ class _Question(Strict):
     type: Kind | None = None
 
 
-def application(desk: Desk, key: str | None, queue: Queue) -> ASGIApp:
+def application(service: SolveService, key: str | None, queue: Queue) -> ASGIApp:
 
     async def health(request: Request) -> Response:
         return as_json({"status": "ok"})
 
     async def models(request: Request) -> Response:
         entry = {"object": "model", "created": 0, "owned_by": "assay"}
-        listed = {each: {"id": each, **entry} for each in desk.names}
+        listed = {each: {"id": each, **entry} for each in service.names}
         if (name := request.path_params.get("name")) is None:
             return as_json({"object": "list", "data": [*listed.values()]})
-        unknown = Fault(404, "model_not_found", f"Choose from {', '.join(listed)}.")
+        unknown = HttpError(404, "model_not_found", f"Choose from {', '.join(listed)}.")
         return as_json(listed[name]) if name in listed else unknown.response()
 
     async def feedback(request: Request) -> Response:
@@ -66,12 +66,12 @@ def application(desk: Desk, key: str | None, queue: Queue) -> ASGIApp:
             return as_json(
                 asdict(
                     await give_feedback(
-                        desk.settings, run_id, said.correct, said.answer, said.question
+                        service.settings, run_id, said.correct, said.answer, said.question
                     )
                 )
             )
         except Exception as error:
-            return Fault.of(error).response()
+            return HttpError.of(error).response()
 
     async def ask(request: Request) -> Response:
         """The viewer's. It replies once the run has started, which then goes on by itself."""
@@ -80,10 +80,12 @@ def application(desk: Desk, key: str | None, queue: Queue) -> ASGIApp:
 
             async def answer() -> None:
                 with queue.place():
-                    order = Order(name=asked.strategy, question=asked.question, kind=asked.type)
-                    problem = await desk.problem(order)
+                    order = SolveRequest(
+                        name=asked.strategy, question=asked.question, kind=asked.type
+                    )
+                    problem = await service.problem(order)
                     async with queue.turns:
-                        await desk.answer(problem, run_id, lambda _: started.set())
+                        await service.answer(problem, run_id, lambda _: started.set())
 
             answering = queue.in_background(answer())
             answering.add_done_callback(lambda _: started.set())
@@ -92,24 +94,24 @@ def application(desk: Desk, key: str | None, queue: Queue) -> ASGIApp:
                 answering.result()
             return as_json({"run_id": run_id})
         except Exception as error:
-            return Fault.of(error).response()
+            return HttpError.of(error).response()
 
     routes = [
-        *viewer_routes(desk),
+        *viewer_routes(service),
         Route("/ask", ask, methods=["POST"]),
         Route(OPEN, health),
         Route("/v1/models", models),
         Route("/v1/models/{name}", models),
-        Route("/v1/chat/completions", _Completions(desk, queue), methods=["POST"]),
+        Route("/v1/chat/completions", _Completions(service, queue), methods=["POST"]),
         Route("/v1/feedback", feedback, methods=["POST"]),
     ]
-    handlers: Any = {HTTPException: lambda _, error: Fault.of(error).response()}
+    handlers: Any = {HTTPException: lambda _, error: HttpError.of(error).response()}
     return Guard(Starlette(routes=routes, exception_handlers=handlers), key)
 
 
 class _Completions:
-    def __init__(self, desk: Desk, queue: Queue) -> None:
-        self._desk, self._queue = desk, queue
+    def __init__(self, service: SolveService, queue: Queue) -> None:
+        self._service, self._queue = service, queue
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -117,7 +119,7 @@ class _Completions:
                 chat = await _body(Request(scope, receive), Chat)
                 await _unless_hung_up(receive, self._reply(chat, scope, receive, send))
         except Exception as error:
-            await Fault.of(error).response()(scope, receive, send)
+            await HttpError.of(error).response()(scope, receive, send)
 
     async def _reply(self, chat: Chat, scope: Scope, receive: Receive, send: Send) -> None:
         """A stream waits a little before it starts, so that a quick failure has its own status."""
@@ -141,10 +143,10 @@ class _Completions:
             nonlocal usage
             usage = event.usage
 
-        problem = await self._desk.problem(order)
+        problem = await self._service.problem(order)
         try:
             async with self._queue.turns:
-                outcome = await self._desk.answer(problem, run_id, meter)
+                outcome = await self._service.answer(problem, run_id, meter)
         except (CutOff, Refused) as error:  # in this format, these are replies
             why = "cut_off" if isinstance(error, CutOff) else "refused"
             return Outcome(
@@ -164,7 +166,7 @@ async def _events(chat: Chat, answering: asyncio.Task[Outcome]) -> AsyncIterator
     try:
         chunks = list(chat.chunks(answering.result()))
     except Exception as error:
-        chunks = [Fault.of(error).body]
+        chunks = [HttpError.of(error).body]
     for data in (*map(json.dumps, chunks), "[DONE]"):
         yield f"data: {data}\n\n"
 
@@ -192,8 +194,8 @@ async def _body(request: Request, shape: type[S]) -> S:
         request.headers.get("content-type", "").partition(";")[0].strip().lower()
         != "application/json"
     ):
-        raise Fault(415, "not_json", "Send the header Content-Type: application/json.")
-    too_large = Fault(413, "body_too_large", f"A body has at most {MAX_BODY_BYTES:,} bytes.")
+        raise HttpError(415, "not_json", "Send the header Content-Type: application/json.")
+    too_large = HttpError(413, "body_too_large", f"A body has at most {MAX_BODY_BYTES:,} bytes.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
@@ -204,5 +206,7 @@ async def _body(request: Request, shape: type[S]) -> S:
                 if len(body) > MAX_BODY_BYTES:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
-        raise Fault(408, "body_incomplete", f"The body did not come in {BODY_SECONDS} s.") from None
+        raise HttpError(
+            408, "body_incomplete", f"The body did not come in {BODY_SECONDS} s."
+        ) from None
     return shape.model_validate_json(body)

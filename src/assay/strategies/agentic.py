@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from assay.core.errors import UsageError
 from assay.core.task import Outcome, Task
 from assay.kernel.agent import MAX_TURNS
-from assay.strategies.attempts import attempt, conclude
+from assay.parts.attempts import attempt, conclude
 
 
 async def agentic(task: Task, *, max_turns: PositiveInt = MAX_TURNS) -> Outcome:

@@ -8,8 +8,8 @@ from typing import Literal
 
 from assay.core.model import Model
 from assay.core.task import Attempt, Outcome, Task
-from assay.strategies.options import Count, Temperature, in_turn, judge_for
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.options import Count, Temperature, in_turn, judge_for
 from assay.verifiers.judge import Judge
 
 
@@ -24,30 +24,32 @@ async def best_of(
     judge = None if task.verifier or task.scorer else judge_for(task, structured=structured_output)
     best = None
 
-    async def sample(branch: Trail, number: int) -> Attempt | None:
+    async def sample(branch: AttemptLog, number: int) -> Attempt | None:
         return await branch.answer(task.question, in_turn(task, number), "sample", temperature)
 
-    with Trail(task) as trail:
+    with AttemptLog(task) as attempts:
         if task.verifier:  # one at a time, so that nothing is spent after a pass
             for number in range(n):
-                if (latest := await sample(trail, number)) and latest.verdict:
-                    return trail.outcome()
-            return trail.outcome()
-        await trail.each(sample, range(n))
-        different = list({each.text: each for each in reversed(trail.answers)}.values())[::-1]
+                if (latest := await sample(attempts, number)) and latest.verdict:
+                    return attempts.outcome()
+            return attempts.outcome()
+        await attempts.each(sample, range(n))
+        different = list({each.text: each for each in reversed(attempts.answers)}.values())[::-1]
         if judge and len(different) > 1 and judging == "scores":
-            await trail.each(lambda branch, each: branch.graded(each, judge), different)
+            await attempts.each(lambda branch, each: branch.graded(each, judge), different)
         elif judge:
             for challenger in different:
-                best = await _better(trail, judge, best, challenger) if best else challenger
-        if trail.unjudged and best in (None, *trail.answers[:1]):
-            trail.stop_reason = "judge_failed"
-    return trail.outcome(best)
+                best = await _better(attempts, judge, best, challenger) if best else challenger
+        if attempts.unjudged and best in (None, *attempts.answers[:1]):
+            attempts.stop_reason = "judge_failed"
+    return attempts.outcome(best)
 
 
-async def _better(trail: Trail, judge: Judge, holder: Attempt, challenger: Attempt) -> Attempt:
+async def _better(
+    attempts: AttemptLog, judge: Judge, holder: Attempt, challenger: Attempt
+) -> Attempt:
     """The challenger has to win in both orders."""
     assert isinstance(judge.model, Model)
-    comparing = judge.compare(trail.task.question, holder.text, challenger.text)
-    preference = await trail.trying(comparing, judge.model, "judge")
+    comparing = judge.compare(attempts.task.question, holder.text, challenger.text)
+    preference = await attempts.trying(comparing, judge.model, "judge")
     return challenger if preference and preference.winner == "second" else holder

@@ -11,7 +11,7 @@ from typing import Protocol, runtime_checkable
 
 
 @dataclass(frozen=True)
-class Trial:
+class SearchCall:
     """One call of a search. `parent` is the index of the trial that it refined.
 
     `reward` is `score` scaled to lie between 0 and 1. A call that failed has no `text`.
@@ -26,10 +26,10 @@ class Trial:
 
 @runtime_checkable
 class SearchPolicy(Protocol):
-    def choose_parent(self, trials: Sequence[Trial]) -> int | None:
+    def choose_parent(self, trials: Sequence[SearchCall]) -> int | None:
         """The index of the trial to refine, or None for a new answer."""
 
-    def choose_model(self, trials: Sequence[Trial], models: Sequence[str]) -> str:
+    def choose_model(self, trials: Sequence[SearchCall], models: Sequence[str]) -> str:
         """The name of the model to ask."""
 
 
@@ -37,7 +37,7 @@ class SearchPolicy(Protocol):
 class Thompson:
     chance: random.Random
 
-    def choose_parent(self, trials: Sequence[Trial]) -> int | None:
+    def choose_parent(self, trials: Sequence[SearchCall]) -> int | None:
         children: dict[int | None, list[int]] = {}
         below: list[list[float]] = [[] for _ in trials]  # the rewards of each one's descendants
         for index, trial in reversed(list(enumerate(trials))):
@@ -53,7 +53,7 @@ class Thompson:
             node = max(options, key=lambda child: self._draw([trials[child].reward, *below[child]]))
         return node
 
-    def choose_model(self, trials: Sequence[Trial], models: Sequence[str]) -> str:
+    def choose_model(self, trials: Sequence[SearchCall], models: Sequence[str]) -> str:
         """Every model is tried once before any is preferred."""
         rewards = {name: [each.reward for each in trials if each.model == name] for name in models}
         untried = (name for name in models if not rewards[name])

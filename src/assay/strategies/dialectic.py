@@ -13,10 +13,10 @@ from pydantic import PositiveInt
 from assay.core.model import distinct
 from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
-from assay.strategies.attempts import best_of, faults_of
-from assay.strategies.options import Count, ModelName, in_turn, judge_for
-from assay.strategies.synthesis import synthesis_prompt
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import best_of, faults_of
+from assay.parts.options import Count, ModelName, in_turn, judge_for
+from assay.parts.synthesis import synthesis_prompt
 
 TENSION = Prompt(
     "dialectic.tension",
@@ -60,7 +60,7 @@ async def dialectic(
     judge = judge_for(task, discriminator_model, structured_output)
     lead, rounds = task.models[0], 0
 
-    async def oppose(branch: Trail, index: int) -> Attempt | None:
+    async def oppose(branch: AttemptLog, index: int) -> Attempt | None:
         turn = (rounds - 1) * perspectives + index
         stance = STANCES[turn % len(STANCES)]
         assert best is not None
@@ -68,18 +68,18 @@ async def dialectic(
         model = in_turn(task, 1 + turn % max(len(task.models) - 1, 1))
         return await branch.answer(prompt, model, "antithesis", round=rounds)
 
-    with Trail(task) as trail:
-        if not (best := await trail.answer(task.question, lead, "thesis", round=0)):
-            return trail.outcome()
-        named = await trail.note(trail.render(TENSION), lead, "tension", round=0)
+    with AttemptLog(task) as attempts:
+        if not (best := await attempts.answer(task.question, lead, "thesis", round=0)):
+            return attempts.outcome()
+        named = await attempts.note(attempts.render(TENSION), lead, "tension", round=0)
         tension = headed("The tension", named.text) if named else ""
-        best = await trail.graded(best, judge)
+        best = await attempts.graded(best, judge)
         if named and _NONE.match(named.text):
-            trail.stop_reason = "no_tension"
+            attempts.stop_reason = "no_tension"
 
-        while not trail.stop_reason:
+        while not attempts.stop_reason:
             rounds += 1
-            rivals = [each for each in await trail.each(oppose, range(perspectives)) if each]
+            rivals = [each for each in await attempts.each(oppose, range(perspectives)) if each]
             material = [
                 tension,
                 headed("A first answer", best.text),
@@ -87,14 +87,14 @@ async def dialectic(
             ]
             if faults := faults_of(best):
                 material.append(headed("Faults of the first answer", faults))
-            prompt = synthesis_prompt(trail, material)
-            if not (latest := await trail.answer(prompt, lead, "synthesis", round=rounds)):
-                trail.stop_reason = "synthesis_failed"
+            prompt = synthesis_prompt(attempts, material)
+            if not (latest := await attempts.answer(prompt, lead, "synthesis", round=rounds)):
+                attempts.stop_reason = "synthesis_failed"
                 break
-            latest = await trail.graded(latest, judge)
+            latest = await attempts.graded(latest, judge)
             if (best := best_of([best, latest])) is not latest:
-                trail.stop_reason = "judge_failed" if latest.score is None else "no_improvement"
+                attempts.stop_reason = "judge_failed" if latest.score is None else "no_improvement"
             elif rounds == max_rounds:
-                trail.stop_reason = "max_rounds"
-    score = best_of(trail.answers).score if trail.answers else None
-    return trail.outcome(score=score, rounds=rounds, heterogeneous=distinct(task.models) > 1)
+                attempts.stop_reason = "max_rounds"
+    score = best_of(attempts.answers).score if attempts.answers else None
+    return attempts.outcome(score=score, rounds=rounds, heterogeneous=distinct(task.models) > 1)

@@ -15,10 +15,10 @@ from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.flow import resolved
 from assay.kernel.scope import current_scope
 from assay.kernel.step import chance_for, journaled
-from assay.strategies.attempts import best_of, faults_of
-from assay.strategies.branching import SearchPolicy, Thompson, Trial, scaled
-from assay.strategies.options import Count, Temperature, judge_for
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import best_of, faults_of
+from assay.parts.options import Count, Temperature, judge_for
+from assay.strategies.branching import SearchCall, SearchPolicy, Thompson, scaled
 
 REFINE = Prompt(
     "ensemble.refine",
@@ -42,11 +42,11 @@ async def ensemble(
     judge = None if task.scorer or task.verifier else judge_for(task, structured=structured_output)
     goal = solved_score if solved_score is not None else 10.0 if judge else 1.0
     models = {model.name: model for model in task.models}
-    trials: list[Trial] = []
+    trials: list[SearchCall] = []
     made: list[Attempt | None] = []
 
-    with Trail(task) as trail:
-        trail.stop_reason = "max_calls"
+    with AttemptLog(task) as attempts:
+        attempts.stop_reason = "max_calls"
         for call in range(1, max_calls + 1):
             parent, name = await _choose(policy, trials, list(models))
             action, prompt = "new", task.question
@@ -58,29 +58,31 @@ async def ensemble(
                 }
                 action, prompt = (
                     "refine",
-                    trail.render(REFINE, score=score, goal=f"{goal:g}", **shown),
+                    attempts.render(REFINE, score=score, goal=f"{goal:g}", **shown),
                 )
-            latest = await trail.answer(prompt, models[name], action, temperature, round=call)
+            latest = await attempts.answer(prompt, models[name], action, temperature, round=call)
             if latest and judge:
-                latest = await trail.graded(latest, judge)
+                latest = await attempts.graded(latest, judge)
             elif latest and latest.verdict is not None and not task.scorer:
-                latest = trail.amend(
+                latest = attempts.amend(
                     latest, score=1.0 if latest.verdict else latest.verdict.score or 0.0
                 )
 
             made.append(latest)
             text, found = (latest.text, latest.score) if latest else (None, None)
-            trials.append(Trial(name, parent, text, found, reward=0))
+            trials.append(SearchCall(name, parent, text, found, reward=0))
             rewards = scaled([each.score for each in trials], goal)
             trials = [replace(each, reward=r) for each, r in zip(trials, rewards, strict=True)]
             if latest and _solves(latest, goal):
-                trail.stop_reason = "solved"
+                attempts.stop_reason = "solved"
                 break
-            if trail.unjudged and len(trail.answers) > 1:
-                trail.stop_reason = "judge_failed"
+            if attempts.unjudged and len(attempts.answers) > 1:
+                attempts.stop_reason = "judge_failed"
                 break
-    best = best_of(trail.answers) if trail.answers else None
-    return trail.outcome(best, score=best and best.score, parents=[each.parent for each in trials])
+    best = best_of(attempts.answers) if attempts.answers else None
+    return attempts.outcome(
+        best, score=best and best.score, parents=[each.parent for each in trials]
+    )
 
 
 def _solves(answer: Attempt, goal: float) -> bool:
@@ -89,7 +91,7 @@ def _solves(answer: Attempt, goal: float) -> bool:
 
 
 async def _choose(
-    policy: SearchPolicy | None, trials: list[Trial], models: list[str]
+    policy: SearchPolicy | None, trials: list[SearchCall], models: list[str]
 ) -> tuple[int | None, str]:
     """A journaled step, so that a resume takes the same turns."""
     scope = current_scope("ensemble")

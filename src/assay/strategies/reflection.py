@@ -14,10 +14,10 @@ from assay.core.model import Model, distinct
 from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.scope import current_scope
-from assay.strategies.attempts import best_checked
-from assay.strategies.options import Listed, ModelName, Text, in_turn, model_named
-from assay.strategies.synthesis import synthesis_prompt
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import best_checked
+from assay.parts.options import Listed, ModelName, Text, in_turn, model_named
+from assay.parts.synthesis import synthesis_prompt
 
 ANGLES = {
     "broad": "a generalist who weighs all the main options",
@@ -87,11 +87,11 @@ async def reflection(
         current_scope("reflection").run.warn_once("With one model, the rival is that same model.")
     final = None
 
-    async def gather(branch: Trail, index: int) -> Attempt | None:
+    async def gather(branch: AttemptLog, index: int) -> Attempt | None:
         prompt = branch.render(GATHER, angle=ANGLES.get(angles[index], angles[index]))
         return await branch.answer(prompt, writers[index], "gather", label=angles[index])
 
-    async def criticise(branch: Trail, index: int) -> Attempt | None:
+    async def criticise(branch: AttemptLog, index: int) -> Attempt | None:
         others = [_shown("Another answer", view) for i, view in views.items() if i != index]
         context = "" if use_access_lists else "\n\n".join([*others, *tension])
         prompt = branch.render(
@@ -99,27 +99,31 @@ async def reflection(
         )
         return await branch.note(prompt, critics[index], "critique", label=angles[index])
 
-    with Trail(task) as trail:
-        gathered = await trail.each(gather, range(len(angles)))
+    with AttemptLog(task) as attempts:
+        gathered = await attempts.each(gather, range(len(angles)))
         views = {index: view for index, view in enumerate(gathered) if view}
         if not views:
-            return trail.outcome()
+            return attempts.outcome()
         shown = [_shown("An answer", view) for view in views.values()]
-        frame = await trail.note(trail.render(FRAME, views="\n\n".join(shown)), framer, "frame")
+        frame = await attempts.note(
+            attempts.render(FRAME, views="\n\n".join(shown)), framer, "frame"
+        )
         tension = [_shown("The core tension", frame)] if frame else []
         critiques = [
-            _shown("A critique", each) for each in await trail.each(criticise, views) if each
+            _shown("A critique", each) for each in await attempts.each(criticise, views) if each
         ]
 
         material = [*([] if use_access_lists else shown), *tension, *critiques]
         if rival:
-            prompt = trail.render(RIVAL, material="\n\n".join(material))
-            if made := await trail.answer(prompt, opponent, "rival"):
+            prompt = attempts.render(RIVAL, material="\n\n".join(material))
+            if made := await attempts.answer(prompt, opponent, "rival"):
                 material.append(_shown("A rival answer", made))
-        final = await trail.answer(synthesis_prompt(trail, material), synthesiser, "synthesize")
-        trail.stop_reason = "answered" if final else "synthesis_failed"
+        final = await attempts.answer(
+            synthesis_prompt(attempts, material), synthesiser, "synthesize"
+        )
+        attempts.stop_reason = "answered" if final else "synthesis_failed"
     used = [*writers, framer, *critics, synthesiser, *([opponent] if rival else [])]
-    return trail.outcome(best_checked(final, trail.answers), heterogeneous=distinct(used) > 1)
+    return attempts.outcome(best_checked(final, attempts.answers), heterogeneous=distinct(used) > 1)
 
 
 def _writers(

@@ -9,8 +9,8 @@ from pydantic import PositiveInt
 from assay.core.errors import UsageError
 from assay.core.prompt import Prompt
 from assay.core.task import Attempt, Outcome, Task
-from assay.strategies.loop import improve
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.loop import improve
 
 FAILURE = Prompt(
     "repair.failure",
@@ -40,12 +40,16 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
 
     async def revision(shown: list[Attempt]) -> str:
         failures = (
-            trail.render(FAILURE, number=number, answer=each.text, feedback=each.verdict.feedback)
+            attempts.render(
+                FAILURE, number=number, answer=each.text, feedback=each.verdict.feedback
+            )
             for number, each in enumerate(shown, 1)
             if each.verdict is not None
         )
-        return trail.render(REVISE, failures="\n\n".join(failures))
+        return attempts.render(REVISE, failures="\n\n".join(failures))
 
-    with Trail(task) as trail:
-        trail.stop_reason = await improve(trail, max_attempts, assess=assess, revision=revision)
-    return trail.outcome()
+    with AttemptLog(task) as attempts:
+        attempts.stop_reason = await improve(
+            attempts, max_attempts, assess=assess, revision=revision
+        )
+    return attempts.outcome()

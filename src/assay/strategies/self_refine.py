@@ -11,10 +11,10 @@ from pydantic import PositiveInt
 
 from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
-from assay.strategies.attempts import best_of, faults_of
-from assay.strategies.loop import improve
-from assay.strategies.options import Score, judge_for
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import best_of, faults_of
+from assay.parts.loop import improve
+from assay.parts.options import Score, judge_for
 
 REVISE = Prompt(
     "self-refine.revise",
@@ -37,12 +37,12 @@ async def self_refine(
     judge = judge_for(task, structured=structured_output)
 
     async def assess(latest: Attempt) -> str | None:
-        latest = await trail.graded(latest, judge)
+        latest = await attempts.graded(latest, judge)
         if latest.verdict is not None and not latest.verdict:
             return None
         if latest.score is None:
             return "judge_failed"
-        if latest is not best_of(trail.answers):
+        if latest is not best_of(attempts.answers):
             return "no_improvement"
         return "good_enough" if latest.score >= score_threshold else None
 
@@ -51,8 +51,10 @@ async def self_refine(
             headed("A draft", shown[-1].text),
             headed("A critique of it", faults_of(shown[-1])),
         )
-        return trail.render(REVISE, answer=answer, critique=critique)
+        return attempts.render(REVISE, answer=answer, critique=critique)
 
-    with Trail(task) as trail:
-        trail.stop_reason = await improve(trail, max_attempts, assess=assess, revision=revision)
-    return trail.outcome()
+    with AttemptLog(task) as attempts:
+        attempts.stop_reason = await improve(
+            attempts, max_attempts, assess=assess, revision=revision
+        )
+    return attempts.outcome()

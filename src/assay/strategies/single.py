@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from assay.core.task import Outcome, Task
 from assay.kernel.scope import current_scope
-from assay.strategies.attempts import attempt, conclude
+from assay.parts.attempts import attempt, conclude
 
 
 async def single(task: Task) -> Outcome:

@@ -14,10 +14,10 @@ from pydantic import NonNegativeInt, PositiveInt
 from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.context import log
-from assay.strategies.attempts import best_checked, best_of, faults_of, rank
-from assay.strategies.options import Count, ModelName, Score, in_turn, judge_for, model_named
-from assay.strategies.synthesis import synthesis_prompt
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import best_checked, best_of, faults_of, rank
+from assay.parts.options import Count, ModelName, Score, in_turn, judge_for, model_named
+from assay.parts.synthesis import synthesis_prompt
 
 PROPOSE = Prompt(
     "tree.propose",
@@ -75,7 +75,7 @@ async def tree(
     def holds(thought: Attempt) -> bool:
         return thought.score is not None and thought.score >= score_threshold
 
-    async def think(branch: Trail, place: Place) -> tuple[Attempt, ...] | None:
+    async def think(branch: AttemptLog, place: Place) -> tuple[Attempt, ...] | None:
         model, at = in_turn(task, place.turn), {"label": place.id, "round": len(place.path) + 1}
         if not (
             made := await branch.answer(_prompt(branch, place), model, "thought", TEMPERATURE, **at)
@@ -95,7 +95,7 @@ async def tree(
                 best = best_of([best, await branch.graded(made, judge)])
         return (*place.path, best)
 
-    with Trail(task) as trail:
+    with AttemptLog(task) as attempts:
         beam: list[tuple[Attempt, ...]] = [()]
         for depth in range(1, max_depth + 1):
             places = [
@@ -103,34 +103,38 @@ async def tree(
                 for path in beam
                 for turn in range(branches)
             ]
-            paths = [path for path in await trail.each(think, places) if path and holds(path[-1])]
+            paths = [
+                path for path in await attempts.each(think, places) if path and holds(path[-1])
+            ]
             beam = sorted(paths, key=lambda path: rank(path[-1]), reverse=True)[:beam_width]
             kept |= {path[-1].label for path in beam}
             log(f"Depth {depth}: {len(beam)} of {len(places)} thoughts stay in the beam.")
             if not beam:
                 break
-        if trail.answers:
-            thoughts = _thoughts(trail)
+        if attempts.answers:
+            thoughts = _thoughts(attempts)
             material = [
                 headed("A thought", thoughts[each].text) for each in _best_path(thoughts)[1:]
             ]
-            final = await trail.answer(synthesis_prompt(trail, material), synthesiser, "synthesize")
-            reason = "judge_failed" if trail.unjudged else "max_depth" if beam else "pruned"
-            trail.stop_reason = reason if final else "synthesis_failed"
-    return trail.outcome(best_checked(final, trail.answers), **_described(trail, kept))
+            final = await attempts.answer(
+                synthesis_prompt(attempts, material), synthesiser, "synthesize"
+            )
+            reason = "judge_failed" if attempts.unjudged else "max_depth" if beam else "pruned"
+            attempts.stop_reason = reason if final else "synthesis_failed"
+    return attempts.outcome(best_checked(final, attempts.answers), **_described(attempts, kept))
 
 
-def _prompt(trail: Trail, place: Place) -> str:
+def _prompt(attempts: AttemptLog, place: Place) -> str:
     if not place.path:
-        return trail.render(PROPOSE, slant=SLANTS[place.turn % len(SLANTS)])
+        return attempts.render(PROPOSE, slant=SLANTS[place.turn % len(SLANTS)])
     path = "\n\n".join(headed("A thought", each.text) for each in place.path)
-    return trail.render(EXTEND, path=path, move=MOVES[place.turn % len(MOVES)])
+    return attempts.render(EXTEND, path=path, move=MOVES[place.turn % len(MOVES)])
 
 
-def _thoughts(trail: Trail) -> dict[str, Attempt]:
+def _thoughts(attempts: AttemptLog) -> dict[str, Attempt]:
     """The best version of each thought, by id."""
     found: dict[str, Attempt] = {}
-    for each in trail.answers:
+    for each in attempts.answers:
         if each.label:
             found[each.label] = best_of([found.get(each.label, each), each])
     return found
@@ -143,10 +147,16 @@ def _best_path(thoughts: dict[str, Attempt]) -> list[str]:
     return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
 
 
-def _described(trail: Trail, kept: set[str | None]) -> dict[str, Any]:
-    thoughts = _thoughts(trail)
+def _described(attempts: AttemptLog, kept: set[str | None]) -> dict[str, Any]:
+    thoughts = _thoughts(attempts)
     nodes: dict[str, Any] = {
-        ROOT: {"parent": None, "depth": 0, "text": trail.task.question, "score": None, "kept": True}
+        ROOT: {
+            "parent": None,
+            "depth": 0,
+            "text": attempts.task.question,
+            "score": None,
+            "kept": True,
+        }
     }
     for name, each in thoughts.items():
         about = {"depth": each.round, "text": each.text, "score": each.score, "kept": name in kept}
@@ -154,8 +164,8 @@ def _described(trail: Trail, kept: set[str | None]) -> dict[str, Any]:
     stats = {
         "thoughts": len(thoughts),
         "pruned": len(thoughts.keys() - kept),
-        "refinements": sum(each.action == "refine" for each in trail.answers),
-        "failures": sum(each.error is not None for each in trail.history),
+        "refinements": sum(each.action == "refine" for each in attempts.answers),
+        "failures": sum(each.error is not None for each in attempts.history),
         "depth": max((name.count(".") for name in thoughts), default=0),
     }
     return {"thought_tree": nodes, "best_path": _best_path(thoughts), "stats": stats}

@@ -13,9 +13,9 @@ from assay.confidence import stopping
 from assay.confidence.stopping import Rule, Tally, next_draw, winner
 from assay.core.task import Outcome, Task
 from assay.kernel.context import log
-from assay.strategies.options import Count, Temperature
-from assay.strategies.poll import Poll
-from assay.strategies.trail import Trail
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.options import Count, Temperature
+from assay.parts.poll import Poll
 
 RuleName = Literal["closing", "lead", "beta", "fixed"]
 SAMPLES = 24
@@ -32,22 +32,22 @@ async def vote(
     temperature: Temperature = 0.8,
 ) -> Outcome:
     rule = stop_rule(stop, lead, threshold)
-    with Trail(task) as trail:
-        poll = Poll(trail)
+    with AttemptLog(task) as attempts:
+        poll = Poll(attempts)
         while count := next_draw(rule, tally := Tally.of(poll.clusters.sizes, poll.drawn, n)):
             await poll.draw(count, temperature)
             tallies = (f"{each.answer[:30]}: {len(each.members)}" for each in poll.clusters.found)
             log(f"Votes after {poll.drawn} samples: {'; '.join(tallies) or 'none'}")
         agreed = tally.first > max(tally.second, 1)
-        trail.stop_reason = (
+        attempts.stop_reason = (
             "max_samples" if poll.drawn == n else "agreed" if agreed else "scattered"
         )
     if not poll.voters:
-        return trail.outcome()
+        return attempts.outcome()
     clusters = poll.clusters.found
     lengths = [[poll.voters[i].output_tokens or 0 for i in each.members] for each in clusters]
     chosen = clusters[winner(lengths)]
-    return poll.rated(trail.outcome(poll.voters[chosen.members[0]]), chosen)
+    return poll.rated(attempts.outcome(poll.voters[chosen.members[0]]), chosen)
 
 
 def stop_rule(name: RuleName, lead: int = LEAD, threshold: float = 0.95) -> Rule:

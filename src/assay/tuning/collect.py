@@ -8,29 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from assay.app.job import Job
-from assay.app.method import Method
-from assay.app.settings import Settings
-from assay.app.trial import ITS_OWN_DOING, Trial
 from assay.core.model import Model
 from assay.core.task import Outcome, Task
 from assay.core.usage import Usage
 from assay.data.question import Question
 from assay.evaluation.graders import Grader, Mark
+from assay.jobs.job import Job
+from assay.jobs.method import Method
+from assay.jobs.trial import ITS_OWN_DOING, Trial
 from assay.kernel.scope import Meter, current_scope
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.poll import with_ending
 from assay.policy.cascade import agreement_of
 from assay.policy.document import Stage
-from assay.policy.samples import TEMPERATURE, Groups, sample, trail_for
-from assay.strategies.poll import with_ending
-from assay.strategies.trail import Trail
+from assay.policy.samples import TEMPERATURE, Groups, log_for, sample
+from assay.runtime.settings import Settings
 from assay.tuning.pool import NO_VOTE, TOKENS, USD, Named, Pool
 
 
 async def sampling(task: Task, *, samples: int) -> Outcome:
     """A strategy whose history is its samples, failed ones too, with the usage of each."""
-    trail, passing = trail_for(task), []
+    attempts, passing = log_for(task), []
 
-    async def metered(branch: Trail, number: int) -> dict[str, Any]:
+    async def metered(branch: AttemptLog, number: int) -> dict[str, Any]:
         scope, meter = current_scope("sampling"), Meter()
         with scope.nested(meters=(*scope.meters, meter)):
             await sample(branch, task.models[0], TEMPERATURE)
@@ -38,9 +38,11 @@ async def sampling(task: Task, *, samples: int) -> Outcome:
             passing.append(number)
         return dict(meter.usage)
 
-    usages = await trail.each(metered, range(samples))
+    usages = await attempts.each(metered, range(samples))
     reason = "provider_error" if passing else "answered"  # a resume asks for those again
-    return Outcome(answer="", history=trail.history, details={"usages": usages}, stop_reason=reason)
+    return Outcome(
+        answer="", history=attempts.history, details={"usages": usages}, stop_reason=reason
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from assay.app.policy import Policy
+from assay.policy.policy import Policy
 from assay.tuning import verdict
 from assay.tuning.candidates import Stages
 from assay.tuning.collect import Collection

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from assay.app.catalogue import all_prompts
-from assay.app.memory import Memory
-from assay.app.pins import digest_of_prompts, digests_of_check, server_of
-from assay.app.policy import Policy
-from assay.app.snapshots import digest_of_export
 from assay.core.errors import UsageError
 from assay.core.keys import masked_data
 from assay.core.task import Task
 from assay.data.question import Question
+from assay.learning.memory import Memory
 from assay.policy.cascade import needs_of
-from assay.policy.document import Document, Setup, Snapshot
+from assay.policy.document import Document, Setup, Snapshot, digest_of_export
+from assay.policy.policy import Policy
 from assay.policy.samples import TEMPERATURE
+from assay.solving.pins import digest_of_prompts, digests_of_check, server_of
+from assay.strategies.registry import all_prompts
 from assay.tuning.candidates import Stages
 from assay.tuning.collect import Collector
 

@@ -1,21 +1,21 @@
 """A tuning for the terminal and as an HTML page, each with its two plots."""
 
-from assay.evaluation.report import Axis, render
-from assay.evaluation.table import Table, laid_out, money
+from assay.reporting.page import Axis, render
+from assay.reporting.table import Table, laid_out, money
 from assay.tuning.evidence import Measured
-from assay.tuning.result import Tuning
+from assay.tuning.figures import TuningFigures
 
 _WIDTH = 40
 
 
-def as_text(found: Tuning) -> str:
+def as_text(found: TuningFigures) -> str:
     """The last line is the summary."""
     blocks = [_stages(found), *map(laid_out, _tables(found)), *map(laid_out, _plots(found))]
     notes = "\n".join(f"Note: {each}" for each in found.warnings)
     return "\n\n".join(filter(None, [*blocks, notes, found.summary]))
 
 
-def as_html(found: Tuning) -> str:
+def as_html(found: TuningFigures) -> str:
     return render(
         __package__,
         found=found,
@@ -26,17 +26,17 @@ def as_html(found: Tuning) -> str:
     )
 
 
-def _title(found: Tuning) -> str:
+def _title(found: TuningFigures) -> str:
     title = "The policy" if found.certified else "The policy that came nearest"
     return f"{title}, of {found.searched:,} tried on {found.chosen_on:,} questions"
 
 
-def _stages(found: Tuning) -> str:
+def _stages(found: TuningFigures) -> str:
     steps = [f"  {number}. {each}" for number, each in enumerate(found.stages, 1)]
     return "\n".join([_title(found), *steps]) if steps else ""
 
 
-def _tables(found: Tuning) -> list[Table]:
+def _tables(found: TuningFigures) -> list[Table]:
     rows = [
         [
             each.name,
@@ -54,11 +54,11 @@ def _tables(found: Tuning) -> list[Table]:
     return [Table(title, header, rows)] if rows else []
 
 
-def _errors(found: Tuning, points: list[Measured]) -> Axis:
+def _errors(found: TuningFigures, points: list[Measured]) -> Axis:
     return Axis.over(0, max([found.goal.allowed or 0, *(each.interval[1] for each in points)]))
 
 
-def _plots(found: Tuning) -> list[Table]:
+def _plots(found: TuningFigures) -> list[Table]:
     top, limit = _errors(found, found.curve).ticks[-1], found.goal.max_error
     curve = Table(
         f"Error against coverage (o measured, - its 95% interval{', | the limit' * bool(limit)})",

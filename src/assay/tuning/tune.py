@@ -3,13 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from assay.app.bridge import sync_twin
-from assay.app.estimate import Estimate
-from assay.app.launch import Folder, new_run_id, run_options
-from assay.app.memory import Memory
-from assay.app.models import Roster
-from assay.app.remembering import Mode
-from assay.app.settings import Settings
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
 from assay.core.log import logger
@@ -19,10 +12,17 @@ from assay.core.tool import Tools, listed_tools
 from assay.core.usage import Price, limits_of
 from assay.data.sources import Data, Source
 from assay.evaluation.graders import GraderChoice
+from assay.jobs.estimate import Estimate
 from assay.kernel.context import in_workflow
 from assay.kernel.events import Listener
 from assay.kernel.run import InDoubt
+from assay.learning.memory import Memory
+from assay.learning.remembering import Mode
 from assay.providers.endpoint import Endpoint
+from assay.runtime.bridge import sync_twin
+from assay.runtime.launch import Folder, new_run_id, run_options
+from assay.runtime.models import Roster
+from assay.runtime.settings import Settings
 from assay.store.runs import RunHeader
 from assay.tuning.goal import CONFIDENCE_LEVEL, Goal
 from assay.tuning.result import Tuning

@@ -6,12 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from assay.app.estimate import Estimate, Workload
-from assay.app.job import Job, run_job
-from assay.app.labels import has_drifted
-from assay.app.models import roster_of
-from assay.app.remembering import open_memory
-from assay.app.settings import Settings
 from assay.core.arguments import require_integer
 from assay.core.errors import ProviderError, UsageError
 from assay.core.keys import masked
@@ -20,17 +14,23 @@ from assay.core.task import Task
 from assay.core.usage import Limits
 from assay.data.sources import Source, refuse
 from assay.evaluation.arms import arms_of
-from assay.evaluation.contest import Progress
 from assay.evaluation.graders import Grader, GraderChoice, JudgeGrader, choose_grader
+from assay.evaluation.runner import Progress
+from assay.jobs.estimate import Estimate, Workload
+from assay.jobs.job import Job, run_job
 from assay.kernel.run import Run
+from assay.learning.labels import has_drifted
+from assay.learning.remembering import open_memory
 from assay.policy.document import Stage
+from assay.runtime.models import roster_of
+from assay.runtime.settings import Settings
 from assay.store.runs import RunHeader
 from assay.tuning import verdict
 from assay.tuning.collect import Collector
 from assay.tuning.conclusion import conclude
 from assay.tuning.conditions import policy_for, require_alike
 from assay.tuning.goal import Goal
-from assay.tuning.intake import Intake, take_in
+from assay.tuning.questions import TuningQuestions, take_in
 from assay.tuning.report import as_html
 from assay.tuning.result import Tuning
 from assay.verifiers import Judge
@@ -121,7 +121,7 @@ class Tuner:
         except _TooFew:
             return blank
 
-    def _collector(self, run: Run, settings: Settings, intake: Intake) -> Collector:
+    def _collector(self, run: Run, settings: Settings, intake: TuningQuestions) -> Collector:
         resolve, shared = run.options.resolve_model, self.arguments
         roster = tuple(dict.fromkeys(map(resolve, roster_of(shared["models"]))))
         alone = isinstance(self.strategies, str) or not isinstance(self.strategies, Iterable)
@@ -156,7 +156,7 @@ class Tuner:
             settings=settings,
         )
 
-    def _grader(self, intake: Intake) -> Grader:
+    def _grader(self, intake: TuningQuestions) -> Grader:
         questions = list(intake.questions.values())
         grader = choose_grader(self.grader, questions, Judge())
         if isinstance(grader, JudgeGrader) and questions:

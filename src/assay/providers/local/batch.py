@@ -13,8 +13,8 @@ from transformers.cache_utils import DynamicCache
 
 from assay.core.errors import ProviderError
 from assay.providers.local.attention import Past
-from assay.providers.local.job import Job
-from assay.providers.local.row import Row
+from assay.providers.local.pending import PendingRequest
+from assay.providers.local.row import BatchRow
 from assay.providers.local.weights import Weights
 
 MAX_ROWS = 32
@@ -24,9 +24,9 @@ MAX_HELD, MAX_KEPT = 12_000, 2_000
 READ_AT_ONCE = 512
 
 
-def serve(weights: Weights, jobs: "queue.SimpleQueue[Job | None]") -> None:
+def serve(weights: Weights, jobs: "queue.SimpleQueue[PendingRequest | None]") -> None:
     """Answer jobs until None arrives."""
-    batch = Batch(weights) if weights.packs else Alone(weights)
+    batch = DecodingBatch(weights) if weights.packs else Alone(weights)
     with torch.inference_mode():
         while True:
             job = None
@@ -35,7 +35,7 @@ def serve(weights: Weights, jobs: "queue.SimpleQueue[Job | None]") -> None:
                     if (job := jobs.get()) is None:
                         return
                     if not job.reply.done():
-                        batch.admit(Row(weights, job))
+                        batch.admit(BatchRow(weights, job))
                 else:
                     batch.step()
             except Exception as error:  # out of memory, above all; the thread must outlive it
@@ -46,12 +46,12 @@ def serve(weights: Weights, jobs: "queue.SimpleQueue[Job | None]") -> None:
             batch.release()
 
 
-class Batch:
+class DecodingBatch:
     """Rows that share a forward pass, in which one of them may be reading its prompt."""
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self.rows: dict[Row, Past] = {}
+        self.rows: dict[BatchRow, Past] = {}
         self._recent: deque[Past] = deque()
 
     @property
@@ -61,7 +61,7 @@ class Batch:
         held = sum(len(past.tokens) for past in self.rows.values())
         return not reading and len(self.rows) < MAX_ROWS and held < MAX_HELD
 
-    def admit(self, row: Row) -> None:
+    def admit(self, row: BatchRow) -> None:
         known = row.job.prompt[:-1]  # the last token is read again, for its logits
         pasts = [Past(), *self.rows.values()]
         # Rounding depends on how a prompt was read, and a seed must not depend on what came before.
@@ -105,9 +105,9 @@ class Alone:
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self.rows: dict[Row, Any] = {}
+        self.rows: dict[BatchRow, Any] = {}
 
-    def admit(self, row: Row) -> None:
+    def admit(self, row: BatchRow) -> None:
         self.rows[row] = DynamicCache(config=self._weights.model.config)
 
     def step(self) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from assay.core.errors import ProviderError, UsageError, missing_extra
 from assay.core.model import Model, Reply, Request
 from assay.core.usage import Price, Pricing
-from assay.providers.local.job import Job
+from assay.providers.local.pending import PendingRequest
 
 if TYPE_CHECKING:
     from assay.providers.local.weights import Weights
@@ -38,7 +38,7 @@ class LocalModel(Model):
         return len(await self._prompt(request))
 
     async def complete(self, request: Request) -> Reply:
-        job = Job(request, await self._prompt(request))
+        job = PendingRequest(request, await self._prompt(request))
         _worker(*self._build).jobs.put(job)
         return await asyncio.wrap_future(job.reply)
 
@@ -51,7 +51,7 @@ class _Worker:
     """Holds one model for the life of the process, so all runs share its weights and its batch."""
 
     def __init__(self, source: str, int8: bool) -> None:
-        self.jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self.jobs: queue.SimpleQueue[PendingRequest | None] = queue.SimpleQueue()
         self.loaded: Future[Weights] = Future()
         self.loaded.set_running_or_notify_cancel()  # one caller's cancellation must not end it
         self._source, self._int8 = source, int8

@@ -12,7 +12,7 @@ from assay.core.log import logger
 from assay.core.model import Finish, Reply, Request, ToolCall
 from assay.core.usage import Tokens
 from assay.providers.local import tool_text
-from assay.providers.local.job import Job
+from assay.providers.local.pending import PendingRequest
 from assay.providers.local.weights import Weights
 from assay.providers.reasoning import without_reasoning
 
@@ -31,8 +31,8 @@ TEXT: /(.|\n)*/
 """
 
 
-class Row:
-    def __init__(self, weights: Weights, job: Job) -> None:
+class BatchRow:
+    def __init__(self, weights: Weights, job: PendingRequest) -> None:
         self.job = job
         self.tokens: list[int] = []
         self._weights = weights

@@ -14,17 +14,17 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from assay.app.remembering import memory_of
 from assay.core import describe
 from assay.core.errors import AssayError, UsageError
 from assay.core.task import KINDS
-from assay.server.desk import Desk
+from assay.learning.remembering import memory_of
+from assay.server.service import SolveService
 from assay.server.viewer.changes import changes
 from assay.server.viewer.tree import tree_of
 from assay.store import runs
 from assay.store.database import Database, open_database
 from assay.store.runs import RunRecord
-from assay.strategies.review import Insight, View
+from assay.strategies.panel.review import Insight, View
 
 RUNS_A_PAGE = 50
 STEPS_A_PAGE = 500
@@ -57,8 +57,8 @@ class _Round(BaseModel):
 _CLUSTERS, _ROUNDS = TypeAdapter(list[_Cluster]), TypeAdapter(list[_Round])
 
 
-def viewer_routes(desk: Desk) -> list[BaseRoute]:
-    pages = _Pages(desk)
+def viewer_routes(service: SolveService) -> list[BaseRoute]:
+    pages = _Pages(service)
     return [
         Route("/", pages.reading(pages.home)),
         Route("/runs/{run}", pages.reading(pages.run)),
@@ -70,8 +70,8 @@ def viewer_routes(desk: Desk) -> list[BaseRoute]:
 
 
 class _Pages:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, service: SolveService) -> None:
+        self._service = service
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__),
             autoescape=True,
@@ -84,7 +84,7 @@ class _Pages:
     def reading(self, page: Any) -> Any:
         def endpoint(request: Request) -> Response:
             try:
-                with open_database(self._desk.settings.store) as database:
+                with open_database(self._service.settings.store) as database:
                     response: Response = page(request, database)
             except AssayError as error:
                 return self._failure(error)
@@ -94,7 +94,7 @@ class _Pages:
 
     def home(self, request: Request, database: Database) -> Response:
         listed = _listing(request, database, None)
-        return self._page("home.html", strategies=self._desk.names, kinds=KINDS, **listed)
+        return self._page("home.html", strategies=self._service.names, kinds=KINDS, **listed)
 
     def run(self, request: Request, database: Database) -> Response:
         record = runs.find_run(database, request.path_params["run"])
@@ -144,7 +144,7 @@ class _Pages:
         query = request.query_params.get("q", "").strip()
         try:
             namespace = request.query_params.get("namespace")
-            memory = await asyncio.to_thread(memory_of, self._desk.settings, namespace)
+            memory = await asyncio.to_thread(memory_of, self._service.settings, namespace)
             if query:
                 entries = [await memory.get(each.id) for each in await memory.search(query, 20)]
             else:

@@ -1,1 +1,0 @@
-"""Wires the layers together: settings, models, the store, and the functions that users call."""

@@ -1,0 +1,101 @@
+"""A worker's setup for one job: its models, checks and tools, kept open between its orders."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from assay.cluster.order import JobBrief, OrderResult, StoredError, WorkOrder
+from assay.core.digest import digest_of
+from assay.data.question import Question
+from assay.jobs.job import Job
+from assay.jobs.method import Method
+from assay.jobs.trial import try_out
+from assay.kernel.ledger import Ledger
+from assay.kernel.run import Run
+from assay.learning.memory import Memory
+from assay.learning.remembering import memory_of
+from assay.runtime.launch import launching
+from assay.runtime.settings import Settings
+from assay.store.database import Database
+from assay.store.runs import RunHeader
+from assay.verifiers import asserts
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerEnvironment:
+    """What a brief's setup comes to on this machine. `arguments` are `solve`'s.
+
+    `options` are `RunOptions`' fields. `tools_for` gives those that a data set has for a question.
+    """
+
+    arguments: Mapping[str, Any]
+    settings: Settings
+    options: Mapping[str, Any]
+    find_strategy: Callable[[str], Any]
+    tools_for: Callable[[str], Any]
+
+
+Equip = Callable[[dict[str, Any]], WorkerEnvironment]
+
+
+class WorkerSession:
+    """`users` counts the orders that are on it."""
+
+    def __init__(self, database: Database) -> None:
+        self.users, self.used_at = 0, time.monotonic()
+        self._database, self._stack, self._opening = database, AsyncExitStack(), asyncio.Lock()
+        self._opened: tuple[WorkerEnvironment, Run] | None = None
+        self._methods: dict[str, Method] = {}
+
+    async def open(self, job: str, read: Callable[[], JobBrief], equip: Equip) -> Ledger:
+        """Returns a ledger with the job's limits."""
+        async with self._opening:
+            if self._opened is None:
+                brief = await self._database.ask(read)
+                kit = await asyncio.to_thread(equip, brief.setup)
+                header = RunHeader(id=job, meta={"name": brief.name}, limits=brief.limits)
+                launch = launching(header, kit.settings, **kit.options)
+                run = (await self._stack.enter_async_context(launch)).run
+                self._stack.push_async_callback(run.toolsets.close)
+                self._opened = kit, run
+        return self._opened[1].ledger
+
+    async def answer(self, order: WorkOrder, ledger: Ledger) -> OrderResult:
+        assert self._opened is not None
+        kit, shared = self._opened
+        stand_in = Run(shared.header, shared.options, shared)
+        stand_in.ledger = ledger
+        job = Job(stand_in, self._database, kit.settings)
+        question = Question(order.question, kind=order.kind, criteria=order.criteria)
+        if order.tests:
+            source, setup, sandbox = order.tests
+            question = replace(question, verifier=asserts(source, setup=setup, sandbox=sandbox))
+        if order.own_tools:
+            question = replace(question, tools=kit.tools_for(order.question))
+        problem = self._method(kit, order).problem(question, **order.changes)
+        trial = await try_out(job, problem, order.key, order.identity, order.question)
+        return OrderResult(trial=trial, halted=StoredError.of(job.halted) if job.halted else None)
+
+    async def close(self) -> None:
+        await self._stack.aclose()
+
+    def _method(self, kit: WorkerEnvironment, order: WorkOrder) -> Method:
+        name = digest_of(order.strategy, order.models, order.memory, order.toolless)
+        if name not in self._methods:
+            own = {
+                "strategy": kit.find_strategy(order.strategy),
+                "models": order.models,
+                "memory": order.memory
+                if isinstance(order.memory, str)
+                else _memory(kit, *order.memory),
+            }
+            self._methods[name] = Method({**kit.arguments, **own}, kit.settings, order.toolless)
+        return self._methods[name]
+
+
+def _memory(kit: WorkerEnvironment, namespace: str, frozen: bool) -> Memory:
+    mode = "frozen" if frozen else "on"
+    return memory_of(kit.settings.model_copy(update={"memory": mode}), namespace)

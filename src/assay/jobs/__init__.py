@@ -1,0 +1,1 @@
+"""The one runner under batch, compare and tune: many questions on one budget."""

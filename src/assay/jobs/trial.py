@@ -1,0 +1,125 @@
+"""One question put to one strategy, as a member of a job. A finished trial is never made again."""
+
+import time
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from assay.core import errors
+from assay.core.keys import masked
+from assay.core.task import Outcome
+from assay.core.usage import Usage
+from assay.jobs.job import Job
+from assay.kernel.replay import Replay
+from assay.kernel.scope import Meter, current_scope
+from assay.kernel.step import build_on_failures
+from assay.solving.solve import Problem
+from assay.store.database import Database
+from assay.store.runs import run_outputs
+from assay.store.steps import Step
+from assay.strategies.registry import name_of
+
+# What the strategy or its model did. Trying until these go away would flatter it.
+ITS_OWN_DOING = (
+    errors.CutOff,
+    errors.EmptyReply,
+    errors.InvalidOutput,
+    errors.PromptTooLong,
+    errors.Refused,
+    errors.TurnLimit,
+)
+
+
+class Trial(BaseModel):
+    """With a `failure`, there is no answer. One that is not `final` is tried again on a resume.
+
+    `cut_off` counts replies. `seconds` leaves out the time spent waiting for a turn.
+    """
+
+    version: Literal[1] = 1
+    outcome: Outcome
+    failure: Literal["cut_off", "error"] | None = None
+    error: str | None = None
+    cut_off: int = 0
+    seconds: float = 0.0
+    final: bool = True
+
+
+async def try_out(job: Job, problem: Problem, key: Any, identity: Any, about: str) -> Trial | None:
+    """Trials with one `key` share their paid steps. `identity` tells them apart.
+
+    None if the job was halted before there was an answer.
+    """
+
+    async def script() -> Trial | None:
+        scope = current_scope("A trial")
+        slot = scope.run.replay.claim(scope.path, "trial", identity)
+        if slot.result:
+            return Trial.model_validate(slot.result.output)
+        if job.halted:
+            return None
+        trial = await _made(job, problem)
+        if not trial.final:
+            return trial
+        build_on_failures(scope)
+        step = scope.run.journal.add(slot, "done", {}, output=trial.model_dump(mode="json"))
+        return Trial.model_validate(step.output)  # with keys masked, as a resume will see it
+
+    def summary(trial: Trial | None) -> dict[str, Any] | None:
+        if trial is None:
+            return None
+        return {"status": "error" if trial.error else trial.outcome.status, "error": trial.error}
+
+    name = name_of(problem.strategy)
+    return await job.member(key, about, script, False, problem.roster[0], name, summary)
+
+
+def stored_trial(database: Database, run_id: str, identity: Any) -> Trial | None:
+    """What `try_out` would return at no cost. It only reads."""
+    key = Replay([], finished=False).claim("", "trial", identity).key
+    return next(map(Trial.model_validate, run_outputs(database, run_id, "trial", key)), None)
+
+
+def failed_trial(run_id: str, usage: Usage, error: str) -> Trial:
+    return Trial(outcome=_no_answer(run_id, usage), failure="error", error=error, final=False)
+
+
+def _no_answer(run_id: str, usage: Usage) -> Outcome:
+    return Outcome(answer="", status="failed", stop_reason="error", usage=usage, run_id=run_id)
+
+
+async def _made(job: Job, problem: Problem) -> Trial:
+    scope, steps, started = current_scope("A trial"), list[Step](), time.monotonic()
+    meter, failure = Meter(steps=steps), None
+    try:
+        with scope.nested(meters=(meter,)):
+            outcome = await problem.answer(await problem.task(scope.run))
+    except (errors.BudgetExhausted, errors.ProviderError, errors.StoreError, errors.UsageError):
+        raise
+    except Exception as error:  # a user's strategy can fail in any way
+        failure, outcome = error, _no_answer(scope.run.header.id, meter.usage)
+    if outcome.stop_reason == "budget":
+        job.halt(errors.BudgetExhausted("The budget has run out."))
+    replies = [each.output for each in steps if each.kind == "model"]
+    trial = Trial(
+        outcome=outcome,
+        cut_off=sum(each.get("finish") == "length" for each in replies),
+        seconds=_busy(steps) if replies else time.monotonic() - started,
+        final=outcome.stop_reason not in ("budget", "provider_error"),
+    )
+    if failure:
+        trial.failure = "cut_off" if isinstance(failure, errors.CutOff) else "error"
+        kind = "" if isinstance(failure, errors.AssayError) else f"{type(failure).__name__}: "
+        trial.error = masked(f"{kind}{failure}")
+        trial.final = isinstance(failure, ITS_OWN_DOING)
+    return trial
+
+
+def _busy(steps: Iterable[Step]) -> float:
+    """For how long at least one of the steps was running."""
+    total = reached = 0.0
+    for start, end in sorted((s.started_at, s.finished_at or s.started_at) for s in steps):
+        total += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return total

@@ -1,0 +1,1 @@
+"""Memory as users and strategies meet it: recall, learning and feedback."""

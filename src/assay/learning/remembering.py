@@ -1,0 +1,96 @@
+"""Memory around a strategy: recall before it, and learn after it if the answer was verified."""
+
+from dataclasses import asdict, replace
+from typing import Any, Literal
+
+from assay.core.digest import digest_of
+from assay.core.errors import UsageError
+from assay.core.task import Outcome, Recalled, Task
+from assay.kernel.scope import Scope
+from assay.kernel.step import chance_for, journaled
+from assay.learning.memory import Memory
+from assay.memory.case import Case, Label
+from assay.memory.knowledge import subject_of
+from assay.memory.lessons import distil, lesson_from
+from assay.runtime.settings import Settings
+from assay.store.database import Database, open_database
+from assay.store.namespace import Counts, open_namespace
+
+Mode = Literal["auto", "on", "off", "frozen"]
+
+
+def open_memory(
+    choice: Memory | Mode | bool | None, strategy: str, settings: Settings
+) -> Memory | None:
+    """Left to `auto`, only the panel has one."""
+    mode = (
+        {True: "on", False: "off"}[choice]
+        if isinstance(choice, bool)
+        else choice or settings.memory
+    )
+    if mode == "off" or (mode == "auto" and strategy != "panel"):
+        return None
+    if isinstance(mode, Memory):
+        return mode
+    if mode not in ("auto", "on", "frozen"):
+        raise UsageError(f'memory is True, False, "frozen" or a Memory, not {choice!r}.')
+    return memory_of(settings.model_copy(update={"memory": mode}))
+
+
+def memory_of(settings: Settings, namespace: str | None = None) -> Memory:
+    return Memory(
+        settings.namespace if namespace is None else namespace,
+        frozen=settings.memory == "frozen",
+        embedder=settings.embedder,
+        store=settings.store,
+    )
+
+
+async def with_recall(scope: Scope, memory: Memory, task: Task) -> Task:
+    """A journaled step, since memory changes between a crash and its resume."""
+    asked = [memory.namespace, task.kind, digest_of(task.question)]
+
+    async def recall() -> dict[str, Any]:
+        return asdict(await memory._recall(task.question, task.kind, chance_for(scope, asked)))
+
+    return replace(task, recalled=Recalled(**await journaled(scope, "recall", asked, recall)))
+
+
+async def with_records(settings: Settings, task: Task) -> Task:
+    """The meta-knowledge alone, for `auto`, which journals what it makes of it."""
+
+    def read(database: Database) -> Counts:
+        with open_namespace(database, settings.namespace) as space:
+            return space.tallies([subject_of(task.kind)])
+
+    with open_database(settings.store) as database:
+        tallies = await database.ask(read, database)
+    return replace(task, recalled=Recalled(tallies=tallies))
+
+
+def file_case(scope: Scope, task: Task, strategy: str, outcome: Outcome) -> Case:
+    """Journal what was answered, for `feedback`. A resume that gets further files it again."""
+    slot = scope.run.replay.claim(scope.path, "case", [task.question, task.kind])
+    case = Case.of(digest_of(scope.run.header.id, slot.key), task, strategy, outcome)
+    if slot.result is None or slot.result.output != case.model_dump():
+        scope.run.journal.add(slot, "done", {}, output=case.model_dump())
+    return case
+
+
+async def learn_from(
+    scope: Scope, memory: Memory, task: Task, case: Case, outcome: Outcome
+) -> None:
+    """Only a verifier's word teaches. A failure that was merely cut short says nothing."""
+    cut_short = outcome.stop_reason in ("budget", "provider_error")
+    if memory.frozen or not (
+        outcome.status == "verified" or (outcome.status == "failed" and not cut_short)
+    ):
+        return
+    label, lesson = Label(outcome.status == "verified"), None
+    if mistake := case.mistake(label):
+        lesson = lesson_from(case, *mistake, await distil(task, case, *mistake))
+
+    async def write() -> dict[str, Any]:
+        return {"correct": label.correct, "lesson": await memory._learn(case, label, lesson)}
+
+    await journaled(scope, "learn", [memory.namespace, case.key, digest_of(case.answer)], write)

@@ -1,0 +1,71 @@
+"""`Policy`: a tuned policy and its snapshot of memory, in files or not."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from assay.core.errors import UsageError
+from assay.core.files import read_limited, read_text, write_whole
+from assay.core.model import Model
+from assay.policy.cascade import void
+from assay.policy.document import FORMAT, Document, digest_of_export
+
+MAX_SNAPSHOT_BYTES = 2**29
+
+
+class Policy:
+    """How to answer, as `tune` found it. `solve` and `compare` take one, or its file."""
+
+    def __init__(
+        self, document: Document, name: str, export: str = "", models: Iterable[Model] = ()
+    ) -> None:
+        """Not public: a policy comes from `tune` or from `Policy.load`."""
+        self._document, self._name, self._export = document, name, export
+        self._objects = {each.name: each for each in models}
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Policy":
+        """Raises `UsageError` if it, or its snapshot of memory, has changed since it was tuned."""
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"A policy is a Policy or a file's path, not {type(path).__name__}.")
+        place, name, export = Path(path).expanduser(), os.fspath(path), ""
+        document = Document.from_toml(read_text(place, "the policy"), name)
+        if document.promise and document.promise.seal != document.digest:
+            raise void(name, "the file was edited")
+        if snapshot := document.setup.memory:
+            beside = place.with_name(snapshot.file_name)
+            export = read_text(beside, "the policy's memory", MAX_SNAPSHOT_BYTES)
+            if document.promise and digest_of_export(export) != snapshot.digest:
+                raise void(name, f"{beside} was edited")
+        return cls(document, name, export)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it, with any snapshot of memory beside it. It replaces only a policy."""
+        require_replaceable(place := Path(path).expanduser())
+        if snapshot := self._document.setup.memory:
+            write_whole(place.with_name(snapshot.file_name), self._export)
+        write_whole(place, self._document.as_toml())
+
+    @property
+    def promise(self) -> str | None:
+        return self._document.promise.says if self._document.promise else None
+
+    @property
+    def models(self) -> list[str]:
+        """The names of the models that it answers with."""
+        return self._document.models
+
+    def __repr__(self) -> str:
+        return f"<Policy: {', then '.join(map(str, self._document.stages))}>"
+
+
+PolicyChoice = Policy | str | os.PathLike[str]
+
+
+def policy_of(choice: PolicyChoice) -> Policy:
+    return choice if isinstance(choice, Policy) else Policy.load(choice)
+
+
+def require_replaceable(path: Path) -> None:
+    if path.exists() and (held := read_limited(path, "the file")) and FORMAT.encode() not in held:
+        raise UsageError(f"{path} exists, and is not a policy. Choose another name.")

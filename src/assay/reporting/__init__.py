@@ -1,0 +1,1 @@
+"""The tables, plots and pages that comparisons and tunings share."""

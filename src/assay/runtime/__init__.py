@@ -1,0 +1,1 @@
+"""What a run is assembled from: settings, models, the store and telemetry."""

@@ -1,0 +1,127 @@
+"""Work out where a provider is and which key goes there, from the environment and `endpoints`."""
+
+import functools
+import re
+from urllib.parse import urlsplit
+
+from assay.core.errors import UsageError
+from assay.core.keys import guard
+from assay.core.throttle import Throttle
+from assay.providers.endpoint import Api, Connection, Endpoint, host_of
+from assay.runtime.settings import Settings, switch, variable
+
+_OPENAI = ("OPENAI_API_KEY",), ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+# For each built-in provider: the variables that can hold its key, and its URL.
+_VARIABLES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "openai": _OPENAI,
+    "openai-responses": _OPENAI,
+    "openrouter": (("OPENROUTER_API_KEY",), ("OPENROUTER_BASE_URL",)),
+    "ollama": (("OLLAMA_API_KEY",), ("OLLAMA_BASE_URL",)),
+    "anthropic": (("ANTHROPIC_API_KEY",), ("ANTHROPIC_BASE_URL",)),
+    "google": (("GOOGLE_API_KEY", "GEMINI_API_KEY"), ("GOOGLE_GEMINI_BASE_URL",)),
+}
+_OTHER_KEYS = (
+    "TEMPORAL_API_KEY",
+    "ASSAY_SERVER_KEY",
+    "HF_TOKEN",
+    "ANTHROPIC_AUTH_TOKEN",
+    "OPENAI_ADMIN_KEY",
+)
+# The least that the provider itself will cache, in tokens.
+_CACHE_FROM = {"google": 4096}
+_USUAL_CACHE_FROM = 1024
+
+
+def guard_keys(settings: Settings) -> None:
+    """Mask every key that is in reach, used or not: a tool or a check may come across any."""
+    names = [name for keys, _ in _VARIABLES.values() for name in keys]
+    names += [each.key_variable for each in settings.endpoints.values() if each.key_variable]
+    guard(*map(variable, [*names, *_OTHER_KEYS]))
+
+
+def connect(provider: str, model: str, settings: Settings) -> Connection:
+    endpoint = _endpoint(provider, settings)
+    built_in = provider in _VARIABLES
+    api: Api = provider if built_in else endpoint.api or "openai"  # type: ignore[assignment]
+    url = custom_url(provider, settings)
+    if not built_in and not url and api in ("openai", "openai-responses"):
+        raise UsageError(f"The endpoint {provider} needs a url.")
+
+    names: tuple[str, ...] = (endpoint.key_variable,) if endpoint.key_variable else ()
+    names = names or (_VARIABLES[provider][0] if built_in else ())
+    key_variable = next(filter(variable, names), next(iter(names), None))
+    key = key_variable and variable(key_variable)
+    if key and not re.fullmatch(r"[ -~]+", key):
+        raise UsageError(f"{key_variable} holds a character that a key cannot have.")
+    guard(key, url and urlsplit(url).password)
+    on_vertex, project = vertex_project(provider)
+    keyless = project or api == "ollama" or (url and (not built_in or api.startswith("openai")))
+    if not key and (endpoint.key_variable or not keyless):
+        needed = key_variable or "a key_variable in its endpoint"
+        if on_vertex:
+            needed = f"GOOGLE_CLOUD_PROJECT, or {needed} for Vertex AI's express mode"
+        elif api.startswith("openai") and not url:
+            needed += ", or OPENAI_BASE_URL for a compatible server"
+        raise UsageError(f"{provider}:{model} needs {needed}.")
+
+    least = settings.context_cache_min_tokens
+    cache_from = _CACHE_FROM.get(api, _USUAL_CACHE_FROM) if least is None else least
+    limits = endpoint.concurrency, endpoint.requests_per_minute, endpoint.tokens_per_minute
+    return Connection(
+        provider=provider,
+        model=model,
+        api=api,
+        url=url,
+        key=key,
+        key_variable=key_variable,
+        timeout=settings.request_timeout,
+        throttle=_throttle(provider.removesuffix("-responses"), url, limits),
+        pricing=settings.prices.get(f"{provider}:{model}") or endpoint.prices.get(model),
+        thinking=not settings.disable_thinking,
+        cache_from=cache_from if settings.context_cache else None,
+    )
+
+
+def custom_url(provider: str, settings: Settings) -> str | None:
+    """Where the provider's requests go, if not to its usual address."""
+    names = _VARIABLES[provider][1] if provider in _VARIABLES else ()
+    if vertex_project(provider)[0]:
+        names = ("GOOGLE_VERTEX_BASE_URL",)
+    urls = {url.rstrip("/") for url in map(variable, names) if url}
+    if len(urls) > 1:
+        raise UsageError(f"{' and '.join(names)} differ. Unset one of them.")
+    url = urls.pop() if urls else None
+    if provider == "ollama" and not url and (host := variable("OLLAMA_HOST")):
+        # Ollama's own variable, in which the scheme and the port are optional.
+        port = "" if "://" in host or re.search(r":\d+/?$", host) else ":11434"
+        url = host if "://" in host else f"http://{host.rstrip('/')}{port}"
+    endpoint = _endpoint(provider, settings)
+    url = url or endpoint.url
+    if url:
+        host_of(url)
+        if "ollama" in (provider, endpoint.api) and not urlsplit(url).path.strip("/"):
+            url = f"{url.rstrip('/')}/v1"
+    return url
+
+
+def url_variable(provider: str) -> str:
+    return _VARIABLES[provider][1][0] if provider in _VARIABLES else f"[endpoints.{provider}]"
+
+
+def vertex_project(provider: str) -> tuple[bool, str | None]:
+    """Whether the provider goes through Vertex AI, and the project there."""
+    on_vertex = provider == "google" and switch("GOOGLE_GENAI_USE_VERTEXAI")
+    return on_vertex, variable("GOOGLE_CLOUD_PROJECT") if on_vertex else None
+
+
+def _endpoint(provider: str, settings: Settings) -> Endpoint:
+    """OpenAI's two formats are one endpoint, unless they are configured apart."""
+    shared = "openai" if provider == "openai-responses" else provider
+    return settings.endpoints.get(provider) or settings.endpoints.get(shared) or Endpoint()
+
+
+@functools.cache
+def _throttle(
+    provider: str, url: str | None, limits: tuple[int | None, float | None, float | None]
+) -> Throttle:
+    return Throttle(*limits)

@@ -1,0 +1,1 @@
+"""Answer one question: `solve`, its options, and what a policy pins of them."""

@@ -1,0 +1,165 @@
+"""One round of review: experts give their views, and the insight agent merges them.
+
+Each is asked for typed fields. A reply that does not parse is kept as plain text.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from assay.core.describe import as_lines
+from assay.core.errors import InvalidOutput
+from assay.core.expert import Expert
+from assay.core.model import Model
+from assay.core.prompt import Prompt, headed, language_line
+from assay.core.task import Attempt
+from assay.kernel.agent import agent
+from assay.kernel.scope import Meter, current_scope
+from assay.kernel.step import build_on_failures
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import faults_of
+from assay.parts.options import model_named
+
+EXPERT = Prompt(
+    "panel.expert",
+    """Question: {question}
+
+{material}
+
+You are the {name} on a panel that reviews the student's answer. Look for {looks_for}. Do not \
+copy the text above: say what you think of it, in one short sentence for each point.""",
+)
+INSIGHT = Prompt(
+    "panel.insight",
+    """Question: {question}
+
+{material}
+
+Merge the reviews, briefly and in your own words. Note where they conflict, and where they \
+complement each other. As feedback, tell the student in two or three sentences what to change. \
+Rate the answer's quality from 0 to 1, say whether it is correct, and choose to accept it, refine \
+it, or escalate it to a stronger student.""",
+)
+
+_FIELDS = {
+    "text": {"type": "string"},
+    "list": {"type": "array", "items": {"type": "string"}, "maxItems": 2},
+    "score": {"type": "number", "minimum": 0, "maximum": 1},
+}
+
+
+@dataclass(frozen=True)
+class View:
+    """An expert's view. `fields` is empty if the reply did not parse; `text` is always there."""
+
+    expert: str
+    text: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    tokens: int = 0
+
+
+class Insight(BaseModel):
+    conflicts: list[str] = Field(max_length=2)
+    complementary: list[str] = Field(max_length=2)
+    feedback: str
+    quality: float | None = Field(ge=0, le=1)
+    correctness: Literal["correct", "partial", "incorrect", "uncertain"]
+    action: Literal["accept", "refine", "escalate"]
+
+    @classmethod
+    def unparsed(cls, text: str) -> "Insight":
+        return cls(
+            conflicts=[],
+            complementary=[],
+            feedback=text,
+            quality=None,
+            correctness="uncertain",
+            action="refine",
+        )
+
+
+async def convene(
+    attempts: AttemptLog, experts: list[Expert], answer: Attempt, model: Model
+) -> tuple[list[View], Insight | None]:
+    views: list[View] = []
+
+    async def ask(branch: AttemptLog, expert: Expert) -> View | None:
+        return await view_of(branch, expert, answer, model, views if expert.listens else [])
+
+    for listens in (False, True):
+        speaking = [each for each in experts if each.listens == listens]
+        views = views + [view for view in await attempts.each(ask, speaking) if view]
+    if not views:
+        return views, None
+    prompt = attempts.render(INSIGHT, material=_material(answer, views))
+    schema = Insight.model_json_schema()
+    if not (merged := await _typed(attempts, prompt, schema, model, "insight", answer.round)):
+        return views, None
+    if not merged.fields:
+        return views, Insight.unparsed(merged.text)
+    feedback = _without_echoes(merged.fields["feedback"], prompt)
+    return views, Insight(**merged.fields | {"feedback": feedback})
+
+
+async def view_of(
+    attempts: AttemptLog, expert: Expert, answer: Attempt, model: Model, others: list[View]
+) -> View | None:
+    about = {"name": expert.name.replace("-", " "), "looks_for": expert.looks_for}
+    prompt = attempts.render(EXPERT, material=_material(answer, others), **about)
+    fields = {name: _FIELDS[kind] for name, kind in expert.returns.items()}
+    schema = {"type": "object", "properties": fields, "required": list(fields)}
+    chosen = model_named(expert.model or model)
+    return await _typed(attempts, prompt, schema, chosen, expert.name, answer.round, "expert")
+
+
+async def _typed(
+    attempts: AttemptLog,
+    prompt: str,
+    schema: dict[str, Any],
+    model: Model,
+    name: str,
+    round: int | None,
+    action: str = "insight",
+) -> View | None:
+    task, scope, meter = attempts.task, current_scope("panel"), Meter()
+
+    async def ask() -> tuple[dict[str, Any], str]:
+        try:
+            fields = await agent(
+                f"{prompt}\n{language_line(task.question)}",
+                schema=schema | {"additionalProperties": False},
+                model=model,
+                label=name,
+                max_attempts=1,
+                max_tokens=task.max_tokens,
+            )
+        except InvalidOutput as error:
+            build_on_failures(current_scope("panel"))  # it has served, so a resume must keep it
+            return {}, error.text.strip()
+        # A small model copies from its prompt, and the next reader would copy that in turn.
+        own = {key: _without_echoes(value, prompt) for key, value in fields.items()}
+        return fields, as_lines(own) or "Nothing to add."
+
+    with scope.nested(meters=(*scope.meters, meter)):
+        said = await attempts.trying(ask(), model, action, label=name, round=round)
+    if said is None:
+        return None
+    fields, text = said
+    attempts.history.append(
+        Attempt(model=model.name, text=text, action=action, label=name, round=round)
+    )
+    return View(name, text, fields, meter.usage.input_tokens + meter.usage.output_tokens)
+
+
+def _without_echoes(value: Any, prompt: str) -> Any:
+    if isinstance(value, list):
+        return [each for each in dict.fromkeys(value) if _without_echoes(each, prompt)]
+    is_long = isinstance(value, str) and len(value) > 40
+    return "" if is_long and " ".join(value.split()) in " ".join(prompt.split()) else value
+
+
+def _material(answer: Attempt, views: list[View]) -> str:
+    parts = [headed("The student's answer", answer.text), faults_of(answer)]
+    parts += [headed(f"The review by the {each.expert}", each.text) for each in views]
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,50 @@
+"""The panel's student. It writes plain text, so that any model can play the part."""
+
+import re
+from dataclasses import dataclass
+
+from assay.core.prompt import Prompt
+from assay.core.short_answer import short_answer
+from assay.core.task import Attempt, Kind
+from assay.parts.attempt_log import AttemptLog
+
+STUDENT = Prompt(
+    "panel.student",
+    """{question}
+
+Reply in three parts: "Analysis:" (what is being asked), "Reasoning:" and "Answer:".""",
+)
+
+_PART = re.compile(
+    r"(?im)^[\s#*]*(analysis|reasoning|(?:final )?answer|分析|推理|答案)[\s*]*[:：]\**"
+)
+_NAMES = {"分析": "analysis", "推理": "reasoning", "答案": "answer", "final answer": "answer"}
+
+
+@dataclass(frozen=True)
+class StudentAnswer:
+    """A part that the reply does not have is empty, except that `answer` is then all of `text`."""
+
+    analysis: str
+    reasoning: str
+    answer: str
+    confidence: float | None
+    text: str
+
+    @classmethod
+    def of(cls, made: Attempt, kind: Kind) -> "StudentAnswer":
+        _, *cut = _PART.split(made.text)
+        named = zip(map(str.lower, cut[::2]), cut[1::2], strict=True)
+        parts = {_NAMES.get(name, name): text.strip() for name, text in named}
+        answer = parts.get("answer") or short_answer(made.text, kind) or made.text
+        found = parts.get("analysis", ""), parts.get("reasoning", "")
+        return cls(*found, answer, made.confidence, made.text)
+
+
+def opening(attempts: AttemptLog) -> str:
+    """An answer that a program will read must not be dressed in parts."""
+    task = attempts.task
+    is_read = (
+        task.kind == "code" or task.solution_format or (task.verifier and task.kind == "general")
+    )
+    return task.question if is_read else attempts.render(STUDENT)

@@ -1,0 +1,36 @@
+"""What tuning found. Later releases may add fields."""
+
+from dataclasses import dataclass, field
+
+from assay.core.usage import Usage
+from assay.policy.policy import Policy
+from assay.tuning.evidence import Bin, Measured
+from assay.tuning.goal import Goal
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuningFigures:
+    """`summary` is the promise, or why there is none. There is a `policy` only if `certified`.
+
+    `stages`, `measured`, `curve` and `calibration` are the policy's, or else those of the one that
+    came nearest. They and the `baselines` are measured on the questions that did not choose it.
+    """
+
+    version: int = 1
+    certified: bool = False
+    summary: str
+    policy: Policy | None = None
+    goal: Goal
+    run_id: str | None = None
+    data: str
+    questions: int
+    chosen_on: int = 0
+    searched: int = 0
+    stages: list[str] = field(default_factory=list)
+    measured: Measured | None = None
+    baselines: list[Measured] = field(default_factory=list)
+    curve: list[Measured] = field(default_factory=list)
+    calibration: list[Bin] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    stopped: str | None = None
+    usage: Usage = field(default_factory=Usage)

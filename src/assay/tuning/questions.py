@@ -1,0 +1,64 @@
+"""The questions that a policy is tuned on, and the memory that it may use."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from assay.core.digest import digest_of
+from assay.core.short_answer import normalise
+from assay.core.task import Kind
+from assay.data.question import Question
+from assay.data.sources import Source, refuse
+from assay.learning.memory import Memory
+from assay.learning.snapshots import exported, restored
+from assay.memory.case import kept
+from assay.runtime.settings import Settings
+
+
+@dataclass(frozen=True)
+class TuningQuestions:
+    """`memory` is a snapshot, restored from `export`."""
+
+    questions: dict[str, Question]
+    memory: Memory | None
+    export: str
+    warnings: list[str]
+
+
+async def take_in(
+    source: Source, kind: Kind, memory: Memory | None, settings: Settings
+) -> TuningQuestions:
+    """Each question once, in an order that looks random, and none that memory has the answer to."""
+    rows, warnings = source.questions().values(), []
+    unique = {_key(each.question): each for each in reversed(rows)}
+    refuse(
+        [
+            f"{each.where} repeats the question of {first.where}, with another answer."
+            for each in rows
+            if _label(each) != _label(first := unique[_key(each.question)])
+        ]
+    )
+    if repeated := len(rows) - len(unique):
+        warnings.append(f"Rows that repeat a question ({repeated:,}) are left out.")
+
+    export = await exported(memory) if memory else ""
+    if memory and not export:
+        warnings.append(f"The memory {memory.namespace} is empty, so none is used.")
+    snapshot = await asyncio.to_thread(restored, export, settings, memory) if export else None
+    lessons = await snapshot.entries("lesson") if snapshot else []
+    taught = {_key(cue) for each in lessons for cue in each.cues}
+    questions = {
+        key: replace(each, kind=each.kind or kind)
+        for key, each in sorted(unique.items())
+        if not taught or _key(kept(each.question)) not in taught
+    }
+    if known := len(unique) - len(questions):
+        warnings.append(f"Questions that memory has lessons from ({known:,}) are left out.")
+    return TuningQuestions(questions, snapshot, export, warnings)
+
+
+def _label(question: Question) -> str:
+    return normalise(question.answer or "").casefold()
+
+
+def _key(question: str) -> str:
+    return digest_of(question.split())
