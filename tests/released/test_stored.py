@@ -1,0 +1,57 @@
+"""All that a release stored works in this one. `write.py` says how the records were made."""
+
+import logging
+from contextlib import nullcontext
+
+import pytest
+from released import dump, records, scenarios, surroundings
+
+
+@pytest.fixture(params=records.RELEASES, ids=lambda folder: folder.name)
+def release(request, location):
+    """Its folder of records. The store is as that release left it."""
+    dump.load(request.param, location)
+    return request.param
+
+
+@pytest.fixture
+def model():
+    with surroundings.model_server() as server:
+        yield server
+
+
+def outcome_of(scenario, *arguments):
+    """An error is a result too, so that one scenario does not hide the others."""
+    try:
+        return records.as_json(scenario(*arguments))
+    except Exception as error:
+        return repr(error)
+
+
+@pytest.mark.parametrize("group", scenarios.STORED)
+def test_a_stored_run_resumes_to_the_same_result_with_no_model_call(release, model, group):
+    in_place = group == "commands"
+    if in_place and surroundings.FOLDER.resolve() != surroundings.FOLDER:
+        pytest.skip("a command's job is known by its real path, and /tmp is a link here")
+    results, problems = records.read(release / "results.json.gz"), []
+    with surroundings.in_the_fixed_folder() if in_place else nullcontext():
+        scenarios.write_files(release)
+        for name, run_id in records.read(release / "runs.json").get(group, {}).items():
+            model.requests.clear()
+            now = outcome_of(scenarios.STORED[group][name], run_id)
+            problems += [f"{name} paid for {len(model.requests)} calls"] if model.requests else []
+            problems += records.differences([run_id, results[group][name]], now, name)[:3]
+    assert not problems, "\n".join(problems)
+
+
+@pytest.mark.parametrize("group", scenarios.FOLLOW_UPS)
+def test_what_was_stored_gives_the_release_s_results_and_requests(release, model, group, caplog):
+    runs, problems = records.read(release / "runs.json"), []
+    scenarios.write_files(release)
+    for name, then in records.read(release / "follow_ups.json.gz").get(group, {}).items():
+        now = outcome_of(scenarios.follow_up, group, name, runs, model)
+        changed = records.differences(then, now, name)[:3]
+        # A result may gain keys, but a request may not.
+        problems += changed or records.differences(now["requests"], then["requests"], f"new {name}")
+    assert not problems, "\n".join(problems)
+    assert not [each.getMessage() for each in caplog.records if each.levelno >= logging.WARNING]
