@@ -21,10 +21,10 @@ from vote_rules import FULL, PEER, RULES, replay
 from assay.policy.calibration import look_up
 from assay.tuning.evidence import calibrated
 from assay.tuning.goal import Goal
+from assay.tuning.plan import SAMPLES
 from assay.tuning.pool import NO_VOTE, TOKENS, Pool
 from assay.tuning.replay import Replayer
 from assay.tuning.search import search
-from assay.tuning.tuner import SAMPLES
 
 LIMITS = {"math500": (0.05, 0.1), "gpqa_diamond": (0.15, 0.2)}
 ACCURACY = {"math500": 0.9, "gpqa_diamond": 0.6}

@@ -47,6 +47,12 @@ with Server() as server:
         finally:
             serving.terminate()
 
+plugin = Path(__file__).parent.parent / "examples/plugin"
+subprocess.run([sys.executable, "-m", "pip", "install", "-qq", plugin], check=True)
+added = "--strategy", "recheck", "--grader", "contains", "--model", "canned:0.5"
+compared = json.loads(run("compare", "q.csv", *added, "--json").stdout)
+assert (compared["arms"][0]["score"], compared["arms"][0]["usage"]["calls"]) == (1, 2)
+
 no_pip = "import sys; sys.modules['pip'] = None; from assay.cli.main import main; main()"
 refused = subprocess.run([sys.executable, "-c", no_pip, "mcp"], capture_output=True)
 assert b"Run: uv pip" in refused.stderr

@@ -28,6 +28,7 @@ from .core.model import (
     ToolCall as ToolCall,
     ToolSpec as ToolSpec,
 )
+from .core.prompt import Prompt as Prompt
 from .core.task import Attempt as Attempt, Outcome as Outcome, Task as Task, Verdict as Verdict
 from .core.tool import tool as tool
 from .core.usage import Price as Price, Tokens as Tokens, Usage as Usage
@@ -68,6 +69,8 @@ from .kernel.flow import (
 from .kernel.git import Worktree as Worktree
 from .learning.feedback import feedback as feedback
 from .learning.memory import Memory as Memory
+from .parts.attempt_log import AttemptLog as AttemptLog
+from .parts.spec import StrategySpec as StrategySpec
 from .policy.policy import Policy as Policy
 from .providers.endpoint import Endpoint as Endpoint
 from .runtime.agent_types import (

@@ -97,6 +97,26 @@ async def test_thinking_can_be_turned_off(wire, server, monkeypatch):
     assert list(map(wire.thinks, server.requests)) == [not isinstance(wire, Anthropic), False]
 
 
+async def test_a_level_of_reasoning_beats_the_setting_that_turns_it_off(wire, server, monkeypatch):
+    server.script(wire.says("ok"))
+    monkeypatch.setenv("ASSAY_DISABLE_THINKING", "1")
+    for level in ("low", "high"):
+        await asking(reasoning=level).run()
+    assert list(map(wire.thinks, server.requests)) == [True, True]
+    assert server.requests[0] != server.requests[1]
+
+
+async def test_extra_body_is_merged_into_the_request(wire, server):
+    server.script(wire.says("ok"))
+
+    async def script():
+        for body in ({"labels": {"team": "a"}}, None):
+            await agent("q", extra_body=body)
+
+    await Workflow(script).run()
+    assert server.requests[0] == server.requests[1] | {"labels": {"team": "a"}}
+
+
 @pytest.mark.parametrize(("finish", "kind"), [("length", assay.CutOff), ("refused", assay.Refused)])
 async def test_an_unfinished_reply_is_a_failure_that_is_charged(wire, server, finish, kind):
     server.script(wire.says("half", finish))

@@ -6,7 +6,7 @@ import pytest
 from formats import Responses
 from loopback import completion, error, function_call
 
-from assay import Workflow, agent
+from assay import RequestError, Workflow, agent
 
 
 def greet(name: str = "you") -> str:
@@ -69,3 +69,23 @@ async def test_a_server_that_cuts_prompts_gets_one_warning(server, caplog):
     for _ in range(2):
         await asking("word " * 9000)
     assert caplog.text.count("OLLAMA_CONTEXT_LENGTH") == 1
+
+
+async def test_a_refused_level_is_an_error_but_a_model_without_levels_is_only_warned_of(
+    server, caplog
+):
+    def asking(level):
+        return Workflow(lambda: agent("q", reasoning=level)).run()
+
+    def refusing(code):
+        return error(400, "reasoning_effort is not supported", param="reasoning_effort", code=code)
+
+    server.script(refusing("unsupported_value"), "ok", refusing("unsupported_value"))
+    await asking("off")
+    with pytest.raises(RequestError, match="reasoning_effort is not supported"):
+        await asking("minimal")
+    server.script(refusing("unsupported_parameter"), "ok")
+    await asking("high")
+    sent = [each.get("reasoning_effort") for each in server.requests]
+    assert sent == ["none", None, "minimal", "high", None]
+    assert "does not take reasoning_effort" in caplog.text

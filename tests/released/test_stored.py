@@ -55,3 +55,15 @@ def test_what_was_stored_gives_the_release_s_results_and_requests(release, model
         problems += changed or records.differences(now["requests"], then["requests"], f"new {name}")
     assert not problems, "\n".join(problems)
     assert not [each.getMessage() for each in caplog.records if each.levelno >= logging.WARNING]
+
+
+def test_replies_from_unknown_settings_are_no_evidence_for_other_settings(
+    store, model, monkeypatch
+):
+    dump.load(first := records.RELEASES[0], str(store))
+    scenarios.write_files(first)
+    monkeypatch.setenv("ASSAY_DISABLE_THINKING", "true")
+    for name, run_id in records.read(first / "runs.json")["jobs"].items():
+        model.requests.clear()
+        scenarios.STORED["jobs"][name](run_id)
+        assert model.requests, name

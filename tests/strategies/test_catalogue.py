@@ -13,7 +13,7 @@ from oracle import lookup, play
 
 import assay
 from assay import Usage, Workflow, agent, events, solve
-from assay.strategies.registry import CATALOGUE
+from assay.strategies.registry import STRATEGIES
 from assay.testing import ScriptedModel
 
 NEEDS = {
@@ -33,7 +33,7 @@ OPTIONS = {
 ONE_ANSWER = ("single", "agentic")
 
 
-@pytest.fixture(params=CATALOGUE)
+@pytest.fixture(params=STRATEGIES.built_in)
 def name(request):
     return request.param
 
@@ -155,7 +155,7 @@ async def test_every_prompt_holds_the_question_whole_and_asks_for_its_language(n
 
 def test_the_command_lists_and_runs_every_strategy(cli, server):
     listed = json.loads(cli("strategies", "--json").stdout)
-    assert [each["name"] for each in listed] == list(CATALOGUE)
+    assert [each["name"] for each in listed] == list(STRATEGIES)
     assert all(each["does"] and each["adds"] and each["costs"] for each in listed)
     assert re.search(r"vote .*\n  adds .*\n  costs .*\n  options +n=24", cli("strategies").stdout)
 

@@ -138,7 +138,7 @@ async def test_a_named_strategy_is_chosen_when_only_it_works(caplog):
     found.policy.save("p.toml")
     outcome = await solve("Item 77?", policy="p.toml", **how)
     assert (outcome.status, outcome.short_answer, outcome.calibrated) == ("verified", "77", True)
-    with pytest.raises(UsageError, match="void: a prompt has changed"):
+    with pytest.raises(UsageError, match=r"void: the prompt repair\.revise has changed"):
         await solve("Item 77?", policy="p.toml", prompts={"repair.revise": "{question}"}, **how)
     with pytest.raises(UsageError, match="void: it was tuned with a check"):
         await solve("Item 77?", policy="p.toml", models=how["models"])
@@ -156,7 +156,7 @@ async def test_a_named_strategy_is_chosen_when_only_it_works(caplog):
         ([*questions(40), {"question": "No label?"}], {}, "Question 41: There is no answer"),
         ([*questions(40), Question("x", "1", verifier=bool)], {}, "has a check"),
         ([*questions(40), Question("Item 1?", "2")], {}, "Question 41 repeats .* Question 2"),
-        (questions(40), {"strategies": [print]}, "names"),
+        (questions(40), {"strategies": [divmod]}, "function of one argument"),
         (questions(40), {"strategies": ["repair"]}, "needs a check"),
         (questions(40), {"samples": 41}, "at most 40"),
         (questions(40), {"mean_usd": 1}, "needs a price"),

@@ -1,19 +1,19 @@
 """Run a recipe and print its outcome, for `assay solve` and `assay runs resume` alike."""
 
 import time
-from typing import Any
 
 from assay.cli.progress import ProgressDisplay
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import describe_usage, printable
+from assay.core.keys import masked_data
 from assay.core.task import Outcome
 from assay.core.usage import Limits
 from assay.kernel.run import Decision
 from assay.recipes.config import Config
 from assay.recipes.recipe import Recipe
 from assay.runtime.bridge import run_sync
-from assay.runtime.launch import new_run_id, run_options
-from assay.store.runs import RunHeader
+from assay.runtime.launch import Launch, new_run_id, run_options
+from assay.solving.problem import Problem
 
 _WHY = {
     "budget": " (the budget ended the strategy early, and this is the best so far)",
@@ -49,14 +49,19 @@ def run_recipe(
     resume: str | None = None,
     in_doubt: Decision = "stop",
 ) -> Outcome:
-    problem = recipe.problem(config)
-    stored: dict[str, Any] = recipe.model_dump(mode="json")
-    header = RunHeader(id=resume or new_run_id(), meta=problem.meta, limits=limits, recipe=stored)
     settings = recipe.settings(config)
-    options = run_options(recipe.workspace, in_doubt, progress)
+    problem = Problem(recipe.question, recipe.solve_options(config).with_memory(settings), settings)
+    launch = Launch(
+        settings=settings,
+        limits=limits,
+        options=run_options(recipe.workspace, in_doubt, progress),
+        run_id=resume or new_run_id(),
+        resume=bool(resume),
+        recipe=masked_data(recipe.model_dump(mode="json")),
+    )
     try:
         with progress:
-            return run_sync(lambda: problem.run(header, settings, options, resume=bool(resume)))
+            return run_sync(lambda: problem.run(launch))
     except KeyboardInterrupt:
         if progress.run_id:
             tell(f"Interrupted. To go on: assay runs resume {progress.run_id}")

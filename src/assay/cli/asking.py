@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from click.core import ParameterSource
 
 from assay.cli import options
+from assay.core.generation import Reasoning
 from assay.core.task import KINDS
 
 if TYPE_CHECKING:
@@ -14,12 +16,21 @@ if TYPE_CHECKING:
     from assay.recipes.config import Config
     from assay.recipes.recipe import Recipe
 
+
+def _if_given(context: click.Context, option: click.Parameter, value: Any) -> Any:
+    """A flag's default must not beat `assay.toml`."""
+    typed = context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT
+    return value if typed else None
+
+
 _FILE = click.Path(path_type=Path)
 _STRATEGY = click.option(
-    "--strategy", metavar="S", help="NAME[:key=value,...]; see `assay strategies`."
+    "--strategy",
+    metavar="S",
+    help="NAME[:key=value,...] (see `assay strategies`), or FILE.py:FUNCTION.",
 )
 _CONFIDENCE = click.option(
-    "--confidence", is_flag=True, help="Rate the answer by ten more samples."
+    "--confidence", is_flag=True, default=None, help="Rate the answer by ten more samples."
 )
 _MEMORY = click.option(
     "--memory",
@@ -33,7 +44,14 @@ _SHARED = [
     click.option(
         "--model", "models", multiple=True, metavar="M", help="provider:model. Repeat for a roster."
     ),
-    click.option("--type", "kind", type=click.Choice(KINDS), default="general", help="Its kind."),
+    click.option(
+        "--type",
+        "kind",
+        type=click.Choice(KINDS),
+        default="general",
+        callback=_if_given,
+        help="Its kind.",
+    ),
     click.option(
         "--tests",
         type=_FILE,
@@ -86,7 +104,14 @@ _SHARED = [
         help="How meanings are compared: auto, none, judge, nli[:MODEL].",
     ),
     options.namespace,
+    click.option("--instructions", metavar="TEXT|@FILE", help="The system message."),
     options.max_tokens,
+    click.option("--temperature", type=float, metavar="X", help="For every answer."),
+    click.option("--top-p", type=float, metavar="X", help="For every answer."),
+    click.option(
+        "--reasoning", type=click.Choice(get_args(Reasoning)), help="How much a model thinks first."
+    ),
+    click.option("--extra-body", metavar="JSON", help="Merged into every request."),
     options.budget,
     click.option("--seed", type=int, metavar="N", help="Make sampling repeatable."),
 ]
@@ -98,36 +123,61 @@ for_every_arm = options.together(*_SHARED)
 
 
 def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recipe", "Limits"]:
-    """`flags` are the values of those options. They beat the settings."""
+    """`flags` are the values of those options, which beat the settings. Others are ignored."""
     from assay.core.arguments import require_text
     from assay.core.usage import UNITS, limits_of
     from assay.policy.policy import Policy
     from assay.recipes.recipe import Recipe, custom_hosts
+    from assay.strategies.registry import STRATEGIES
 
     require_text("The question", question)
-    flags = dict(flags)
-    limits = limits_of(**dict(config.budget)) | limits_of(**{u: flags.pop(u) for u in UNITS})
-    if policy := flags.pop("policy", None):  # only a flag can be at odds with it
-        flags["policy"] = policy.expanduser().absolute()
-        unset = ("strategy", "criteria", "entailment", "memory", "model", "generator", "judge")
-        config = config.model_copy(update={n: type(config).model_fields[n].default for n in unset})
-    for name in ("strategy", "criteria", "entailment", "memory", "namespace"):
-        flags[name] = getattr(config, name) if flags[name] is None else flags[name]
-    flags["judge"] = flags["judge"] or config.judge or (None if flags["models"] else config.model)
-    flags["models"] = [*(flags["models"] or filter(None, [config.generator or config.model]))]
-    needs_tools = flags["strategy"].partition(":")[0].strip() == "agentic" and not flags["mcp"]
-    flags["tools"] = flags["tools"] or config.tools or (["read"] if needs_tools else [])
-    flags["workspace"] = flags["workspace"].expanduser().absolute()
-    timeout = flags.pop("check_timeout")
-    asked = [*flags["models"], flags["judge"], *(Policy.load(policy).models if policy else ())]
+    limits = limits_of(**dict(config.budget)) | limits_of(**{u: flags[u] for u in UNITS})
+    policy, timeout = flags.get("policy"), flags["check_timeout"]
+    chosen = _options(flags, config, under_policy=bool(policy))
+    spec = STRATEGIES.get(chosen.get("strategy", "").partition(":")[0].strip())
+    needs_tools = spec and spec.needs == "tools" and not flags["mcp"]
+    asked = [*chosen.get("models", ()), chosen.get("judge")]
     recipe = Recipe(
         question=question.strip(),
-        prompts=dict(config.prompts),
+        options=chosen,
+        namespace=config.namespace if flags["namespace"] is None else flags["namespace"],
         experts=dict(config.experts),
         folder=Path.cwd(),
         sandbox=config.sandbox if timeout is None else replace(config.sandbox, timeout=timeout),
         prices=dict(config.prices),
-        hosts=custom_hosts(asked, config),
-        **flags,
+        hosts=custom_hosts([*asked, *(Policy.load(policy).models if policy else ())], config),
+        tools=[*(flags["tools"] or config.tools or ["read"] * bool(needs_tools))],
+        workspace=flags["workspace"].expanduser().absolute(),
+        policy=policy and policy.expanduser().absolute(),
+        **{name: flags[name] for name in ("tests", "checks", "schemas", "whole_reply", "mcp")},
     )
     return recipe, limits
+
+
+def _options(flags: dict[str, Any], config: "Config", under_policy: bool) -> dict[str, Any]:
+    """A flag sets the field of `SolveOptions` that has its name."""
+    from assay.core.files import text_or_file
+    from assay.core.generation import checked_body
+    from assay.core.option import options_in
+    from assay.recipes.recipe import Recipe, only_set
+    from assay.solving.options import SolveOptions
+
+    known = options_in(SolveOptions)
+    usual = {
+        **config.options,
+        "strategy": config.strategy,
+        "memory": config.memory,
+        "models": [*filter(None, [config.generator or config.model])],
+        "judge": config.judge or (None if flags["models"] else config.model),
+    }
+    if under_policy:  # only a flag can be at odds with it
+        usual = {name: value for name, value in usual.items() if known[name].pin == "never"}
+    given = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in flags.items()
+        if name in known and name not in Recipe.model_fields and value not in (None, ())
+    }
+    chosen = {"memory": "auto", "prompts": dict(config.prompts), **usual, **given}
+    chosen["instructions"] = text_or_file(chosen.get("instructions", ""), "the instructions")
+    chosen["extra_body"] = checked_body(chosen.get("extra_body"))
+    return only_set(chosen)

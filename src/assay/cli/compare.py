@@ -1,13 +1,16 @@
 """`assay compare`, and `assay study`, which is the same with its arms and data chosen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from assay.cli import options
 from assay.cli.asking import for_every_arm
-from assay.cli.jobs import graded_options, job_options, temporal_option
-from assay.cli.terminal import show
+from assay.cli.jobs import EXIT_STOPPED, graded_options, job_options, temporal_option
+from assay.cli.terminal import show, tell
+from assay.core.describe import describe_usage
+from assay.core.errors import GO_ON
 
 _how_to_compare = options.together(
     for_every_arm,
@@ -62,11 +65,9 @@ def compare(data: str, strategies: tuple[str, ...], **flags: Any) -> int:
     DATA is a JSON Lines, JSON, CSV, TSV or xlsx file with the columns question and answer, or a
     name from `assay data list`. The same command again goes on where it stopped.
     """
-    from assay.cli.comparing import run_comparison
-
     if not strategies and not flags["policy"]:
         raise click.UsageError("Give a --strategy to compare, or a --policy.")
-    return run_comparison(data, strategies, flags)
+    return _compare(data, strategies, flags)
 
 
 @click.command()
@@ -75,7 +76,6 @@ def compare(data: str, strategies: tuple[str, ...], **flags: Any) -> int:
 @_how_to_compare
 def study(name: str | None, data: str | None, **flags: Any) -> int:
     """Run the ready-made comparison NAME. With no NAME, list them."""
-    from assay.cli.comparing import run_comparison
     from assay.evaluation.studies import STUDIES
 
     if name is None:
@@ -86,4 +86,45 @@ def study(name: str | None, data: str | None, **flags: Any) -> int:
     if len(set(flags["models"])) < chosen.models > 1:
         raise click.UsageError(f"This study needs a roster: give --model {chosen.models} times.")
     flags["all_pairs"] |= chosen.all_pairs
-    return run_comparison(data or chosen.data, chosen.arms, flags)
+    return _compare(data or chosen.data, chosen.arms, flags)
+
+
+def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int:
+    """Returns the exit code."""
+    from assay.cli.job_command import JobCommand
+    from assay.evaluation.advice import mostly_failed
+    from assay.evaluation.arms import arms_of
+    from assay.evaluation.plan import ComparisonPlan
+    from assay.policy.policy import Policy
+    from assay.recipes.config import load_config
+    from assay.recipes.recipe import custom_hosts
+    from assay.runtime.models import roster_of
+    from assay.strategies.registry import find_strategy
+
+    path, config = flags.setdefault("policy", None), load_config()
+    policy = Policy.load(path) if path else None
+    flags["models"] = flags["models"] or tuple(policy.models if policy else ())
+    job = JobCommand(data, flags, config, graded=True)
+    arms = arms_of(strategies, job.options.models or None)
+    work = ComparisonPlan(
+        source=job.source,
+        options=job.options,
+        strategies=arms,
+        policy=policy,
+        memory=flags["memory"] or {"on": "frozen"}.get(config.memory, config.memory),  # type: ignore[arg-type]
+        **{name: flags[name] for name in ("grader", "repeats", "margin", "baselines", "all_pairs")},
+    )
+    # With another limit, budget, grader or policy, it is still the same comparison.
+    hosts = custom_hosts([str(m) for each in arms for m in roster_of(each.models)], config)
+    job.find_run("compare", [each.name for each in arms], job.recipe.signature, hosts)
+    job.recipe.hosts |= hosts
+    if (result := job.run(work, [find_strategy(each.strategy).text for each in arms])) is None:
+        return 0
+    job.tell_spent(result.usage)
+    if result.grading_usage.calls:
+        tell(f"Of that, on grading: {describe_usage(result.grading_usage)}")
+    if result.stopped:
+        tell(f"error: {result.stopped} {GO_ON}")
+    job.present(result)
+    failed = any(mostly_failed(each) or not each.n for each in result.arms)
+    return EXIT_STOPPED if result.stopped else int(failed)

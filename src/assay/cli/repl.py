@@ -27,6 +27,7 @@ from assay.core.task import KINDS, Kind, Outcome
 from assay.learning.remembering import memory_of
 from assay.recipes.config import load_config
 from assay.runtime.models import EMBEDDED
+from assay.solving.options import SolveOptions
 from assay.strategies.registry import find_strategy
 
 # For each type: a question, and its answer if it has just one.
@@ -105,7 +106,7 @@ class Shell:
         if kind and kind not in KINDS:
             raise UsageError(f"There is no type {kind!r}. Choose from {', '.join(KINDS)}.")
         self._flags["kind"] = kind or self._flags["kind"]
-        tell(f"The type is {self._flags['kind']}.")
+        tell(f"The type is {self._flags['kind'] or self._config.options.get('kind', 'general')}.")
 
     def feedback(self, words: str) -> None:
         """correct | wrong [RIGHT ANSWER]: teach memory about the last answer"""
@@ -137,12 +138,14 @@ class Shell:
     def status(self, _: str) -> None:
         """: show the settings and the memory"""
         recipe, limits = plan("status", self._flags, self._config)
+        options = SolveOptions.of(**recipe.options)
         rows = {
-            "models": ", ".join(recipe.models) or ("the policy's" if recipe.policy else EMBEDDED),
-            "strategy": str(recipe.policy or recipe.strategy),
-            "type": recipe.kind,
+            "models": ", ".join(map(str, options.models))
+            or ("the policy's" if recipe.policy else EMBEDDED),
+            "strategy": str(recipe.policy or options.strategy.text),
+            "type": options.kind,
             "budget": ", ".join(f"{total:g} {unit}" for unit, total in limits.items()) or "none",
-            "memory": recipe.memory.replace("auto", "on for the panel"),
+            "memory": str(options.memory).replace("auto", "on for the panel"),
         }
         show("\n".join(f"{name:10} {text}" for name, text in rows.items()))
         show(describe_status(asyncio.run(memory_of(self._config).status())))

@@ -102,7 +102,7 @@ def resume(
     from assay.cli.answering import answer
     from assay.core.usage import limits_of
     from assay.recipes.config import load_config
-    from assay.recipes.recipe import Recipe
+    from assay.recipes.recipe import Recipe, only_set
     from assay.store.runs import find_run
 
     with _store() as database:
@@ -122,9 +122,7 @@ def resume(
     config = load_config(recipe.folder).model_copy(update={"store": load_config().store})
     recipe.require_servers(config, f"Run {record.id}")
     recipe.prices |= config.prices
-    recipe.strategy = strategy or recipe.strategy
-    if max_tokens is not None:
-        recipe.max_tokens = max_tokens
+    recipe.options |= only_set({"strategy": strategy or None, "max_tokens": max_tokens})
     limits = record.limits | limits_of(**budget)
     return answer(
         recipe,

@@ -71,6 +71,7 @@ def mcp(**flags: Any) -> None:
 def _service(flags: dict[str, Any]) -> "SolveService":
     from assay.policy.policy import Policy
     from assay.recipes.config import load_config
+    from assay.runtime.launch import Launch, run_options
     from assay.server.service import SolveService
 
     policies = {}
@@ -81,5 +82,10 @@ def _service(flags: dict[str, Any]) -> "SolveService":
         policies[name] = Policy.load(file)
     config = load_config()
     recipe, limits = plan("-", flags | {"strategy": "auto", "confidence": False}, config)
-    settings = recipe.settings(config).model_copy(update={"memory": recipe.memory})
-    return SolveService(recipe.arguments(config), policies, limits, settings, recipe.workspace)
+    options = recipe.solve_options(config)
+    launch = Launch(
+        settings=recipe.settings(config).model_copy(update={"memory": options.memory}),
+        limits=limits,
+        options=run_options(recipe.workspace, "stop", None),
+    )
+    return SolveService(options, policies, launch)

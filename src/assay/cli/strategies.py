@@ -16,20 +16,20 @@ WIDTH = 96
 @options.as_json
 def strategies(prompts: bool, as_json: bool) -> None:
     """List the strategies: what each adds to one call, its cost and its options."""
-    from assay.strategies.registry import CATALOGUE, all_prompts, options_of, summary_of
+    from assay.strategies.registry import STRATEGIES, known_prompts
 
     if prompts:
-        texts = {name: each.text for name, each in sorted(all_prompts().items())}
+        texts = {name: each.text for name, each in sorted(known_prompts().items())}
         entries = (f"\"{name}\" = '''\n{text}'''" for name, text in texts.items())
         show_json(texts) if as_json else show("\n\n".join(["[prompts]", *entries]))
         return
     listed: list[dict[str, Any]] = [
         {
             "name": name,
-            **summary_of(name),
-            "options": {key: each.default for key, each in options_of(name).items()},
+            **{key: getattr(spec, key) for key in ("does", "adds", "costs")},
+            "options": {key: _plain(each.default) for key, each in spec._options.items()},
         }
-        for name in CATALOGUE
+        for name, spec in STRATEGIES.working().items()
     ]
     show_json(listed) if as_json else show("\n\n".join(map(_describe, listed)))
 
@@ -44,14 +44,24 @@ def _describe(entry: dict[str, Any]) -> str:
     ]
     return "\n".join(
         textwrap.fill(
-            text.replace("`", ""), WIDTH, initial_indent=f"{head:13}", subsequent_indent=" " * 13
+            text.replace("`", "") or "(no description)",
+            WIDTH,
+            initial_indent=f"{head:13}",
+            subsequent_indent=" " * 13,
         )
         for head, text in rows
-        if text
+        if text or head == entry["name"]
     )
+
+
+def _plain(default: object) -> object:
+    """A plug-in's option can have any default, or none."""
+    listed = isinstance(default, tuple) and all(isinstance(each, str) for each in default)
+    return default if listed or isinstance(default, str | int | float) else None
 
 
 def _setting(name: str, default: object) -> str:
     if default is None:
         return name
-    return f"{name}={'|'.join(default) if isinstance(default, tuple) else str(default).lower()}"
+    shown = "|".join(default) if isinstance(default, tuple) else str(default)
+    return f"{name}={shown.lower() if isinstance(default, bool) else shown}"

@@ -51,7 +51,7 @@ def share(text: str) -> float:
     "strategies",
     multiple=True,
     metavar="S",
-    help="Also try NAME[:key=value,...][@MODEL], alone and after a cheap stage.",
+    help="Also try this arm of `assay compare`, alone and after a cheap stage.",
 )
 @for_every_arm
 @click.option(
@@ -73,28 +73,28 @@ def tune(data: str, out: Path, **flags: Any) -> int:
     command goes on where it stopped, and another goal costs nothing more. Exit status: 0 a policy
     is certified and written, 1 nothing can be promised, 2 wrong usage, 3 the provider failed.
     """
-    from assay.cli.grading import Graded, require_writable
+    from assay.cli.job_command import JobCommand, require_writable
     from assay.policy.policy import require_replaceable
+    from assay.recipes.config import load_config
     from assay.tuning.goal import Goal
-    from assay.tuning.tuner import Tuner
+    from assay.tuning.plan import TuningPlan
 
     require_writable(out := out.expanduser())
     require_replaceable(out)
     if out.name == "assay.toml" or (flags["report"] and flags["report"].resolve() == out.resolve()):
         raise click.UsageError(f"{out} has another use. Choose another name for the policy.")
-    job = Graded.of(data, flags)
-    asked = job.asked
-    tuner = Tuner(
+    job = JobCommand(data, flags, load_config(), graded=True)
+    work = TuningPlan(
         source=job.source,
-        goal=Goal(**{name: asked[name] for name in _GOAL}),
-        samples=asked["samples"],
-        strategies=asked["strategies"],
-        grader=job.grader,
-        arguments=job.recipe.arguments(job.config) | {"memory": asked["memory"]},
+        options=job.options.changed(memory=flags["memory"]),
+        goal=Goal(**{name: flags[name] for name in _GOAL}),
+        **{name: flags[name] for name in ("samples", "strategies", "grader")},
     )
     # Samples are found by what was asked of which model, so the models can change.
-    if (found := job.run(tuner, [job.recipe.hosts])) is None:
+    job.find_run("tune", job.recipe.hosts)
+    if (found := job.run(work)) is None:
         return 0
+    job.tell_spent(found.usage)
     if found.stopped:
         tell(f"warning: {found.stopped} {GO_ON}")
     if found.policy:

@@ -38,7 +38,7 @@ def worker(address: str | None) -> None:
         await work(
             address,
             config,
-            lambda setup: WorkerRecipe.model_validate(setup).kit(config),
+            lambda setup: WorkerRecipe.model_validate(setup).environment(config),
             stop,
             lambda where: tell(f"Working as {where}. Ctrl-C stops it."),
         )

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from assay.cluster.ledger import SharedLedger
-from assay.cluster.order import POLICY, JobBrief, OrderResult, WorkOrder
+from assay.cluster.order import JobBrief, OrderResult, WorkOrder
 from assay.cluster.temporal import MAX_ATTEMPTS, QUEUE, Delivery, connect
 from assay.core.errors import GO_ON, StoreError, UsageError
 from assay.core.keys import masked
@@ -19,10 +19,9 @@ from assay.core.usage import Charge
 from assay.data.question import Question
 from assay.jobs.job import Job
 from assay.jobs.method import Method
-from assay.jobs.trial import Trial, failed_trial, stored_trial
+from assay.jobs.trial import Trial, failed_trial, stands, stored_trial
 from assay.learning.memory import Memory
-from assay.policy.cascade import Cascade
-from assay.runtime.models import roster_of
+from assay.solving.options import described
 from assay.store import orders
 from assay.store.runs import charge_of, withdraw_orders
 
@@ -40,21 +39,20 @@ _PASSING = (
 
 
 @asynccontextmanager
-async def dispatching(
-    address: str, setup: dict[str, Any], functions: Mapping[str, Any], job: Job
-) -> AsyncIterator[None]:
-    """`functions` are the strategies that are no text, under the names that workers know."""
+async def dispatching(address: str, setup: dict[str, Any], job: Job) -> AsyncIterator[None]:
     client, run, database = await connect(address), job.run, job.database
     brief = JobBrief(
         token=secrets.token_hex(8),
         name=run.header.meta["name"],
         limits=run.ledger.limits,
+        trusts_old_replies=run.options.trusts_old_replies,
         setup=setup,
     )
     posted = brief.model_dump(mode="json")
     claim = await database.ask(orders.post_brief, run.lease, posted, run.ledger.spent)
     run.ledger = ledger = SharedLedger(run.ledger, claim, job.settings.worker_timeout)
-    job.crew = crew = Dispatcher(job, client, brief.token, functions)
+    crew = Dispatcher(job, client, brief.token)
+    job.dispatch = crew.answer
     job.width = max(job.width, IN_HAND)
     chores = [asyncio.create_task(each) for each in (ledger.keep_claim(), crew.mind_the_wait())]
     try:
@@ -67,8 +65,8 @@ async def dispatching(
 
 
 class Dispatcher:
-    def __init__(self, job: Job, client: Client, token: str, functions: Mapping[str, Any]) -> None:
-        self._job, self._client, self._token, self._functions = job, client, token, functions
+    def __init__(self, job: Job, client: Client, token: str) -> None:
+        self._job, self._client, self._token = job, client, token
         self._ask, self._lease = job.database.ask, job.run.lease
         self._out = 0
         self._heard = self._withdrawn = False
@@ -78,8 +76,10 @@ class Dispatcher:
     ) -> Trial | None:
         job, member = self._job, self._job.member_id(key)
         known, before = await self._ask(self._on_record, member, identity)
-        if known or job.halted:
+        if known and stands(method.options):
             return known
+        if job.halted:
+            return None
         order = self._order(method, key, identity, question, changes).model_dump(mode="json")
         await self._ask(orders.place_order, self._lease, order_id := secrets.token_hex(12), order)
         worker = await self._deliver(order_id)
@@ -123,7 +123,7 @@ class Dispatcher:
     def _on_record(self, member: str, identity: str) -> tuple[Trial | None, Charge]:
         database = self._job.database
         known = stored_trial(database, member, identity)
-        return known, Charge() if known else charge_of(database, member)
+        return known, charge_of(database, member)
 
     async def _deliver(self, order_id: str) -> str | None:
         """The worker that ended it, or None if none could."""
@@ -154,18 +154,14 @@ class Dispatcher:
     def _order(
         self, method: Method, key: Any, identity: str, question: Question, changes: dict[str, Any]
     ) -> WorkOrder:
-        strategy, models, memory = (method.given.get(n) for n in ("strategy", "models", "memory"))
-        if isinstance(strategy, Cascade):
-            strategy = POLICY
-        elif not isinstance(strategy, str):
-            strategy = next(name for name, each in self._functions.items() if each is strategy)
+        memory = method.options.memory
         check: Any = question.verifier  # a row can bring only asserts
         return WorkOrder(
             token=self._token,
             key=key,
             identity=identity,
-            strategy=strategy,
-            models=models and [getattr(each, "name", str(each)) for each in roster_of(models)],
+            strategy=str(method.options.strategy.text),
+            models=described(method.options.models) or None,
             memory=(memory.namespace, memory.frozen) if isinstance(memory, Memory) else str(memory),
             toolless=method.toolless,
             changes=changes,

@@ -11,8 +11,6 @@ from assay.jobs.trial import Trial
 from assay.kernel.transcript import error_data
 from assay.verifiers import Sandbox
 
-POLICY = "policy"  # as an order's strategy
-
 
 class JobBrief(BaseModel):
     """What a job's orders share. `token` is new each time that the job is resumed.
@@ -24,6 +22,7 @@ class JobBrief(BaseModel):
     token: str
     name: str
     limits: Limits
+    trusts_old_replies: bool = True
     setup: dict[str, Any]
 
 

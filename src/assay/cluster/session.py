@@ -17,23 +17,23 @@ from assay.kernel.ledger import Ledger
 from assay.kernel.run import Run
 from assay.learning.memory import Memory
 from assay.learning.remembering import memory_of
-from assay.runtime.launch import launching
+from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
+from assay.solving.options import SolveOptions
 from assay.store.database import Database
-from assay.store.runs import RunHeader
 from assay.verifiers import asserts
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerEnvironment:
-    """What a brief's setup comes to on this machine. `arguments` are `solve`'s.
+    """What a brief's setup comes to on this machine.
 
-    `options` are `RunOptions`' fields. `tools_for` gives those that a data set has for a question.
+    `tools_for` gives those that a data set has for a question.
     """
 
-    arguments: Mapping[str, Any]
+    options: SolveOptions
     settings: Settings
-    options: Mapping[str, Any]
+    run_options: Mapping[str, Any]
     find_strategy: Callable[[str], Any]
     tools_for: Callable[[str], Any]
 
@@ -42,7 +42,7 @@ Equip = Callable[[dict[str, Any]], WorkerEnvironment]
 
 
 class WorkerSession:
-    """`users` counts the orders that are on it."""
+    """A worker's models, checks and tools for one job. `users` counts the orders under way."""
 
     def __init__(self, database: Database) -> None:
         self.users, self.used_at = 0, time.monotonic()
@@ -55,47 +55,54 @@ class WorkerSession:
         async with self._opening:
             if self._opened is None:
                 brief = await self._database.ask(read)
-                kit = await asyncio.to_thread(equip, brief.setup)
-                header = RunHeader(id=job, meta={"name": brief.name}, limits=brief.limits)
-                launch = launching(header, kit.settings, **kit.options)
-                run = (await self._stack.enter_async_context(launch)).run
+                here = await asyncio.to_thread(equip, brief.setup)
+                launch = Launch(
+                    settings=here.settings,
+                    limits=brief.limits,
+                    options=here.run_options,
+                    run_id=job,
+                )
+                preparing = launch.prepared(
+                    {"name": brief.name}, trusts_old_replies=brief.trusts_old_replies
+                )
+                run = await self._stack.enter_async_context(preparing)
                 self._stack.push_async_callback(run.toolsets.close)
-                self._opened = kit, run
+                self._opened = here, run
         return self._opened[1].ledger
 
     async def answer(self, order: WorkOrder, ledger: Ledger) -> OrderResult:
         assert self._opened is not None
-        kit, shared = self._opened
+        here, shared = self._opened
         stand_in = Run(shared.header, shared.options, shared)
         stand_in.ledger = ledger
-        job = Job(stand_in, self._database, kit.settings)
+        job = Job(stand_in, self._database, here.settings)
         question = Question(order.question, kind=order.kind, criteria=order.criteria)
         if order.tests:
             source, setup, sandbox = order.tests
             question = replace(question, verifier=asserts(source, setup=setup, sandbox=sandbox))
         if order.own_tools:
-            question = replace(question, tools=kit.tools_for(order.question))
-        problem = self._method(kit, order).problem(question, **order.changes)
-        trial = await try_out(job, problem, order.key, order.identity, order.question)
+            question = replace(question, tools=here.tools_for(order.question))
+        problem = self._method(here, order).problem(question, **order.changes)
+        trial = await try_out(job, problem, order.key, order.identity)
         return OrderResult(trial=trial, halted=StoredError.of(job.halted) if job.halted else None)
 
     async def close(self) -> None:
         await self._stack.aclose()
 
-    def _method(self, kit: WorkerEnvironment, order: WorkOrder) -> Method:
+    def _method(self, here: WorkerEnvironment, order: WorkOrder) -> Method:
         name = digest_of(order.strategy, order.models, order.memory, order.toolless)
         if name not in self._methods:
-            own = {
-                "strategy": kit.find_strategy(order.strategy),
-                "models": order.models,
-                "memory": order.memory
+            options = here.options.changed(
+                strategy=here.find_strategy(order.strategy),
+                models=order.models,
+                memory=order.memory
                 if isinstance(order.memory, str)
-                else _memory(kit, *order.memory),
-            }
-            self._methods[name] = Method({**kit.arguments, **own}, kit.settings, order.toolless)
+                else _memory(here, *order.memory),
+            )
+            self._methods[name] = Method(options, here.settings, order.toolless)
         return self._methods[name]
 
 
-def _memory(kit: WorkerEnvironment, namespace: str, frozen: bool) -> Memory:
+def _memory(here: WorkerEnvironment, namespace: str, frozen: bool) -> Memory:
     mode = "frozen" if frozen else "on"
-    return memory_of(kit.settings.model_copy(update={"memory": mode}), namespace)
+    return memory_of(here.settings.model_copy(update={"memory": mode}), namespace)

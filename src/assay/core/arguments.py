@@ -16,6 +16,11 @@ def require_integer(name: str, value: object, least: int = 1) -> None:
         raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
+def require_choice(choices: tuple[str, ...], name: str, value: object) -> None:
+    if value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
 def require_number(name: str, value: object, *, zero: bool = True, most: float = math.inf) -> None:
     """Refuse anything but a finite number from 0 (itself only if `zero`) to `most`."""
     if (

@@ -1,7 +1,7 @@
 """An expert on the panel is data: what it looks for, and the fields of its view."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -34,6 +34,13 @@ class Expert:
         kinds = self.returns.values() if isinstance(self.returns, Mapping) else ()
         if not kinds or not all(each in get_args(Field) for each in kinds):
             raise UsageError(f'What {self.name} returns maps names to "text", "list" or "score".')
+
+
+def listed_experts(experts: object) -> tuple[Expert, ...]:
+    listed = tuple(experts) if isinstance(experts, Iterable) else (experts,)
+    if not all(isinstance(each, Expert) for each in listed):
+        raise UsageError('experts should look like [Expert("pharmacist", "wrong doses")].')
+    return listed
 
 
 EXPERTS = (

@@ -45,3 +45,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")
+
+
+def text_or_file(value: str, what: str) -> str:
+    """`@FILE` is the text that the file holds, and `@@` starts a text with one `@`."""
+    if not value.startswith("@") or value.startswith("@@"):
+        return value.removeprefix("@")
+    path = Path(value[1:]).expanduser()
+    if not (text := read_text(path, what).replace("\r\n", "\n").strip()):
+        raise UsageError(f"{path} is empty, and should hold {what}.")
+    return text

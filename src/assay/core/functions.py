@@ -15,7 +15,8 @@ FUNCTION = re.compile(r"(.+\.py):(\w+)(?:@(.+))?")
 def function_in(file: str, name: str) -> Callable[..., Any]:
     """The file runs as a script does, with its folder on the path."""
     path = Path(file).expanduser().absolute()
-    sys.path.insert(0, str(path.parent))
+    if sys.path[:1] != [str(path.parent)]:
+        sys.path.insert(0, str(path.parent))
     try:
         function = runpy.run_path(str(path), run_name=path.stem).get(name)
     except Exception as error:  # it is the user's program

@@ -2,10 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from assay.core.generation import Generation, Reasoning
 from assay.core.throttle import Throttle
 from assay.core.tool_call import ToolCall as ToolCall
 from assay.core.usage import Pricing, Tokens
@@ -54,6 +55,8 @@ class Request:
     top_p: float | None = None
     seed: int | None = None
     tools: tuple[ToolSpec, ...] = ()
+    reasoning: Reasoning | None = None
+    extra_body: Mapping[str, Any] | None = None
 
     @property
     def prompt(self) -> str:
@@ -90,6 +93,8 @@ class Model(ABC):
     timeout: float | None = None
     _throttle: Throttle | None = None  # shared by every model of its endpoint
     _origin: str | None = None  # the same for all the names of one model at one server
+    _defaults = Generation()  # for what a request leaves unset
+    _conditions: Mapping[str, Any] = {}  # the settings that it was opened with, if not the usual
     _vendor: str | None = None  # its `gen_ai.provider.name`, if not the prefix of its name
 
     @abstractmethod

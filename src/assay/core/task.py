@@ -1,12 +1,18 @@
 """What a strategy is given and what it returns."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, Literal, Protocol, get_args
 
-from assay.core.expert import Expert
+from assay.core.arguments import require_choice, require_text
+from assay.core.errors import UsageError
+from assay.core.expert import Expert, listed_experts
+from assay.core.generation import Generation, GenerationKeywords
 from assay.core.model import Model
-from assay.core.tool import Toolset
+from assay.core.option import option
+from assay.core.tool import Tools, Toolset, listed_tools
 from assay.core.usage import Usage
 
 Kind = Literal["general", "math", "logic", "knowledge", "code"]
@@ -69,26 +75,52 @@ class Recalled:
     tallies: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
+_require_string = partial(require_text, empty=True)
+
+
+def _trimmed(text: Any) -> Any:
+    return text.strip() or None if isinstance(text, str) else text
+
+
+def _require_entailment(name: str, value: Any) -> None:
+    if not re.fullmatch("auto|none|judge|nli(:.+)?", str(value)):
+        raise UsageError(f"{name} is auto, none, judge, nli or nli:MODEL, not {value!r}.")
+
+
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class TaskOptions(Generation):
+    """The options that reach a strategy as they were given."""
+
+    kind: Kind = option("general", check=partial(require_choice, KINDS), pin="apart")
+    tools: tuple[Callable[..., Any] | Toolset, ...] = option((), convert=listed_tools, pin="apart")
+    instructions: str = option("", check=_require_string)
+    solution_format: str = option("", check=_require_string)
+    criteria: str | None = option(None, convert=_trimmed, check=_require_string)
+    judge: str | Model | None = option(None, convert=_trimmed, pin="strategy")
+    entailment: str = option("auto", check=_require_entailment, pin="strategy")
+    experts: tuple[Expert, ...] = option((), convert=listed_experts, pin="apart")
+
+
+class TaskKeywords(GenerationKeywords, total=False):
+    kind: Kind
+    tools: Tools | None
+    instructions: str
+    solution_format: str
+    criteria: str | None
+    judge: str | Model | None
+    entailment: str
+    experts: Iterable[Expert]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(TaskOptions):
     """A question and the means to answer it. It never holds the gold answer."""
 
     question: str
     models: tuple[Model, ...]
-    kind: Kind = "general"
     verifier: Check | None = None
-    tools: tuple[Callable[..., Any] | Toolset, ...] = ()
-    instructions: str = ""
-    solution_format: str = ""
-    max_tokens: int | None = None
-    temperature: float | None = None  # for every answer, whatever the strategy would choose
-    top_p: float | None = None
-    criteria: str | None = None
     scorer: Check | None = None
-    judge: str | Model | None = None
-    entailment: str = "auto"
     prompts: Mapping[str, str] = field(default_factory=dict)
-    experts: tuple[Expert, ...] = ()
     recalled: Recalled = field(default_factory=Recalled)
 
 

@@ -31,7 +31,7 @@ MAX_THREADS = 64
 # The names that every provider accepts.
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
-_MARK = "_assay_tool"
+MARK = "_assay_tool"
 _SCALARS = (str, int, float, bool, type(None))
 
 
@@ -100,7 +100,7 @@ def tool(
             run_async if inspect.iscoroutinefunction(function) else run
         )
         marks = _marks(function) | {key: value for key, value in given.items() if value}
-        setattr(marked, _MARK, marks)
+        setattr(marked, MARK, marks)
         return marked
 
     return mark if function is None else mark(function)
@@ -168,7 +168,7 @@ _kept = functools.lru_cache(256)(_described)
 
 
 def _marks(function: Any) -> dict[str, Any]:
-    if marks := getattr(function, _MARK, None):
+    if marks := getattr(function, MARK, None):
         return dict(marks)
     if isinstance(function, functools.partial):
         return _marks(function.func)

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, Literal
 
 from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.task import Strategy
-from assay.policy.cascade import Cascade
+from assay.parts.spec import ChosenStrategy
 from assay.runtime.models import Roster, roster_of
-from assay.strategies.registry import find_strategy, name_of
+from assay.strategies.registry import STRATEGIES, find_strategy
 
 MAX_ARMS = 20
+SINGLE = ChosenStrategy(STRATEGIES.built_in["single"], "single", text="single", built_in=True)
 Role = Literal["given", "single", "alone", "matched"]
 
 
@@ -31,24 +32,16 @@ class Arm:
 
 @dataclass(frozen=True, eq=False)
 class RunningArm:
-    """An arm as it is run. Entrants with one `pool` share the samples that they both draw."""
+    """An arm as it is run. Those with one `pool` share the samples that they both draw."""
 
     name: str
-    strategy: str | Strategy
+    strategy: ChosenStrategy
     models: tuple[Model, ...]
     role: Role
     pool: str
 
-    @property
-    def family(self) -> str:
-        return name_of(find_strategy(self.strategy))
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return dict(getattr(find_strategy(self.strategy), "keywords", {}))
-
     def is_one_call(self, model: Model) -> bool:
-        return self.family == "single" and self.models[0] is model
+        return self.strategy == SINGLE and self.models[0] is model
 
 
 @dataclass(frozen=True)
@@ -63,35 +56,38 @@ class Pairing:
 def arms_of(
     strategies: Iterable[str | Strategy | Arm], models: Roster, extra: Iterable[Arm] = ()
 ) -> list[Arm]:
-    """Each with its name and its models."""
+    """Each with its name, its strategy checked, and its `models` unless it has its own."""
     alone = isinstance(strategies, str | Arm) or not isinstance(strategies, Iterable)
     listed: list[Any] = [strategies, *extra] if alone else [*strategies, *extra]
-    if not 1 <= len(listed) <= MAX_ARMS:
-        raise UsageError(f"Give from 1 to {MAX_ARMS} strategies to compare.")
+    if len(listed) > MAX_ARMS:
+        raise UsageError(f"Give at most {MAX_ARMS} strategies to compare.")
     arms: list[Arm] = []
     for each in listed:
         arm = each if isinstance(each, Arm) else Arm(each)
-        name = arm.name or (arm.strategy if isinstance(arm.strategy, str) else _named(arm.strategy))
         if isinstance(arm.strategy, str):
-            spec, *own = re.split(r"@(?=[\w.-]+:)", arm.strategy, maxsplit=1)
-            arm = replace(arm, strategy=spec, models=own[0].split("|") if own else arm.models)
-        find_strategy(arm.strategy)
+            text, *own = re.split(r"@(?=[\w.-]+:)", arm.strategy, maxsplit=1)
+            cast = own[0].split("|") if own else arm.models
+            arm = Arm(text, name=arm.name or arm.strategy, models=cast)
+        chosen = find_strategy(arm.strategy)
+        name = arm.name or _label(chosen)
+        if not arm.name and not chosen.built_in and name in listed:
+            name += " (own)"
         if any(name == other.name for other in arms):
             raise UsageError(
                 f"Two arms are called {name!r}. To ask each question twice, use --repeats; in "
                 "Python, Arm(strategy, name=...) sets a name."
             )
-        own_models: Any = roster_of(models if arm.models is None else arm.models)
-        arms.append(replace(arm, name=name, models=own_models))
+        roster = roster_of(models if arm.models is None else arm.models)
+        arms.append(Arm(chosen, name=name, models=roster or None))
     return arms
 
 
-def _named(strategy: Strategy) -> str:
-    options = getattr(strategy, "keywords", {})
+def _label(strategy: ChosenStrategy) -> str:
+    options = strategy.options or getattr(strategy.spec.run, "keywords", {})
     written = ",".join(
         f"{key}={value}" for key, value in options.items() if isinstance(value, str | int | float)
     )
-    return ":".join(filter(None, [name_of(strategy), written]))
+    return ":".join(filter(None, [strategy.name, written]))
 
 
 def line_up(
@@ -100,35 +96,35 @@ def line_up(
     """With `baselines`, one call and each model alone are added. Matched ones come later."""
     given = []
     for asked in arms:
-        name, models = str(asked.name), tuple(map(resolve, roster_of(asked.models)))
-        given.append(RunningArm(name, asked.strategy, models, "given", name))
+        name, models = str(asked.name), tuple(map(resolve, roster_of(asked.models) or [None]))
+        given.append(RunningArm(name, find_strategy(asked.strategy), models, "given", name))
     ordered = combinations(given, 2) if all_pairs else ((given[0], each) for each in given[1:])
-    entrants, pairings = list(given), [Pairing(arm, baseline) for baseline, arm in ordered]
+    running, pairings = list(given), [Pairing(arm, baseline) for baseline, arm in ordered]
 
     def against(
-        arm: RunningArm, name: str, strategy: str | Strategy, model: Model, role: Role
+        arm: RunningArm, name: str, strategy: ChosenStrategy, model: Model, role: Role
     ) -> None:
         new = RunningArm(name, strategy, (model,), role, name)
         same = (
             each
-            for each in entrants
+            for each in running
             if (each.strategy, each.models) == (strategy, (model,))
-            or (new.family == "single" and each.is_one_call(model))
+            or (strategy == SINGLE and each.is_one_call(model))
         )
         if (baseline := next(same, new)) is new:
-            entrants.append(new)
+            running.append(new)
         paired = any({each.arm, each.baseline} == {arm, baseline} for each in pairings)
         if arm is not baseline and not paired:
             pairings.append(Pairing(arm, baseline))
 
     for arm in given if baselines else ():
         lead, roster = arm.models[0], dict.fromkeys(arm.models)
-        several = isinstance(arm.strategy, Cascade) and len(roster) > 1
+        several = arm.strategy.escalates and len(roster) > 1
         which = "" if lead is given[0].models[0] and not several else f", {lead.name}"
-        against(arm, f"one call{which}", "single", lead, "single")
+        against(arm, f"one call{which}", SINGLE, lead, "single")
         for model in roster if len(roster) > 1 else ():
-            if isinstance(arm.strategy, Cascade):
-                against(arm, f"one call, {model.name}", "single", model, "single")
+            if arm.strategy.escalates:
+                against(arm, f"one call, {model.name}", SINGLE, model, "single")
             else:
                 against(arm, f"{arm.name}, {model.name} alone", arm.strategy, model, "alone")
-    return entrants, pairings
+    return running, pairings

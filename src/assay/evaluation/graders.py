@@ -4,17 +4,18 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, SupportsFloat
 
 from assay.core.errors import AssayError, RequestError, UsageError
+from assay.core.functions import FUNCTION, function_in
 from assay.core.keys import masked
-from assay.core.model import Model
+from assay.core.registry import Registry
 from assay.data.question import Question
 from assay.evaluation.gold import MATCHERS, GoldCase
 from assay.kernel.flow import resolved
 from assay.verifiers import Judge, Preference, function
 
-NAMES = (*MATCHERS, "tests", "judge")
 REFERENCE = "{question}\n\nA reference answer, which the writers did not see:\n{answer}"
 
 GraderChoice = str | Judge | Callable[[str, Question], Any]
@@ -30,7 +31,12 @@ class Mark:
 
 
 class Grader:
-    """By the hidden check or the gold answer. Questions have their kind filled in."""
+    """Grades by the hidden check or the gold answer. Questions have their kind filled in.
+
+    One that has a `judge` gives an opinion, at a cost, and can also `prefer` one of two answers.
+    """
+
+    judge: Judge | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -58,6 +64,9 @@ class Grader:
             Mark(0.0, "No final answer was found.", True) if right is None else Mark(float(right))
         )
 
+    async def prefer(self, question: Question, first: str, second: str) -> Preference | None:
+        return None
+
     def _checks(self, question: Question) -> bool:
         return self.name == "tests" or (self.name == "auto" and question.hidden_check is not None)
 
@@ -66,14 +75,15 @@ class Grader:
 
 
 class _FunctionGrader(Grader):
-    def __init__(self, grade: Callable[[str, Question], Any]) -> None:
+    def __init__(self, grade: Callable[[str, Question], Any], name: str = "") -> None:
         try:
             inspect.signature(grade).bind("", None)
         except (TypeError, ValueError):
             raise UsageError(
                 "A grader is a function of two arguments: (answer, question)."
             ) from None
-        super().__init__(getattr(grade, "__name__", "function"))
+        name = name or str(getattr(grade, "__name__", "function"))
+        super().__init__(name + " (own)" * (name in _BUILT_IN))
         self._grade = grade
 
     def problem_with(self, question: Question) -> None:
@@ -107,6 +117,8 @@ class _FunctionGrader(Grader):
 class JudgeGrader(Grader):
     """It sees the gold answer as a reference, if there is one."""
 
+    judge: Judge
+
     def __init__(self, judge: Judge) -> None:
         super().__init__("judge")
         self.judge = judge
@@ -138,20 +150,45 @@ def _put(question: Question) -> str:
     return REFERENCE.format_map(vars(question)) if question.answer else question.question
 
 
+GraderSpec = Callable[[str, Judge], Grader]  # from the name as it was written, and the run's judge
+
+
+def _plain(make: Callable[[str], Grader]) -> GraderSpec:
+    def spec(text: str, judge: Judge) -> Grader:
+        if ":" in text:
+            raise UsageError(f"There is no grader {text!r}. Only judge takes a model.")
+        return make(text)
+
+    return spec
+
+
+def _plugged_in(grade: Any) -> GraderSpec:
+    """An entry point names a function of the answer and the question."""
+    _FunctionGrader(grade)
+    return _plain(partial(_FunctionGrader, grade))
+
+
+def _judging(text: str, judge: Judge) -> Grader:
+    return JudgeGrader(replace(judge, model=text.partition(":")[2] or judge.model))
+
+
+_BUILT_IN = {**dict.fromkeys([*MATCHERS, "tests"], _plain(Grader)), "judge": _judging}
+GRADERS = Registry("assay.graders", _BUILT_IN, _plugged_in)
+
+
 def choose_grader(choice: GraderChoice, questions: list[Question], judge: Judge) -> Grader:
     """`auto` means the `judge` only if no question has a hidden check or an answer."""
     if isinstance(choice, Judge):
         return JudgeGrader(replace(choice, model=choice.model or judge.model))
     if callable(choice):
         return _FunctionGrader(choice)
-    name, _, model = str(choice).partition(":")
-    if name not in NAMES or (model and name != "judge"):
+    if found := FUNCTION.fullmatch(str(choice)):
+        return _FunctionGrader(function_in(found[1], found[2]))
+    if choice == "auto" and not any(each.answer or each.hidden_check for each in questions):
+        return JudgeGrader(judge)
+    if (name := str(choice).partition(":")[0]) not in GRADERS:
         raise UsageError(
-            f"There is no grader {choice!r}. Choose from {', '.join(NAMES)}, judge:MODEL, or give "
-            "a function."
+            f"There is no grader {choice!r}. Choose from {', '.join(GRADERS)}, judge:MODEL, or "
+            "give a function."
         )
-    ungraded = not any(each.answer or each.hidden_check for each in questions)
-    if name == "judge" or (name == "auto" and ungraded):
-        chosen: str | Model | None = model or judge.model
-        return JudgeGrader(replace(judge, model=chosen))
-    return Grader(name)
+    return GRADERS[name](choice, judge)

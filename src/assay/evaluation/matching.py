@@ -1,9 +1,11 @@
 """The matched-cost baseline: what an arm's spend would buy in plain samples."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from assay.core.usage import Unit, Usage
-from assay.evaluation.arms import RunningArm
+from assay.evaluation.arms import SINGLE, RunningArm
+from assay.strategies.registry import STRATEGIES, find_strategy, strategy
 
 MAX_SAMPLES = 100
 
@@ -22,24 +24,34 @@ def cost_in(unit: Unit, usage: Usage) -> float:
     return usage.calls if unit == "calls" else usage.input_tokens + usage.output_tokens
 
 
-def is_plain_sampling(arm: RunningArm, family: str) -> bool:
-    """A vote that stops early is not."""
-    plain = arm.family == family and (family != "vote" or arm.options.get("stop") == "fixed")
-    return plain or arm.family == "single"
+@dataclass(frozen=True)
+class Sampling:
+    """A way to spend on plain samples: the `strategy` of that name with these fixed `options`."""
+
+    title: str
+    strategy: str
+    options: Mapping[str, str]
+
+    def describes(self, arm: RunningArm) -> bool:
+        """Whether the arm is such sampling already. A vote that stops early is not."""
+        fixed = self.options.items() <= arm.strategy.options.items()
+        return (self._runs(arm) and fixed) or arm.strategy == SINGLE
+
+    def arm_for(self, arm: RunningArm, samples: int, arms: Sequence[RunningArm]) -> RunningArm:
+        """Samples of the arm's models: an arm that is that, or a new one that reuses its draws."""
+        chosen = find_strategy(strategy(self.strategy, n=samples, **self.options))
+        names = ", ".join(each.name for each in arm.models)
+        hosts = (each.pool for each in arms if self._runs(each) and each.models == arm.models)
+        which = "" if arm.models == arms[0].models else f", {names}"
+        name, pool = f"{self.title} {samples}{which} (matched)", next(hosts, f"samples of {names}")
+        same = (each for each in arms if (each.pool, each.strategy) == (pool, chosen))
+        return next(same, RunningArm(name, chosen, arm.models, "matched", pool))
+
+    def _runs(self, arm: RunningArm) -> bool:
+        return arm.strategy.spec is STRATEGIES[self.strategy]
 
 
-def sampler(
-    arm: RunningArm, family: str, samples: int, entrants: Sequence[RunningArm]
-) -> RunningArm:
-    """Samples of the arm's models: an arm that is just that, or a new one that reuses its draws."""
-    spec = f"vote:n={samples},stop=fixed" if family == "vote" else f"best-of:n={samples}"
-    names = ", ".join(each.name for each in arm.models)
-    hosts = (each.pool for each in entrants if (each.family, each.models) == (family, arm.models))
-    which = "" if arm.models == entrants[0].models else f", {names}"
-    name = f"{'vote of' if family == 'vote' else 'best of'} {samples}{which} (matched)"
-    new = RunningArm(name, spec, arm.models, "matched", next(hosts, f"samples of {names}"))
-    same = (each for each in entrants if (each.pool, each.options) == (new.pool, new.options))
-    return next(same, new)
+VOTE, BEST_OF = Sampling("vote of", "vote", {"stop": "fixed"}), Sampling("best of", "best-of", {})
 
 
 async def samples_for(

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from assay.core.task import Outcome, Task
 from assay.evaluation.arms import Arm
-from assay.strategies.ensemble import ensemble
+from assay.parts.spec import ChosenStrategy, StrategySpec
+from assay.strategies.ensemble import SPEC, ensemble
 from assay.verifiers.function import scorer
 
 
@@ -31,6 +32,12 @@ async def _unguided(task: Task) -> Outcome:
     return await ensemble(blind)
 
 
+UNGUIDED = ChosenStrategy(
+    StrategySpec(_unguided, prompts=SPEC.prompts),
+    "_unguided",
+    text="ensemble, constant scorer",
+    built_in=True,
+)
 STUDIES = {
     "roster": Study(
         "Does reflection by a mixed roster beat each model alone, and a single call?",
@@ -61,6 +68,6 @@ STUDIES = {
     "scorer": Study(
         "Does the ensemble gain from its scorer, or only from its calls?",
         "mbpp",
-        (Arm(_unguided, name="ensemble, constant scorer"), "ensemble"),
+        (Arm(UNGUIDED, name=UNGUIDED.text), "ensemble"),
     ),
 }

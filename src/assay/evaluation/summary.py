@@ -14,7 +14,7 @@ from assay.evaluation.figures import ArmResult, Change, GradedAnswer, PairResult
 from assay.evaluation.graders import Mark
 from assay.evaluation.matching import cost_in, unit_for
 from assay.evaluation.rounds import rounds_of
-from assay.evaluation.runner import ComparisonRecord, QuestionRepeat
+from assay.evaluation.runner import Asking, ComparisonRecord
 from assay.evaluation.statistics import ALPHA, decide, interval, questions_needed
 from assay.jobs.trial import Trial
 from assay.verifiers import Preference
@@ -30,18 +30,18 @@ class Summary:
     ) -> None:
         self._record, self._questions, self._judged = record, questions, judged
         order = {key: place for place, key in enumerate(questions)}
-        self._seats = sorted(record.graded, key=lambda seat: (order[seat[0]], seat[1]))
-        self.unit = unit_for(record.usage(each, self._seats) for each in record.entrants)
+        self._askings = sorted(record.graded, key=lambda asking: (order[asking[0]], asking[1]))
+        self.unit = unit_for(record.usage(each, self._askings) for each in record.arms)
 
     def arm(self, entrant: RunningArm) -> ArmResult:
-        trials = [self._trial(seat, entrant) for seat in self._seats]
-        marks = {seat: self._mark(seat, entrant) for seat in self._seats}
-        scores = self._by_question({seat: mark.score for seat, mark in marks.items()})
+        trials = [self._trial(asking, entrant) for asking in self._askings]
+        marks = {asking: self._mark(asking, entrant) for asking in self._askings}
+        scores = self._by_question({asking: mark.score for asking, mark in marks.items()})
         failures = Counter(each.failure for each in trials)
         unread = sum(mark.unread for mark in marks.values())
         withheld = [
-            self._record.marks[seat, it.outcome.answer].score
-            for seat, it in zip(self._seats, trials, strict=True)
+            self._record.marks[asking, it.outcome.answer].score
+            for asking, it in zip(self._askings, trials, strict=True)
             if it.outcome.status == "abstained"
         ]
         missing = failures["error"] + failures["cut_off"] + unread + len(withheld)
@@ -53,7 +53,7 @@ class Summary:
             n=len(scores),
             score=_mean(scores),
             interval=interval(scores, 0, 1),
-            usage=self._record.usage(entrant, self._seats),
+            usage=self._record.usage(entrant, self._askings),
             cost=self._cost(entrant),
             latency=median(each.seconds for each in trials),
             answers=len(trials),
@@ -73,14 +73,16 @@ class Summary:
     def pair(self, pairing: Pairing, margin: float) -> PairResult:
         """The intervals of all pairs hold together (Bonferroni)."""
         arm, baseline, alpha = pairing.arm, pairing.baseline, ALPHA / len(self._record.pairings)
-        gaps: dict[QuestionRepeat, float | None] = {}
-        for seat in self._seats:
-            first, second = (self._mark(seat, each).score for each in (arm, baseline))
-            gaps[seat] = None if first is None or second is None else first - second
+        gaps: dict[Asking, float | None] = {}
+        for asking in self._askings:
+            first, second = (self._mark(asking, each).score for each in (arm, baseline))
+            gaps[asking] = None if first is None or second is None else first - second
         measured, flips = gaps, 0
         if self._judged:
-            preferred = {seat: self._preference(seat, pairing) for seat in self._seats}
-            measured = {seat: _POINTS[it.winner] if it else None for seat, it in preferred.items()}
+            preferred = {asking: self._preference(asking, pairing) for asking in self._askings}
+            measured = {
+                asking: _POINTS[it.winner] if it else None for asking, it in preferred.items()
+            }
             flips = sum(each.flipped for each in preferred.values() if each)
         failures = sum(each is None for each in measured.values())
         differences = self._by_question(measured)
@@ -112,17 +114,17 @@ class Summary:
 
     def questions(self) -> list[QuestionResult]:
         results: dict[str, QuestionResult] = {}
-        for seat in self._seats:
-            asked = self._questions[seat[0]]
+        for asking in self._askings:
+            asked = self._questions[asking[0]]
             new = QuestionResult(
                 id=asked.id, question=asked.question, gold=asked.answer, answers=[]
             )
-            answers = results.setdefault(seat[0], new).answers
-            answers += (self._graded(seat, each) for each in self._record.entrants)
+            answers = results.setdefault(asking[0], new).answers
+            answers += (self._graded(asking, each) for each in self._record.arms)
         return list(results.values())
 
-    def _graded(self, seat: QuestionRepeat, entrant: RunningArm) -> GradedAnswer:
-        outcome, mark = self._trial(seat, entrant).outcome, self._mark(seat, entrant)
+    def _graded(self, asking: Asking, entrant: RunningArm) -> GradedAnswer:
+        outcome, mark = self._trial(asking, entrant).outcome, self._mark(asking, entrant)
         return GradedAnswer(
             arm=entrant.name,
             answer=outcome.answer,
@@ -132,26 +134,26 @@ class Summary:
             run_id=outcome.run_id,
         )
 
-    def _trial(self, seat: QuestionRepeat, entrant: RunningArm) -> Trial:
-        return self._record.trials[seat, entrant.name]
+    def _trial(self, asking: Asking, entrant: RunningArm) -> Trial:
+        return self._record.trials[asking, entrant.name]
 
-    def _mark(self, seat: QuestionRepeat, entrant: RunningArm) -> Mark:
-        trial = self._trial(seat, entrant)
+    def _mark(self, asking: Asking, entrant: RunningArm) -> Mark:
+        trial = self._trial(asking, entrant)
         if trial.failure:
             return Mark(0.0, trial.error or "")
         if trial.outcome.status == "abstained":
             return Mark(0.0, "It abstained. This is its best guess.")
-        return self._record.marks[seat, trial.outcome.answer]
+        return self._record.marks[asking, trial.outcome.answer]
 
-    def _preference(self, seat: QuestionRepeat, pairing: Pairing) -> Preference | None:
+    def _preference(self, asking: Asking, pairing: Pairing) -> Preference | None:
         """Any answer beats none."""
-        arm, baseline = self._trial(seat, pairing.arm), self._trial(seat, pairing.baseline)
+        arm, baseline = self._trial(asking, pairing.arm), self._trial(asking, pairing.baseline)
         none = [bool(it.failure) or it.outcome.status == "abstained" for it in (arm, baseline)]
         if any(none):
             return Preference("tie" if all(none) else "second" if none[0] else "first", False)
-        return self._record.preferences[seat, arm.outcome.answer, baseline.outcome.answer]
+        return self._record.preferences[asking, arm.outcome.answer, baseline.outcome.answer]
 
-    def _by_question(self, values: Mapping[QuestionRepeat, float | None]) -> list[float]:
+    def _by_question(self, values: Mapping[Asking, float | None]) -> list[float]:
         groups = defaultdict(list)
         for (key, _), value in values.items():
             if value is not None:
@@ -159,21 +161,21 @@ class Summary:
         return list(map(fmean, groups.values()))
 
     def _cost(self, entrant: RunningArm) -> float:
-        return cost_in(self.unit, self._record.usage(entrant, self._seats)) / len(self._seats)
+        return cost_in(self.unit, self._record.usage(entrant, self._askings)) / len(self._askings)
 
     def _length(self, entrant: RunningArm) -> float:
-        trials = (self._trial(seat, entrant) for seat in self._seats)
+        trials = (self._trial(asking, entrant) for asking in self._askings)
         return _mean([len(each.outcome.answer) for each in trials if not each.failure])
 
     def _changes(self, entrant: RunningArm) -> tuple[dict[int, Change], Change | None]:
         steps, whole, worked = defaultdict(list), [], False
-        for seat in self._seats:
-            trial = self._trial(seat, entrant)
-            scores = [self._record.marks[seat, text].score for text in rounds_of(trial.outcome)]
+        for asking in self._askings:
+            trial = self._trial(asking, entrant)
+            scores = [self._record.marks[asking, text].score for text in rounds_of(trial.outcome)]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)
             if trial.outcome.status != "abstained":
-                whole += [(first, self._mark(seat, entrant).score) for first in scores[:1]]
+                whole += [(first, self._mark(asking, entrant).score) for first in scores[:1]]
             worked |= len(trial.outcome.history) > 1
         rounds = {number: _change(steps[number]) for number in sorted(steps)}
         return rounds, _change(whole) if worked and whole else None

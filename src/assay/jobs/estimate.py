@@ -1,43 +1,18 @@
 """A range for what a job will cost, before any call. It is a guess; a budget is the guarantee."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from assay.core.model import Model
-from assay.core.task import Strategy
+from assay.core.task import Task
 from assay.core.usage import BYTES_PER_TOKEN, Limits, Tokens
-from assay.policy.cascade import Cascade
-from assay.strategies.auto import MAX_CALLS
-from assay.strategies.registry import CATALOGUE, options_of
+from assay.parts.spec import ChosenStrategy
 
 WRAPPING_TOKENS = 50
 SHORT_REPLY, LONG_REPLY = 100, 600
 REPLIES_QUOTED = 2  # by a later call, at the high end
-
-# From a strategy's options to the fewest and the most calls that it makes.
-_CALLS: dict[str, Callable[[dict[str, Any]], tuple[int, int]]] = {
-    "single": lambda o: (1, 1),
-    "auto": lambda o: (1, MAX_CALLS),
-    "repair": lambda o: (1, o["max_attempts"]),
-    "agentic": lambda o: (1, o["max_turns"]),
-    "best-of": lambda o: (1, 2 * o["n"]),
-    "vote": lambda o: (o["n"] if o["stop"] == "fixed" else min(o["lead"], o["n"]), o["n"]),
-    "self-refine": lambda o: (2, 2 * o["max_attempts"]),
-    "reflection": lambda o: (2 * len(o["angles"]) + 2 + o["rival"],) * 2,
-    "adversarial": lambda o: (2 * len(o["angles"]) + 2 + o["rival"],) * 2,
-    "dialectic": lambda o: (3, 3 + o["max_rounds"] * (o["perspectives"] + 2)),
-    "ensemble": lambda o: (1, 2 * o["max_calls"]),
-    "tree": lambda o: (
-        2 * o["branches"] + 1,
-        2 * o["branches"] * (1 + o["beam_width"] * (o["max_depth"] - 1)) * (1 + o["max_gan_rounds"])
-        + 1,
-    ),
-    "panel": lambda o: (1, (o["max_rounds"] or 10) * (o["size"] + 1 + o["samples"])),
-}
-_UNKNOWN = (1, 10)  # a user's own function
-_INDEPENDENT = ("single", "vote", "best-of")
 
 
 @dataclass(frozen=True)
@@ -80,17 +55,10 @@ class Workload:
     size: int
     max_tokens: int | None
 
-    def answered_by(self, strategy: Strategy, models: Sequence[Model]) -> Estimate:
-        name, options = getattr(strategy, "__name__", ""), getattr(strategy, "keywords", None)
-        if isinstance(strategy, Cascade):
-            stages = strategy.document.stages
-            most = sum(each.samples or _UNKNOWN[1] for each in stages)
-            return self.calls((min(stages[0].lead or 1, most), most), models, (0, 0))
-        if name not in CATALOGUE or options is None:
-            return self.calls(_UNKNOWN, models, (0, REPLIES_QUOTED))
-        defaults = {key: each.default for key, each in options_of(name).items()}
-        quoted = 0 if name in _INDEPENDENT else REPLIES_QUOTED
-        return self.calls(_CALLS[name](defaults | options), models, (0, quoted))
+    def answered_by(self, strategy: ChosenStrategy, task: Task) -> Estimate:
+        """`task` stands for all of them."""
+        quoted = 0 if strategy.spec.independent else REPLIES_QUOTED
+        return self.calls(strategy.calls(task), task.models, (0, quoted))
 
     def calls(
         self, each: tuple[int, int], models: Sequence[Model], quoted: tuple[int, int]

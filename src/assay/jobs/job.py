@@ -7,22 +7,19 @@ resume finds a member wherever in the input it has moved to.
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
-from itertools import count
 from typing import Any, TypeVar
 
 from assay.core.digest import digest_of
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.keys import masked
-from assay.core.model import Model
+from assay.core.usage import Usage
 from assay.kernel.execution import execute
 from assay.kernel.run import Run
-from assay.kernel.scope import entered
-from assay.runtime.launch import launching
 from assay.runtime.settings import Settings
-from assay.store.database import Database, open_database
-from assay.store.runs import RunHeader, has_run, take_over_job
+from assay.solving.problem import Problem
+from assay.store.database import Database
+from assay.store.runs import RunHeader, has_run
 from assay.store.steps import Changes
 
 T = TypeVar("T")
@@ -31,19 +28,23 @@ R = TypeVar("R")
 # A slow item holds up none until this many times the concurrency have finished behind it.
 LOOK_AHEAD = 16
 
+Progress = Callable[[str, int, int, Usage], object]  # the stage, done, total, and all that is spent
 Halt = BudgetExhausted | ProviderError
 
 
 class Job:
-    """Once `halted`, it starts no new member. It has `width` items in hand.
+    """A job under way. It has `width` items in hand, and once `halted` starts no new member.
 
-    With a `crew`, its trials are made on other machines.
+    With a `dispatch`, its trials are made on other machines.
     """
 
-    def __init__(self, run: Run, database: Database, settings: Settings) -> None:
+    def __init__(
+        self, run: Run, database: Database, settings: Settings, progress: Progress | None = None
+    ) -> None:
         self.run, self.settings, self.database = run, settings, database
+        self._progress = progress
         self.width = run.options.concurrency
-        self.crew: Any = None
+        self.dispatch: Callable[..., Awaitable[Any]] | None = None
         self._here = asyncio.Semaphore(self.width)
         self.halted: Halt | None = None
 
@@ -53,6 +54,10 @@ class Job:
 
     def halt(self, error: Halt) -> None:
         self.halted = self.halted or error
+
+    def report_progress(self, stage: str, done: int, total: int) -> None:
+        if self._progress:
+            self._progress(stage, done, total, self.run.usage)
 
     async def keep_report(self, render: Callable[[], str]) -> None:
         """For the viewer. It replaces any from an earlier start."""
@@ -67,14 +72,13 @@ class Job:
         about: str,
         script: Callable[[], Awaitable[R]],
         free: bool = False,
-        model: str | Model | None = None,
-        strategy: str | None = None,
+        problem: Problem | None = None,
         summary: Callable[[R], dict[str, Any] | None] = lambda _: None,
     ) -> R | None:
         """Run or resume the member with this key. None if the budget or a provider forbids it.
 
-        A `free` one is not expected to call a model, so it starts even after a halt. `model` is
-        its default one. `strategy`, and the `status` and `error` in its `summary`, are for lists.
+        A `free` one is not expected to call a model, so it starts even after a halt. `problem`
+        is the one that it answers. The `status` and `error` in its `summary` are for lists.
         """
         job, database, run_id = self.run, self.database, self.member_id(key)
         known = await database.ask(has_run, database, run_id)
@@ -83,7 +87,7 @@ class Job:
         if job.opened:  # a worker has only a stand-in
             await job.journal.commit()  # fails if another process has taken the job over
         meta = {"name": job.header.meta["name"], "description": masked(about)[:200]}
-        meta |= {"strategy": strategy} if strategy else {}
+        meta |= {"strategy": problem.options.strategy.name} if problem else {}
         header = RunHeader(id=run_id, meta=meta, limits={}, job=job.header.id)
         results: list[R] = []
 
@@ -91,8 +95,12 @@ class Job:
             results.append(await script())
             return summary(results[0])
 
-        resolve = job.options.resolve_model
-        options = replace(job.options, resolve_model=lambda chosen: resolve(chosen or model))
+        options, resolve = job.options, job.options.resolve_model
+        if problem:
+            lead = problem.options.lead
+            options = replace(
+                options, resolve_model=lambda it: resolve(it or lead), **problem.limits
+            )
         try:
             async with self._here:
                 await execute(Run(header, options, job), database, summed_up, resume=known)
@@ -135,49 +143,3 @@ class Job:
 
     async def gather(self, work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         return [result async for result in self.in_order(work, items)]
-
-
-async def run_job(
-    header: RunHeader,
-    settings: Settings,
-    script: Callable[[Job], Awaitable[T]],
-    *,
-    resume: bool,
-    check: Callable[[Run], Awaitable[object]],
-    crew: Callable[[Job], AbstractAsyncContextManager[object]] = nullcontext,
-    **options: Any,
-) -> T:
-    """`check` can refuse the job before it is in the store. `crew` can give it workers.
-
-    `options` are `RunOptions`' fields.
-    """
-    async with launching(header, settings, **options) as launch:
-        await check(launch.run)
-        with open_database(settings.store) as database:
-            results: list[T] = []
-
-            async def whole() -> None:
-                launch.run.ledger.spent = await database.ask(take_over_job, launch.run.lease)
-                job = Job(launch.run, database, settings)
-                with entered(None):  # its tasks need no lanes, which would pile up
-                    async with crew(job):
-                        results.append(await script(job))
-                if job.halted:
-                    raise job.halted  # for the record; the script's result says so too
-
-            try:
-                await execute(launch.run, database, whole, resume=resume)
-            except (BudgetExhausted, ProviderError):
-                if not results:
-                    raise
-            return results[0]
-
-
-def job_id(store: str, signature: Any, fresh: bool) -> tuple[str, bool]:
-    """The id of the latest job with this signature, or of the next, and whether it exists."""
-    with open_database(store) as database:
-        ids = (digest_of(signature, number)[:16] for number in count())
-        latest = None
-        while has_run(database, following := next(ids)):
-            latest = following
-    return (following, False) if fresh or not latest else (latest, True)

@@ -1,4 +1,4 @@
-"""One question put to one strategy, as a member of a job. A finished trial is never made again."""
+"""One question put to one strategy, as a member of a job."""
 
 import time
 from collections.abc import Iterable
@@ -7,18 +7,18 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from assay.core import errors
-from assay.core.keys import masked
+from assay.core.keys import masked, masked_data
 from assay.core.task import Outcome
 from assay.core.usage import Usage
 from assay.jobs.job import Job
 from assay.kernel.replay import Replay
 from assay.kernel.scope import Meter, current_scope
 from assay.kernel.step import build_on_failures
-from assay.solving.solve import Problem
+from assay.solving.options import SolveOptions
+from assay.solving.problem import Problem
 from assay.store.database import Database
 from assay.store.runs import run_outputs
 from assay.store.steps import Step
-from assay.strategies.registry import name_of
 
 # What the strategy or its model did. Trying until these go away would flatter it.
 ITS_OWN_DOING = (
@@ -32,8 +32,9 @@ ITS_OWN_DOING = (
 
 
 class Trial(BaseModel):
-    """With a `failure`, there is no answer. One that is not `final` is tried again on a resume.
+    """One question's result. With a `failure`, there is no answer.
 
+    One that is not `final` is tried again on a resume.
     `cut_off` counts replies. `seconds` leaves out the time spent waiting for a turn.
     """
 
@@ -46,7 +47,12 @@ class Trial(BaseModel):
     final: bool = True
 
 
-async def try_out(job: Job, problem: Problem, key: Any, identity: Any, about: str) -> Trial | None:
+def stands(options: SolveOptions) -> bool:
+    """Whether a finished trial can be reused whole. If not, only its unchanged requests are."""
+    return options.strategy.self_contained and not getattr(options.memory, "frozen", False)
+
+
+async def try_out(job: Job, problem: Problem, key: Any, identity: Any) -> Trial | None:
     """Trials with one `key` share their paid steps. `identity` tells them apart.
 
     None if the job was halted before there was an answer.
@@ -55,30 +61,32 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any, about: st
     async def script() -> Trial | None:
         scope = current_scope("A trial")
         slot = scope.run.replay.claim(scope.path, "trial", identity)
-        if slot.result:
+        if slot.result and stands(problem.options):
             return Trial.model_validate(slot.result.output)
-        if job.halted:
+        if job.halted and not slot.result:
             return None
         trial = await _made(job, problem)
         if not trial.final:
             return trial
         build_on_failures(scope)
-        step = scope.run.journal.add(slot, "done", {}, output=trial.model_dump(mode="json"))
-        return Trial.model_validate(step.output)  # with keys masked, as a resume will see it
+        step, output = slot.result, masked_data(trial.model_dump(mode="json"))
+        if step is None or step.output["outcome"] != output["outcome"]:
+            step = scope.run.journal.add(slot, "done", {}, output=output)
+        return Trial.model_validate(step.output)  # as a resume will see it
 
     def summary(trial: Trial | None) -> dict[str, Any] | None:
         if trial is None:
             return None
         return {"status": "error" if trial.error else trial.outcome.status, "error": trial.error}
 
-    name = name_of(problem.strategy)
-    return await job.member(key, about, script, False, problem.roster[0], name, summary)
+    return await job.member(key, problem.question, script, False, problem, summary)
 
 
 def stored_trial(database: Database, run_id: str, identity: Any) -> Trial | None:
-    """What `try_out` would return at no cost. It only reads."""
+    """The latest that `try_out` finished. It only reads."""
     key = Replay([], finished=False).claim("", "trial", identity).key
-    return next(map(Trial.model_validate, run_outputs(database, run_id, "trial", key)), None)
+    outputs = run_outputs(database, run_id, "trial", key)
+    return Trial.model_validate(outputs[-1]) if outputs else None
 
 
 def failed_trial(run_id: str, usage: Usage, error: str) -> Trial:

@@ -1,13 +1,14 @@
 """`agent()`: ask a model, with or without tools, for text or a value that matches a schema."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from typing import Any, Literal
 
 from assay.core.arguments import require_folder, require_integer, require_number, require_text
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.generation import Reasoning
 from assay.core.log import logger
 from assay.core.model import Message, Model, Request
 from assay.core.schema import Schema
@@ -43,6 +44,8 @@ async def agent(
     max_tokens: int | None = None,
     temperature: float | None = None,
     top_p: float | None = None,
+    reasoning: Reasoning | None = None,
+    extra_body: Mapping[str, Any] | None = None,
     seed: int | None = None,
     timeout: float | None = None,
 ) -> Any:
@@ -60,6 +63,9 @@ async def agent(
     in `workspace`, or with `isolation="worktree"` in a git worktree made from it. `agent_type`
     names a role, such as `"Explore"`.
 
+    Inside a strategy, `max_tokens`, `temperature`, `top_p`, `reasoning` and `extra_body` are by
+    default those of its task.
+
     Raises a `RequestError` if the reply is invalid, cut off, empty or refused, or never comes.
     """
     scope = current_scope("agent")
@@ -69,7 +75,10 @@ async def agent(
     require_integer("max_turns", max_turns)
     if isolation not in (None, "worktree"):
         raise UsageError(f'isolation must be "worktree" or None, not {isolation!r}.')
-    _check_options(label, max_tokens, temperature, top_p, seed, timeout)
+    _check_options(label, seed, timeout)
+    own: dict[str, Any] = {"max_tokens": max_tokens, "temperature": temperature, "top_p": top_p}
+    own |= {"reasoning": reasoning, "extra_body": extra_body}
+    generation = scope.generation.changed(**{k: v for k, v in own.items() if v is not None})
     if phase is not None:
         check_phase(scope, phase)
     _count(scope)
@@ -81,7 +90,7 @@ async def agent(
     messages = (*scope.turns, Message("user", "\n\n".join([*_seen(scope, sees), prompt])))
     if system := "\n\n".join(filter(None, [role.instructions, instructions])):
         messages = (Message("system", system), *messages)
-    request = Request(messages, None, max_tokens, temperature, top_p, seed)
+    request = Request(messages, seed=seed, **vars(generation))
     tags = tags_of(scope, model=chosen.name, label=label, phase=phase)
     changes: dict[str, Any] = {"phase": tags.get("phase")}
     if workspace is not None:
@@ -124,22 +133,9 @@ def _warn_of_servers(scope: Scope, tools: Iterable[object]) -> None:
         scope.run.warn_once("An MCP server serves the whole run, so no worktree isolates it.")
 
 
-def _check_options(
-    label: str | None,
-    max_tokens: int | None,
-    temperature: float | None,
-    top_p: float | None,
-    seed: int | None,
-    timeout: float | None,
-) -> None:
+def _check_options(label: str | None, seed: int | None, timeout: float | None) -> None:
     if label is not None:
         require_text("label", label, empty=True)
-    if max_tokens is not None:
-        require_integer("max_tokens", max_tokens)
-    if temperature is not None:
-        require_number("temperature", temperature)
-    if top_p is not None:
-        require_number("top_p", top_p, zero=False, most=1)
     if seed is not None:
         require_integer("seed", seed, least=0)
     if timeout is not None:

@@ -6,12 +6,13 @@ sent, so a try that is lost still counts.
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from assay.core import errors
 from assay.core.digest import digest_of
+from assay.core.generation import merged
 from assay.core.keys import masked_data
 from assay.core.log import logger
 from assay.core.model import Message, Model, Reply, Request
@@ -20,6 +21,7 @@ from assay.core.usage import BYTES_PER_TOKEN, Charge
 from assay.kernel.events import Retrying, StepStarted
 from assay.kernel.ledger import Ask, Reservation
 from assay.kernel.replay import Slot
+from assay.kernel.run import Run
 from assay.kernel.scope import Scope, entered
 from assay.kernel.step import announce, build_on_failures, claim, emit, meter
 from assay.kernel.transcript import error_data, message_of, reply_data, request_data, stored_request
@@ -44,7 +46,12 @@ async def ask(
     """What `read` makes of the model's reply. Raises `RequestError` if there is no usable one."""
     scope.run.ledger.check_priced(model)
     with scope.run.busy():
-        slot = await claim(scope, "model", [model.name, request_data(request), scope.seed])
+        if shared := model._defaults.extra_body:
+            request = replace(request, extra_body=merged(shared, request.extra_body or {}))
+        asked = [model.name, request_data(request), scope.seed, *_conditions(scope.run, model)]
+        slot = await claim(scope, "model", asked)
+        if model._defaults.reasoning and not request.reasoning:
+            request = replace(request, reasoning=model._defaults.reasoning)
         if request.seed is None and scope.seed is not None:
             request = replace(request, seed=int(digest_of(scope.seed, slot.key), 16) % 2**31)
         step = slot.result
@@ -64,6 +71,22 @@ async def ask(
     except errors.RequestError:
         scope.failures.append(step)
         raise
+
+
+def _conditions(run: Run, model: Model) -> list[Mapping[str, Any]]:
+    """What else a reply depends on. With the usual settings that is nothing.
+
+    An old run's replies may be from any settings. If it `trusts_old_replies`, they are taken to be
+    from those of today, and otherwise from the usual ones.
+    """
+    unusual, trusting = bool(model._conditions), run.options.trusts_old_replies
+    if run.predates_conditions and model._origin and unusual == trusting:
+        run.warn_once(
+            "Assay 0.1.0 began this run, and did not record disable_thinking or local_int8. Its "
+            "replies are reused, so start afresh if either has changed since."
+        )
+        return []
+    return [model._conditions] if unusual else []
 
 
 class _Call:

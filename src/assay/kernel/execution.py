@@ -64,7 +64,7 @@ async def _open(run: Run, database: Database, resume: bool) -> None:
         return lease, Replay(past, finished=finished)
 
     run.lease, run.replay = await database.ask(opening)
-    run.opened = True
+    run.opened, run.predates_conditions = True, run.lease.predates_conditions
     run.journal = Journal(run.lease, run.replay.next_seq)
     if not run.job:
         run.ledger.spent = run.replay.spent

@@ -38,6 +38,7 @@ class RunOptions:
     """`resolve_model` turns a name into a model, and None into the default one.
 
     `choose_judge` names the judge for a model that the user chose, or with None for the default.
+    `trusts_old_replies`: reuse those that were recorded without the settings of their model.
     """
 
     resolve_model: Callable[[str | Model | None], Model]
@@ -45,11 +46,12 @@ class RunOptions:
     concurrency: int
     retries: int
     budget_unit: Unit = "calls"
-    max_agents: int = MAX_AGENTS
+    max_agents: float = MAX_AGENTS
     max_items: int = MAX_ITEMS
     workspace: Path
     agent_types: Mapping[str, AgentType]
     in_doubt: InDoubt = "stop"
+    trusts_old_replies: bool = True
     listener: Listener | None = None
     tracer: "Tracer | None" = None
 
@@ -87,6 +89,7 @@ class Run:
         self.toolsets = self._shared.toolsets
         self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
         self.opened = False
+        self.predates_conditions = False
         self.ended = False
         self.agents_started = 0
         self.tasks_started: Counter[str] = Counter()

@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.errors import UsageError
+from assay.core.generation import Generation
 from assay.core.model import Message
 from assay.core.usage import Usage
 from assay.kernel.run import Run
 from assay.store.steps import Step
+
+_UNSET = Generation()
 
 
 @dataclass(slots=True)
@@ -40,6 +43,7 @@ class Scope:
     place: str | None = None  # tells the workspace from others, if it is not the run's own
     seed: int | None = None
     turns: tuple[Message, ...] = ()  # a conversation that every agent here is shown first
+    generation: Generation = _UNSET  # what every agent here inherits
     phase: str | None = None
     in_child_workflow: bool = False
     meters: tuple[Meter, ...] = ()
@@ -59,6 +63,13 @@ class Scope:
         self.join_tasks()
         path = self.path if branch is None else f"{self.path}/{branch}"
         return replace(self, path=path, parent=self, forked_at=self._published, **changes)
+
+    def inside(self, step: str) -> "Scope":
+        """The scope for what a check or a tool does. A replay skips that, so it has its own lane.
+
+        Its result is reused whatever the generation settings are, so it inherits none.
+        """
+        return self.child(f"s{step}", generation=_UNSET)
 
     def join(self, child: "Scope") -> None:
         child.join_tasks()

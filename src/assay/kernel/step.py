@@ -91,8 +91,7 @@ async def journaled(
         else:
             tags, started_at = tags_of(scope, label=label), time.time()
             emit(scope, StepStarted, slot, tags)
-            # A replay skips whatever the action does, so that gets a lane of its own.
-            with entered(scope.child(f"s{slot.key}")):
+            with entered(scope.inside(slot.key)):
                 output = await action()
             build_on_failures(scope)
             step = run.journal.add(

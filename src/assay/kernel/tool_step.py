@@ -96,8 +96,7 @@ async def _run(
     emit(scope, StepStarted, slot, tags)
 
     async def perform() -> None:
-        # A replay skips whatever the tool does, so that gets a lane of its own.
-        with entered(scope.child(f"s{slot.key}")), scope.run.spans.tool(call.name, call.id) as span:
+        with entered(scope.inside(slot.key)), scope.run.spans.tool(call.name, call.id) as span:
             try:
                 output = _output(await action())
             except _ENDS_THE_RUN:

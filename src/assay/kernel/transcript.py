@@ -13,12 +13,8 @@ from assay.core.model import Message, Reply, Request, ToolCall
 
 def request_data(request: Request) -> dict[str, Any]:
     data = {
+        **{name: getattr(request, name) for name in Request.__slots__},
         "messages": messages_data(request.messages),
-        "schema": request.schema,
-        "max_tokens": request.max_tokens,
-        "temperature": request.temperature,
-        "top_p": request.top_p,
-        "seed": request.seed,
         "tools": list(map(asdict, request.tools)) or None,
     }
     return {name: value for name, value in data.items() if value is not None}

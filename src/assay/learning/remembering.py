@@ -1,10 +1,11 @@
 """Memory around a strategy: recall before it, and learn after it if the answer was verified."""
 
 from dataclasses import asdict, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.keys import masked_data
 from assay.core.task import Outcome, Recalled, Task
 from assay.kernel.scope import Scope
 from assay.kernel.step import chance_for, journaled
@@ -12,28 +13,32 @@ from assay.learning.memory import Memory
 from assay.memory.case import Case, Label
 from assay.memory.knowledge import subject_of
 from assay.memory.lessons import distil, lesson_from
+from assay.parts.spec import ChosenStrategy
 from assay.runtime.settings import Settings
 from assay.store.database import Database, open_database
 from assay.store.namespace import Counts, open_namespace
+from assay.strategies.registry import STRATEGIES
 
 Mode = Literal["auto", "on", "off", "frozen"]
 
 
-def open_memory(
-    choice: Memory | Mode | bool | None, strategy: str, settings: Settings
-) -> Memory | None:
-    """Left to `auto`, only the panel has one."""
-    mode = (
-        {True: "on", False: "off"}[choice]
-        if isinstance(choice, bool)
-        else choice or settings.memory
-    )
-    if mode == "off" or (mode == "auto" and strategy != "panel"):
-        return None
-    if isinstance(mode, Memory):
-        return mode
-    if mode not in ("auto", "on", "frozen"):
+def mode_of(choice: Any) -> Memory | Mode | None:
+    """The `memory` argument. None leaves it to the settings."""
+    mode: Any = {True: "on", False: "off"}[choice] if isinstance(choice, bool) else choice or None
+    if not isinstance(mode, Memory | None) and mode not in get_args(Mode):
         raise UsageError(f'memory is True, False, "frozen" or a Memory, not {choice!r}.')
+    return mode  # type: ignore[no-any-return]
+
+
+def open_memory(
+    choice: Memory | Mode | None, settings: Settings, unasked: str = "off"
+) -> Memory | Literal["off", "auto"]:
+    """`unasked` is what a strategy gets with `auto`, which is left if that is only `records`."""
+    mode = choice or settings.memory
+    if isinstance(mode, Memory) or mode == "off":
+        return mode
+    if mode == "auto" and unasked != "on":
+        return "auto" if unasked == "records" else "off"
     return memory_of(settings.model_copy(update={"memory": mode}))
 
 
@@ -47,13 +52,24 @@ def memory_of(settings: Settings, namespace: str | None = None) -> Memory:
 
 
 async def with_recall(scope: Scope, memory: Memory, task: Task) -> Task:
-    """A journaled step, since memory changes between a crash and its resume."""
+    """A journaled step, since memory changes between a crash and its resume.
+
+    A job reads a frozen memory as it is now, so that it never reports on notes that are gone.
+    """
     asked = [memory.namespace, task.kind, digest_of(task.question)]
 
-    async def recall() -> dict[str, Any]:
-        return asdict(await memory._recall(task.question, task.kind, chance_for(scope, asked)))
+    now: dict[str, Any] = {}
 
-    return replace(task, recalled=Recalled(**await journaled(scope, "recall", asked, recall)))
+    async def recall() -> dict[str, Any]:
+        chance = chance_for(scope, asked)
+        return now or asdict(await memory._recall(task.question, task.kind, chance))
+
+    if memory.frozen and scope.run.job:
+        now = masked_data(await recall())
+    found = await journaled(scope, "recall", asked, recall)
+    if now and now["text"] != found["text"]:
+        found = await journaled(scope, "recall", [*asked, digest_of(now["text"])], recall)
+    return replace(task, recalled=Recalled(**found))
 
 
 async def with_records(settings: Settings, task: Task) -> Task:
@@ -68,10 +84,16 @@ async def with_records(settings: Settings, task: Task) -> Task:
     return replace(task, recalled=Recalled(tallies=tallies))
 
 
-def file_case(scope: Scope, task: Task, strategy: str, outcome: Outcome) -> Case:
+def file_case(scope: Scope, task: Task, strategy: ChosenStrategy, outcome: Outcome) -> Case:
     """Journal what was answered, for `feedback`. A resume that gets further files it again."""
-    slot = scope.run.replay.claim(scope.path, "case", [task.question, task.kind])
-    case = Case.of(digest_of(scope.run.header.id, slot.key), task, strategy, outcome)
+    slot, name = (
+        scope.run.replay.claim(scope.path, "case", [task.question, task.kind]),
+        strategy.name,
+    )
+    if not strategy.built_in:  # its results must not go on the record of a built-in namesake
+        name += " (own)" * (name in STRATEGIES.built_in)
+        outcome = replace(outcome, details={})
+    case = Case.of(digest_of(scope.run.header.id, slot.key), task, name, outcome)
     if slot.result is None or slot.result.output != case.model_dump():
         scope.run.journal.add(slot, "done", {}, output=case.model_dump())
     return case

@@ -56,18 +56,20 @@ class Case(BaseModel):
 
     @classmethod
     def of(cls, key: str, task: Task, strategy: str, outcome: Outcome) -> "Case":
+        """The outcome's `details` are read as the built-in strategies write them."""
+        rounds, chosen = outcome.details.get("rounds"), outcome.details.get("auto")
         tries = [
             Try(
                 text=kept(each["answer"]),
                 **{n: each[n] for n in ("passed", "feedback", "advisers")},
             )
-            for each in (outcome.details.get("rounds", []) if strategy == "panel" else [])
+            for each in (rounds if isinstance(rounds, list) else [])
         ] or [
             Try(text=kept(each.text), passed=False, feedback=each.verdict.feedback)
             for each in outcome.history
             if each.verdict is not None and each.verdict.passed is False
         ][:1]
-        recalled, chosen = task.recalled, strategy == "auto" and outcome.details.get("auto")
+        recalled = task.recalled
         return cls(
             key=key,
             question=kept(task.question),
@@ -79,7 +81,7 @@ class Case(BaseModel):
             tries=tries,
             lessons=list(recalled.lessons),
             withheld=recalled.withheld,
-            policy=outcome.details.get("policy") if strategy == "policy" else None,
+            policy=outcome.details.get("policy"),
             answered=outcome.status in ("verified", "answered"),
         )
 

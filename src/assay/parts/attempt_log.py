@@ -1,19 +1,12 @@
-"""The record that a strategy keeps as it works, so that nothing is lost when something fails.
-
-    with AttemptLog(task) as attempts:
-        await attempts.answer(task.question, task.models[0])
-    return attempts.outcome()
-
-A request that fails gives None, and goes into the history. If the budget or a provider ends the
-work, the block ends there, and the outcome is the best answer so far.
-"""
+"""The record that a strategy keeps as it works, so that nothing is lost when something fails."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from assay.core.errors import BudgetExhausted, ProviderError, RequestError
+from assay.core.errors import BudgetExhausted, ProviderError, RequestError, UsageError
+from assay.core.generation import Generation
 from assay.core.log import logger
 from assay.core.model import Model
 from assay.core.prompt import Prompt, language_line
@@ -29,7 +22,16 @@ R = TypeVar("R")
 
 
 class AttemptLog:
-    """`answers` are the entries of `history` that could be returned. `failure` is the latest."""
+    """Asks a task's models on the task's terms, and keeps what they say.
+
+        with AttemptLog(task) as attempts:
+            await attempts.answer()
+        return attempts.outcome()
+
+    A request that fails gives None, and goes into the `history`. If the budget or a provider ends
+    the work, the block ends there, and the outcome is the best answer so far. `answers` are the
+    entries of the history that could be returned.
+    """
 
     def __init__(self, task: Task, parent: "AttemptLog | None" = None) -> None:
         self.task, self._parent = task, parent
@@ -50,19 +52,25 @@ class AttemptLog:
         return error is self._ended_by
 
     def render(self, prompt: Prompt, **fields: object) -> str:
+        """The prompt, or the user's replacement for it, with {question} and `fields` filled in."""
         task = self.task
         shared = {"question": task.question, "criteria": task.criteria or CRITERIA}
         return prompt.render(task.prompts, **shared, **fields)
 
     async def answer(
         self,
-        prompt: str,
-        model: Model,
+        prompt: str | None = None,
+        model: Model | None = None,
         action: str = "answer",
         temperature: float | None = None,
         **place: Any,
     ) -> Attempt | None:
-        """An answer to the question, checked if there is a verifier. `place`: label and round."""
+        """An answer, checked if there is a verifier. `place` is its `label` and `round`.
+
+        By default the question goes to the first model. The task adds its instructions, format,
+        criteria, recalled notes, tools and generation settings.
+        """
+        prompt, model = prompt or self.task.question, model or self.task.models[0]
         asking = attempt(self.task, model, prompt, action, temperature, rated=self.asks_confidence)
         if made := await self.trying(asking, model, action, **place):
             made = replace(made, **place)
@@ -70,14 +78,16 @@ class AttemptLog:
             self.answers.append(made)
         return made
 
-    async def note(self, prompt: str, model: Model, action: str, **place: Any) -> Attempt | None:
+    async def note(
+        self, prompt: str, model: Model | None = None, action: str = "note", **place: Any
+    ) -> Attempt | None:
         """Text on the way to an answer, such as a critique."""
-        task = self.task
+        task, model = self.task, model or self.task.models[0]
         asking = agent(
             f"{prompt}\n{language_line(task.question)}",
             model=model,
             label=action,
-            max_tokens=task.max_tokens,
+            **task.given(Generation),
         )
         if (text := await self.trying(asking, model, action, **place)) is None:
             return None
@@ -144,8 +154,7 @@ class AttemptLog:
         """`best` is by default the best checked, then the best scored. With no answer, raises."""
         if not self.answers:
             error = self._ended_by or self.failure
-            assert error is not None
-            raise error
+            raise error or UsageError("A strategy has no outcome until it has made an answer.")
         if self._ended_by:
             logger.warning("%s", self._ended_by)
         found = conclude(self.task, self.history, self.stop_reason, best or best_of(self.answers))

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from assay.core.errors import InvalidOutput
+from assay.core.errors import InvalidOutput, UsageError
 from assay.core.fences import extract_code
+from assay.core.generation import Generation
 from assay.core.model import Model
 from assay.core.prompt import Prompt, language_line
 from assay.core.short_answer import short_answer
@@ -24,6 +25,13 @@ CODE = Prompt("format.code", "Reply with the complete code in one code block.")
 CRITERIA = Prompt("format.criteria", "The answer will be judged on: {criteria}")
 RATING = Prompt("format.confidence", 'Then add a line "Confidence: <0 to 100>%".')
 RECALLED = Prompt("format.recalled", "{memory}\n\nUse that only where it applies.\n\n{prompt}")
+ENDING = Prompt(
+    "vote.ending",
+    'Explain briefly, then give the answer in a few words on a last line, after "Answer:".',
+)
+# Any strategy's answers can be asked for with these.
+FORMAT_PROMPTS = (MATH, LOGIC, KNOWLEDGE, CODE, CRITERIA, RATING, RECALLED, ENDING)
+
 _REPORT = re.compile(
     r"(?im)[*_]*(?:confidence|置信度|信心)[*_ ]*[:：][*_ ]*(\d+(?:\.\d+)?) ?(%|/ ?(\d+))?[*_. ]*$"
 )
@@ -78,9 +86,7 @@ async def attempt(
                 max_turns=max_turns,
                 instructions=task.instructions,
                 max_attempts=1,
-                temperature=temperature if task.temperature is None else task.temperature,
-                top_p=task.top_p,
-                max_tokens=task.max_tokens,
+                **{"temperature": temperature, **task.given(Generation)},
             )
         reply = value if schema is None else json.dumps(value, ensure_ascii=False)
     except InvalidOutput as invalid:
@@ -168,6 +174,16 @@ def conclude(
         stop_reason=stop_reason or reasons[status],
         history=history,
     )
+
+
+async def outcome_of(task: Task, result: object) -> Outcome:
+    """What a strategy returned. Bare text is put to the task's checks."""
+    if isinstance(result, str):
+        raw = Attempt(model=task.models[0].name, text=result)
+        return conclude(task, [await assessed(task, raw)])
+    if not isinstance(result, Outcome):
+        raise UsageError(f"A strategy returns an Outcome or text, not {type(result).__name__}.")
+    return result
 
 
 def only_reading(

@@ -10,18 +10,13 @@ from assay.confidence.nli import DEFAULT_MODEL, Nli
 from assay.confidence.normal_form import normal_form
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.model import Model
-from assay.core.prompt import Prompt
 from assay.core.short_answer import marked_answer, stated_answer
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.attempts import only_reading, shape_of
+from assay.parts.attempts import ENDING, only_reading, shape_of
 from assay.parts.options import in_turn, judge_for
 
-ENDING = Prompt(
-    "vote.ending",
-    'Explain briefly, then give the answer in a few words on a last line, after "Answer:".',
-)
 # Unless asked to, the judge compares only answers that are too long to match as text.
 SHORT_WORDS = 5
 _REFUSAL = re.compile(
@@ -85,6 +80,10 @@ class Poll:
         attempts, task, before = self.attempts, self.attempts.task, len(self.attempts.answers)
         if self._nli:
             await self._nli.load()
+        if task.temperature == 0:
+            current_scope("Poll").run.warn_once(
+                "At temperature 0 a model repeats itself, so its agreement says little."
+            )
 
         async def sample(branch: AttemptLog, number: int) -> None:
             chosen = model or in_turn(task, number)

@@ -2,17 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from assay.core.errors import RequestError, UsageError
-from assay.core.task import Attempt, Outcome, Strategy, Task
+from assay.core.errors import RequestError
+from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.context import log
 from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import outcome_of
 from assay.parts.poll import with_ending
+from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.calibration import look_up
 from assay.policy.document import Document, Stage
 from assay.policy.samples import Groups, log_for, sample
 
+POLICY = "policy"
 CUT_SHORT = ("budget", "provider_error")
 
 Draw = tuple[str, int]  # a model, and which of its samples
@@ -41,34 +45,60 @@ def needs_of(task: Task) -> tuple[str, ...]:
     )
 
 
-def void(name: str, why: str, cure: str = "Undo that") -> UsageError:
-    return UsageError(
+def void(name: str, why: str, cure: str = "Undo that") -> str:
+    return (
         f"The promise of {name} is void: {why}. {cure}, or tune again. To go on with no promise, "
         "remove the [promise] table."
     )
 
 
-class Cascade:
-    """A strategy. The task's models are the document's, in its order."""
+@dataclass(frozen=True, kw_only=True)
+class PolicyStrategy(ChosenStrategy):
+    """A policy as a strategy. `title` names it to a person, and `parts` are what its stages run."""
 
-    __name__ = "policy"
+    document: Document = field(hash=False)
+    title: str
+    parts: Mapping[str, ChosenStrategy] = field(hash=False)
 
-    def __init__(self, document: Document, name: str, strategies: Mapping[str, Strategy]) -> None:
-        self.document, self.name, self._strategies = document, name, strategies
-        self._digest = document.digest  # tells a batch's answers from another policy's
+    @classmethod
+    def of(cls, document: Document, title: str, parts: Mapping[str, ChosenStrategy]) -> Self:
+        most = sum(each.samples or 10 for each in document.stages)
+        spec = StrategySpec(
+            _Cascade(document, parts),
+            calls=lambda task: (min(document.stages[0].lead or 1, most), most),
+            independent=True,
+        )
+        return cls(
+            spec, POLICY, text=POLICY, built_in=True, document=document, title=title, parts=parts
+        )
 
-    def misfit(self, task: Task) -> UsageError | None:
+    @property
+    def self_contained(self) -> bool:
+        return all(each.self_contained for each in self.parts.values())
+
+    @property
+    def escalates(self) -> bool:
+        return True
+
+    def lack(self, task: Task) -> str | None:
         setup, needs = self.document.setup, needs_of(task)
         if not self.document.promise:
-            return None
+            return next(filter(None, (each.lack(task) for each in self.parts.values())), None)
         if task.kind not in setup.kinds:
             kinds = " and ".join(setup.kinds)
-            return void(self.name, f"it was tuned on questions of type {kinds}, not {task.kind}")
+            return void(self.title, f"it was tuned on questions of type {kinds}, not {task.kind}")
         if missing := ", ".join(each for each in setup.needs if each not in needs):
-            return void(self.name, f"it was tuned with {missing}", "Pass the same again")
+            return void(self.title, f"it was tuned with {missing}", "Pass the same again")
         if added := ", ".join(each for each in needs if each not in setup.needs):
-            return void(self.name, f"it was tuned without {added}")
+            return void(self.title, f"it was tuned without {added}")
         return None
+
+
+class _Cascade:
+    """Runs the stages in order. The task's models are the document's, in its order."""
+
+    def __init__(self, document: Document, strategies: Mapping[str, ChosenStrategy]) -> None:
+        self.document, self._strategies = document, strategies
 
     async def __call__(self, task: Task) -> Outcome:
         guess, guessed_by, accepted = None, 0, False
@@ -143,14 +173,14 @@ class _Asking:
             margin = first - second
         return None if leader is None else (voters[leader], margin / counted)
 
-    async def run(self, strategy: Strategy, stage: Stage) -> Guess | None:
+    async def run(self, strategy: ChosenStrategy, stage: Stage) -> Guess | None:
         attempts, models = self._attempts, tuple(self._models[name] for name in stage.models)
         try:
-            outcome = await strategy(replace(with_ending(self._task), models=models))
+            task = replace(with_ending(self._task), models=models)
+            outcome = await outcome_of(task, await strategy(task))
         except RequestError as error:
             attempts.failure = error
             return None
-        assert isinstance(outcome, Outcome)
         own = (each for each in outcome.history if each.text == outcome.answer)
         answer = next(own, Attempt(model=models[0].name, text=outcome.answer))
         attempts.history += outcome.history

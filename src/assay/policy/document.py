@@ -4,8 +4,10 @@ The seal covers values that differ from the defaults. So comments and layout are
 needs a default, and a default can change only with the version.
 """
 
+import json
 import tomllib
-from typing import Annotated, Any, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
@@ -13,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 from assay.core.arguments import problems
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.keys import masked_data
 from assay.core.task import Kind
 
 FORMAT, VERSION = "assay-policy", 1
@@ -21,6 +24,10 @@ _HEADER = """\
 # and answers if that lead, over the samples drawn, reaches `answer_at`. If none does, it abstains.
 # `confidence` pairs that agreement with the chance of being right. An edit voids the promise.
 """
+_PINS_WITH_A_FIELD = (
+    *("instructions", "solution_format", "criteria", "max_tokens", "judge", "entailment"),
+    *("disable_thinking", "local_int8"),
+)
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=1000)]
@@ -69,13 +76,15 @@ class Snapshot(_Table):
 class Setup(_Table):
     """The conditions of the measurement. `needs` are what the caller brings, such as a check.
 
-    `prompts` has those of a vote in full. A named strategy has too many, so `all_prompts` is a
-    digest, as are `check` and what it adds to the prompt. What is None did not matter.
+    `prompts` has all that it uses, in full. Release 0.1.0 wrote only those of a vote, and for a
+    named strategy one digest, `all_prompts`. `options` has the pinned values that have no field
+    here, and `digests` what cannot be written down, as `check` and `check_prompt` do for the check.
+    `files` has the digests of those that a user's function read. What is None did not matter.
     """
 
     tuned_with: tuple[str, ...]
     kinds: Annotated[tuple[Kind, ...], Field(min_length=1)]
-    temperature: Annotated[float, Field(ge=0, le=2)]
+    temperature: Annotated[float, Field(ge=0)]
     servers: dict[str, str] = {}
     needs: tuple[str, ...] = ()
     check: str | None = None
@@ -91,6 +100,29 @@ class Setup(_Table):
     all_prompts: str | None = None
     prompts: dict[str, str] = {}
     memory: Snapshot | None = None
+    options: dict[str, str | bool | int | float | dict[Literal["json"], str]] = {}
+    digests: dict[str, str] = {}
+    files: dict[str, str] = {}
+
+    @classmethod
+    def with_pins(cls, pins: Mapping[str, Any], **values: Any) -> Self:
+        """TOML has no null, so a table or a list is written as JSON."""
+        options = {
+            name: {"json": json.dumps(value)} if isinstance(value, dict | list) else value
+            for name, value in pins.items()
+            if name not in _PINS_WITH_A_FIELD
+        }
+        own = {name: pins[name] for name in _PINS_WITH_A_FIELD if name in pins}
+        return cls.model_validate(masked_data({**values, **own, "options": options}))
+
+    @property
+    def pins(self) -> dict[str, Any]:
+        """The values of options and settings that it was tuned with."""
+        own = self.model_dump(include={*_PINS_WITH_A_FIELD}, exclude_none=True)
+        return own | {
+            name: json.loads(value["json"]) if isinstance(value, dict) else value
+            for name, value in self.options.items()
+        }
 
 
 class Promise(_Table):

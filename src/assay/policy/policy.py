@@ -7,6 +7,7 @@ from pathlib import Path
 from assay.core.errors import UsageError
 from assay.core.files import read_limited, read_text, write_whole
 from assay.core.model import Model
+from assay.parts.spec import ChosenStrategy
 from assay.policy.cascade import void
 from assay.policy.document import FORMAT, Document, digest_of_export
 
@@ -17,11 +18,16 @@ class Policy:
     """How to answer, as `tune` found it. `solve` and `compare` take one, or its file."""
 
     def __init__(
-        self, document: Document, name: str, export: str = "", models: Iterable[Model] = ()
+        self,
+        document: Document,
+        name: str,
+        export: str = "",
+        models: Iterable[Model] = (),
     ) -> None:
         """Not public: a policy comes from `tune` or from `Policy.load`."""
         self._document, self._name, self._export = document, name, export
-        self._objects = {each.name: each for each in models}
+        self._objects = {each.name: each for each in models}  # those that no name can open again
+        self._parts: dict[str, ChosenStrategy] = {}  # the strategies of its stages, once known
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Policy":
@@ -31,12 +37,12 @@ class Policy:
         place, name, export = Path(path).expanduser(), os.fspath(path), ""
         document = Document.from_toml(read_text(place, "the policy"), name)
         if document.promise and document.promise.seal != document.digest:
-            raise void(name, "the file was edited")
+            raise UsageError(void(name, "the file was edited"))
         if snapshot := document.setup.memory:
             beside = place.with_name(snapshot.file_name)
             export = read_text(beside, "the policy's memory", MAX_SNAPSHOT_BYTES)
             if document.promise and digest_of_export(export) != snapshot.digest:
-                raise void(name, f"{beside} was edited")
+                raise UsageError(void(name, f"{beside} was edited"))
         return cls(document, name, export)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -45,7 +45,9 @@ class AnthropicModel(NativeModel):
         return super()._can_enforce(schema) and not _has_open_object(schema)
 
     async def _send(self, request: Request) -> Reply:
-        particular: dict[str, Any] = {}
+        particular: dict[str, Any] = (
+            {"extra_body": request.extra_body} if request.extra_body else {}
+        )
         if self._worth_caching(prefix_size(request)):
             has_instructions = request.messages[0].role == "system"
             marked = "instructions" if has_instructions else "tool_definitions"

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
+from assay.core.generation import checked_body
 from assay.core.throttle import Throttle
 from assay.core.usage import Price, Pricing
 
@@ -21,6 +22,7 @@ class Endpoint:
 
     `key_variable` is the environment variable that holds its key; no other key is sent there.
     `api` is the format that it speaks, `"openai"` by default. `prices` go by the model's own name.
+    `extra_body` is merged into every request, below any `extra_body` of the request's own.
     Under the name of a built-in provider, it changes that provider.
     """
 
@@ -31,6 +33,7 @@ class Endpoint:
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
     prices: Mapping[str, Price] = field(default_factory=dict)
+    extra_body: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.url is not None:
@@ -44,6 +47,7 @@ class Endpoint:
             if getattr(self, name) is not None:
                 require_number(f"An endpoint's {name}", getattr(self, name), zero=False)
         require_prices(self.prices)
+        object.__setattr__(self, "extra_body", checked_body(self.extra_body))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +59,13 @@ class Connection:
 
     provider: str
     model: str
-    api: Api
+    api: str
     url: str | None = field(repr=False)
     key: str | None = field(repr=False)
     key_variable: str | None
     timeout: float
     throttle: Throttle
     pricing: Pricing | None
-    thinking: bool
     cache_from: int | None
 
     @property

@@ -9,6 +9,7 @@ from pydantic_ai.models.google import GoogleModel as Adapter
 from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.providers.google_cloud import GoogleCloudProvider
 
+from assay.core.digest import digest_of
 from assay.core.errors import ModelError, ProviderError
 from assay.core.model import Reply, Request
 from assay.providers.endpoint import Connection
@@ -36,26 +37,32 @@ class GoogleModel(NativeModel):
         url = connection.url or (VERTEX_URL if vertex else STUDIO_URL)
         super().__init__(connection, url, "google")
         self._vendor = "gcp.vertex_ai" if vertex else "gcp.gemini"
-        options = HttpOptions(
-            # Vertex AI's address depends on the location, so the SDK works that one out.
-            base_url=connection.url if vertex else url,
-            httpx_async_client=self._http,
-            retry_options=HttpRetryOptions(attempts=1),
-        )
         if vertex and vertex.project:
             self._key_hint = "Run `gcloud auth application-default login`, and check the project."
-            client = Client(
-                vertexai=True,
-                project=vertex.project,
-                location=vertex.location,
-                http_options=options,
+        self._vertex, self._adapters = vertex, dict[str, Adapter]()
+        self._adapter = adapter = self._adapter_for(Request(()))
+        self._caches = GeminiCaches(adapter.client, connection.model, url)
+
+    def _adapter_for(self, request: Request) -> Adapter:
+        """The library does not pass `extra_body` on, but the SDK's client can hold one."""
+        if (key := digest_of(request.extra_body)) not in self._adapters:
+            connection, vertex = self._connection, self._vertex
+            options = HttpOptions(
+                # Vertex AI's address depends on the location, so the SDK works that one out.
+                base_url=connection.url if vertex else self._url,
+                httpx_async_client=self._http,
+                retry_options=HttpRetryOptions(attempts=1),
+                extra_body=dict(request.extra_body) if request.extra_body else None,
             )
-        else:
-            key = connection.key or "unused"
-            client = Client(vertexai=bool(vertex), api_key=key, http_options=options)
-        provider = GoogleCloudProvider(client=client) if vertex else GoogleProvider(client=client)
-        self._adapter = Adapter(connection.model, provider=provider)
-        self._caches = GeminiCaches(client, connection.model, url)
+            account = (
+                vars(vertex)
+                if vertex and vertex.project
+                else {"api_key": connection.key or "unused"}
+            )
+            client = Client(vertexai=bool(vertex), http_options=options, **account)
+            provider = (GoogleCloudProvider if vertex else GoogleProvider)(client=client)
+            self._adapters[key] = Adapter(connection.model, provider=provider)
+        return self._adapters[key]
 
     async def input_bound(self, request: Request) -> int:
         """Making a cache is billed as input, on top of the request that then reads it."""

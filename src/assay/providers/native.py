@@ -70,6 +70,9 @@ class NativeModel(RemoteModel):
     async def close(self) -> None:
         await self._http.aclose()
 
+    def _adapter_for(self, request: Request) -> Adapter:
+        return self._adapter
+
     def _can_enforce(self, schema: dict[str, Any]) -> bool:
         supported = self._adapter.profile.get("supports_json_schema_output", False)
         return supported and schema.get("type") == "object"
@@ -80,11 +83,11 @@ class NativeModel(RemoteModel):
             for name in ("max_tokens", "temperature", "top_p", "seed")
             if (value := getattr(request, name)) is not None
         }
-        if not self._connection.thinking:
-            settings["thinking"] = False
+        if request.reasoning:
+            settings["thinking"] = request.reasoning != "off" and request.reasoning
         try:
             response = await model_request(
-                self._adapter,
+                self._adapter_for(request),
                 [_message(each, self._adapter) for each in request.messages],
                 model_settings=settings | particular,
                 model_request_parameters=_parameters(request),

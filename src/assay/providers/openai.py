@@ -3,11 +3,12 @@
 import json
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 
 from assay.core.errors import RequestError
+from assay.core.generation import Reasoning, merged
 from assay.core.log import logger
 from assay.core.model import Reply, Request
 from assay.core.usage import Price
@@ -17,6 +18,8 @@ from assay.providers.faults import ServerFault, first, read_fault
 from assay.providers.http import NO_CONNECTION, Poster
 from assay.providers.remote import RemoteModel, loop_size, prefix_size
 from assay.providers.replies import stated_cost
+
+T = TypeVar("T")
 
 URLS = {
     "openai": "https://api.openai.com/v1",
@@ -40,6 +43,7 @@ class _Dialect:
 
     cap_name: str = "max_tokens"  # Ollama silently ignores the newer name, so it comes second
     unsupported: set[str] = field(default_factory=set)
+    refused_switches: set[tuple[str, Reasoning]] = field(default_factory=set)
     tools_need_responses: bool = False
     cuts_prompts: bool = False
     # By schema, since a server that takes JSON Schema may still refuse one of them.
@@ -77,12 +81,12 @@ class OpenAIModel(RemoteModel):
             )
             body = self._body(request, json_mode, responses)
             try:
-                reply = await self._post(body, responses)
+                reply = await self._post(merged(body, request.extra_body or {}), responses)
             except ServerFault as fault:
                 error = self._error(fault)
                 if fault.status not in (400, 422) or type(error) is not RequestError:
                     raise error from None
-                if not self._adapt(fault, body):
+                if not self._adapt(fault, body, request.reasoning):
                     if json_mode is None:
                         raise error from None
                     level += 1
@@ -103,19 +107,21 @@ class OpenAIModel(RemoteModel):
             body |= {"seed": None, "max_output_tokens": request.max_tokens}
         else:
             body[self._dialect.cap_name] = request.max_tokens
-        if not self._connection.thinking:
-            body |= self._no_thinking(responses)
         if self._connection.api == "openrouter":
             self._mark_for_caching(request, body)
+        if level := request.reasoning:
+            switches = self._switches(level, responses).items()
+            body |= {k: v for k, v in switches if (k, level) not in self._dialect.refused_switches}
         unsupported = self._dialect.unsupported
         return {k: v for k, v in body.items() if v is not None and k not in unsupported}
 
-    def _no_thinking(self, responses: bool) -> dict[str, Any]:
+    def _switches(self, level: Reasoning, responses: bool) -> dict[str, Any]:
+        effort = "none" if level == "off" else level
         if responses or self._connection.api == "openrouter":
-            return {"reasoning": {"effort": "none"}}
-        if self._connection.api == "ollama" or self._host == "api.openai.com":
-            return {"reasoning_effort": "none"}
-        return {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
+            return {"reasoning": {"effort": effort}}
+        if level != "off" or self._connection.api == "ollama" or self._host == "api.openai.com":
+            return {"reasoning_effort": effort}
+        return {"reasoning_effort": effort, "chat_template_kwargs": {"enable_thinking": False}}
 
     def _mark_for_caching(self, request: Request, body: dict[str, Any]) -> None:
         """Through OpenRouter, Anthropic's and Google's models cache only up to a marked message."""
@@ -129,16 +135,19 @@ class OpenAIModel(RemoteModel):
             part = {"type": "text", "text": message["content"]}
             message["content"] = [part | {"cache_control": {"type": "ephemeral"}}]
 
-    def _adapt(self, fault: ServerFault, body: dict[str, Any]) -> bool:
+    def _adapt(self, fault: ServerFault, body: dict[str, Any], level: Reasoning | None) -> bool:
         """Learn from a refused parameter. Returns whether the request is worth sending again."""
         param = fault.param.partition(".")[0]
+        with_tools = "tools" in body and "messages" in body and self._connection.api == "openai"
         # Servers that lack a switch for thinking seldom fill in `param`, but they do name it.
         named = [n for n in _THINKING if n in body and n in f"{param} {fault.message}".lower()]
-        if named:
-            return self._leave_out(named[0])
-        if param == "reasoning_effort" and "tools" in body and "messages" in body:
-            self._dialect.tools_need_responses = self._connection.api == "openai"
-            return self._dialect.tools_need_responses
+        if param == "reasoning_effort" and with_tools and not (named and level == "off"):
+            self._dialect.tools_need_responses = True
+            return True
+        if named and level:
+            if level != "off" and "unsupported_value" in fault.codes:  # it has other levels
+                return False
+            return self._leave_out(named[0], self._dialect.refused_switches, (named[0], level))
         if param == "include" and param in body:  # a model that has no reasoning to hand over
             self._dialect.unsupported.add(param)
             return True
@@ -150,11 +159,12 @@ class OpenAIModel(RemoteModel):
             self._dialect.cap_name = "max_completion_tokens"
             return True
         out_of_range = any(code.endswith(("_max_value", "_min_value")) for code in fault.codes)
-        return param in _SAMPLING and not out_of_range and self._leave_out(param)
+        optional = param in _SAMPLING and not out_of_range
+        return optional and self._leave_out(param, self._dialect.unsupported, param)
 
-    def _leave_out(self, param: str) -> bool:
-        if param not in self._dialect.unsupported:
-            self._dialect.unsupported.add(param)
+    def _leave_out(self, param: str, refused: set[T], entry: T) -> bool:
+        if entry not in refused:
+            refused.add(entry)
             logger.warning("%s does not take %s, so it is left out.", self.name, param)
         return True
 

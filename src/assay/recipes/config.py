@@ -20,10 +20,11 @@ from assay.core.arguments import problems
 from assay.core.errors import UsageError
 from assay.core.expert import Field
 from assay.core.files import read_text
+from assay.core.option import options_in
 from assay.core.usage import Price
 from assay.providers.endpoint import Endpoint
 from assay.runtime.connections import guard_keys
-from assay.runtime.settings import Settings
+from assay.runtime.settings import ModelSettings, Settings
 from assay.verifiers.sandbox import Sandbox
 
 FILE = Path("assay.toml")
@@ -62,9 +63,10 @@ class ExpertEntry(BaseModel):
 
 
 class Config(Settings):
+    """The file's settings. Its keys that are other fields of `SolveOptions` are in `options`."""
+
+    options: Mapping[str, Any] = {}
     strategy: str = "auto"
-    criteria: str | None = None
-    entailment: str = "auto"
     prompts: Mapping[str, str] = {}
     tools: tuple[str, ...] = ()
     experts: Mapping[str, ExpertEntry] = {}
@@ -91,7 +93,12 @@ def load_config(folder: Path = Path()) -> Config:
     file = folder / FILE
     try:
         data = tomllib.loads(read_text(file, "the settings")) if file.exists() else {}
-        config = Config.model_validate(data).with_environment()
+        others = data.keys() - (Config.model_fields.keys() - {"options"})
+        options = {name: data.pop(name) for name in sorted(others) if name in _option_names()}
+        if "options" in data:
+            raise UsageError(f"{file}: options is not a setting{_choices(())}.")
+        config = Config.model_validate(data | {"options": _checked(options, file)})
+        config = config.with_environment()
     except ValidationError as error:
         where = error.errors()[0]["loc"]
         problem = problems(error)[0].replace("Value error, ", "").rstrip(".")
@@ -119,4 +126,28 @@ def _choices(table: tuple[int | str, ...]) -> str:
         "endpoints": Endpoint,
     }
     kind = Price if "prices" in table else kinds.get(table[0]) if table else Config
-    return f". Choose from {', '.join(inspect.signature(kind).parameters)}" if kind else ""
+    names = (
+        [each for each in inspect.signature(kind).parameters if each != "options"] if kind else []
+    )
+    names.sort(key=lambda name: name in ModelSettings.model_fields)
+    names += [] if table else _option_names()
+    return f". Choose from {', '.join(names)}" if names else ""
+
+
+# These import the strategies, which a command such as `assay runs` has no use for.
+def _option_names() -> list[str]:
+    from assay.solving.options import SolveOptions
+
+    apart = {*Config.model_fields, "models", "verifier", "scorer"}
+    return [name for name in options_in(SolveOptions) if name not in apart]
+
+
+def _checked(options: dict[str, Any], file: Path) -> dict[str, Any]:
+    if options:
+        from assay.solving.options import SolveOptions
+
+        try:
+            SolveOptions.of(**options)
+        except UsageError as error:
+            raise UsageError(f"{file}: {error}") from None
+    return options

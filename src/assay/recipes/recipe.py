@@ -1,52 +1,55 @@
-"""Everything that `assay solve` was asked, stored with its run so that it can be resumed."""
+"""Everything that a command was asked, stored so that a resume or a worker can do the same."""
 
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue, model_validator
 
 from assay import verifiers
 from assay.core.arguments import require_folder
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
 from assay.core.files import read_text
-from assay.core.task import Kind
+from assay.core.option import options_in
 from assay.core.usage import Price
-from assay.learning.remembering import Mode
 from assay.policy.policy import Policy
 from assay.providers.endpoint import host_of
 from assay.recipes.config import Config, ExpertEntry
 from assay.recipes.toolkit import choose_tools
 from assay.runtime.connections import custom_url, url_variable
 from assay.runtime.models import split_name
+from assay.solving.options import SolveOptions
 from assay.solving.pins import under_policy
-from assay.solving.solve import Problem
+from assay.strategies.registry import find_strategy
 from assay.verifiers.tests import PytestFile
+
+# Version 1 had these options, and always wrote them.
+_UNSET_IN_VERSION_1: dict[str, Any] = {
+    **dict.fromkeys(("judge", "criteria", "seed", "max_tokens")),
+    "strategy": "auto",
+    "kind": "general",
+    "models": [],
+    "confidence": 0,
+    "prompts": {},
+    "entailment": "auto",
+}
 
 
 class Recipe(BaseModel):
-    """Checks and the policy are stored by path, so a resume sees edits to them.
+    """A command's arguments. This is a stored format.
 
-    No `models`: the policy's, or the embedded one. Endpoints and MCP servers are stored by name,
-    because their settings may hold secrets.
+    `options` has the fields of `SolveOptions` that were set, if they are plain data. The rest is
+    made of the other fields: checks and the policy by path, so that a resume sees edits to them,
+    and tools, endpoints and MCP servers by name, because their settings may hold secrets.
     """
 
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     question: str
-    strategy: str
-    kind: Kind
-    models: list[str]
-    judge: str | None
-    criteria: str | None
-    confidence: int
-    entailment: str
-    prompts: dict[str, str]
-    memory: Mode
+    options: dict[str, JsonValue]
     namespace: str
     experts: dict[str, ExpertEntry]
-    seed: int | None
-    max_tokens: int | None
     folder: Path
     tests: list[Path]
     checks: list[str]
@@ -60,11 +63,23 @@ class Recipe(BaseModel):
     workspace: Path
     policy: Path | None = None
 
-    def problem(self, config: Config) -> Problem:
-        return Problem.of(self.question, **self.arguments(config))
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, data: Any) -> Any:
+        """It had its options among the other fields."""
+        if not isinstance(data, dict) or data.get("version") != 1:
+            return data
+        options = {name: value for name, value in data.items() if name not in cls.model_fields}
+        return data | {"version": 2, "options": only_set(options)}
 
-    def arguments(self, config: Config) -> dict[str, Any]:
-        """Those of `solve`, but for the question."""
+    @property
+    def signature(self) -> dict[str, Any]:
+        """What tells one comparison from another. Stored ids depend on it, so it is version 1's."""
+        named = {"question", "namespace", "experts", "tests", "checks", "schemas", "whole_reply"}
+        own = self.model_dump(mode="json", include={*named, "hosts", "tools", "mcp", "policy"})
+        return {"version": 1, **_UNSET_IN_VERSION_1, **own, **self.options}
+
+    def solve_options(self, config: Config) -> SolveOptions:
         require_folder("workspace", self.workspace, self.folder)
         folder, sandbox, extract = self.folder, self.sandbox, not self.whole_reply
         checks = [
@@ -75,28 +90,14 @@ class Recipe(BaseModel):
                 for line in self.checks
             ),
         ]
-        verifier = verifiers.all_of(*checks) if len(checks) > 1 else next(iter(checks), None)
-        arguments = {
-            "strategy": self.strategy,
-            "kind": self.kind,
-            "verifier": verifier,
-            "tools": choose_tools(self.tools, self.mcp, config, sandbox),
-            "models": self.models or None,
-            "seed": self.seed,
-            "criteria": self.criteria,
-            "judge": self.judge,
-            "confidence": self.confidence,
-            "entailment": self.entailment,
-            "prompts": self.prompts,
-            "memory": self.memory,
-            "experts": [
-                Expert(n, **e.model_dump(exclude_none=True)) for n, e in self.experts.items()
-            ],
-            "max_tokens": self.max_tokens,
-        }
-        return (
-            under_policy(Policy.load(self.policy), arguments, config) if self.policy else arguments
+        strategy = find_strategy(str(self.options.get("strategy", "auto")), folder)
+        options = SolveOptions.of(
+            **self.options | {"strategy": strategy},
+            verifier=verifiers.all_of(*checks) if len(checks) > 1 else next(iter(checks), None),
+            tools=choose_tools(self.tools, self.mcp, config, sandbox),
+            experts=[Expert(n, **e.model_dump(exclude_none=True)) for n, e in self.experts.items()],
         )
+        return under_policy(Policy.load(self.policy), options, config) if self.policy else options
 
     def require_servers(self, config: Config, whose: str) -> None:
         """Questions for a server of the user's own must not go to the provider's usual one."""
@@ -113,7 +114,13 @@ class Recipe(BaseModel):
         return config.model_copy(update=unset | decided)
 
 
-def custom_hosts(models: list[str | None], config: Config) -> dict[str, str]:
+def only_set(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that differ from their defaults, so that a new option changes no stored id."""
+    known = options_in(SolveOptions)
+    return {name: it for name, it in options.items() if it not in (None, [], known[name].default)}
+
+
+def custom_hosts(models: Iterable[str | None], config: Config) -> dict[str, str]:
     """By provider, where these models' requests would go, if not to the usual address."""
     providers = (split_name(name, config)[0] for name in models if name)
     return {each: host_of(url) for each in providers if (url := custom_url(each, config))}

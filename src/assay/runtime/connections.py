@@ -7,19 +7,10 @@ from urllib.parse import urlsplit
 from assay.core.errors import UsageError
 from assay.core.keys import guard
 from assay.core.throttle import Throttle
-from assay.providers.endpoint import Api, Connection, Endpoint, host_of
-from assay.runtime.settings import Settings, switch, variable
+from assay.providers.endpoint import Connection, Endpoint, host_of
+from assay.runtime.providers import PROVIDERS, ProviderSpec, vertex_project
+from assay.runtime.settings import Settings, variable
 
-_OPENAI = ("OPENAI_API_KEY",), ("OPENAI_BASE_URL", "OPENAI_API_BASE")
-# For each built-in provider: the variables that can hold its key, and its URL.
-_VARIABLES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "openai": _OPENAI,
-    "openai-responses": _OPENAI,
-    "openrouter": (("OPENROUTER_API_KEY",), ("OPENROUTER_BASE_URL",)),
-    "ollama": (("OLLAMA_API_KEY",), ("OLLAMA_BASE_URL",)),
-    "anthropic": (("ANTHROPIC_API_KEY",), ("ANTHROPIC_BASE_URL",)),
-    "google": (("GOOGLE_API_KEY", "GEMINI_API_KEY"), ("GOOGLE_GEMINI_BASE_URL",)),
-}
 _OTHER_KEYS = (
     "TEMPORAL_API_KEY",
     "ASSAY_SERVER_KEY",
@@ -27,35 +18,32 @@ _OTHER_KEYS = (
     "ANTHROPIC_AUTH_TOKEN",
     "OPENAI_ADMIN_KEY",
 )
-# The least that the provider itself will cache, in tokens.
-_CACHE_FROM = {"google": 4096}
-_USUAL_CACHE_FROM = 1024
 
 
 def guard_keys(settings: Settings) -> None:
     """Mask every key that is in reach, used or not: a tool or a check may come across any."""
-    names = [name for keys, _ in _VARIABLES.values() for name in keys]
+    names = [name for each in PROVIDERS.built_in.values() for name in each.keys]
     names += [each.key_variable for each in settings.endpoints.values() if each.key_variable]
     guard(*map(variable, [*names, *_OTHER_KEYS]))
 
 
 def connect(provider: str, model: str, settings: Settings) -> Connection:
-    endpoint = _endpoint(provider, settings)
-    built_in = provider in _VARIABLES
-    api: Api = provider if built_in else endpoint.api or "openai"  # type: ignore[assignment]
-    url = custom_url(provider, settings)
+    endpoint = endpoint_of(provider, settings)
+    built_in = spec_of(provider, settings) is not None
+    api = provider if built_in else endpoint.api or "openai"
+    spec, url = PROVIDERS[api], custom_url(provider, settings)
     if not built_in and not url and api in ("openai", "openai-responses"):
         raise UsageError(f"The endpoint {provider} needs a url.")
 
     names: tuple[str, ...] = (endpoint.key_variable,) if endpoint.key_variable else ()
-    names = names or (_VARIABLES[provider][0] if built_in else ())
+    names = names or (spec.keys if built_in else ())
     key_variable = next(filter(variable, names), next(iter(names), None))
     key = key_variable and variable(key_variable)
     if key and not re.fullmatch(r"[ -~]+", key):
         raise UsageError(f"{key_variable} holds a character that a key cannot have.")
     guard(key, url and urlsplit(url).password)
     on_vertex, project = vertex_project(provider)
-    keyless = project or api == "ollama" or (url and (not built_in or api.startswith("openai")))
+    keyless = project or not spec.needs_key or (url and (not built_in or api.startswith("openai")))
     if not key and (endpoint.key_variable or not keyless):
         needed = key_variable or "a key_variable in its endpoint"
         if on_vertex:
@@ -65,7 +53,7 @@ def connect(provider: str, model: str, settings: Settings) -> Connection:
         raise UsageError(f"{provider}:{model} needs {needed}.")
 
     least = settings.context_cache_min_tokens
-    cache_from = _CACHE_FROM.get(api, _USUAL_CACHE_FROM) if least is None else least
+    cache_from = spec.cache_from if least is None else least
     limits = endpoint.concurrency, endpoint.requests_per_minute, endpoint.tokens_per_minute
     return Connection(
         provider=provider,
@@ -77,14 +65,13 @@ def connect(provider: str, model: str, settings: Settings) -> Connection:
         timeout=settings.request_timeout,
         throttle=_throttle(provider.removesuffix("-responses"), url, limits),
         pricing=settings.prices.get(f"{provider}:{model}") or endpoint.prices.get(model),
-        thinking=not settings.disable_thinking,
         cache_from=cache_from if settings.context_cache else None,
     )
 
 
 def custom_url(provider: str, settings: Settings) -> str | None:
     """Where the provider's requests go, if not to its usual address."""
-    names = _VARIABLES[provider][1] if provider in _VARIABLES else ()
+    names = spec.urls if (spec := PROVIDERS.built_in.get(provider)) else ()
     if vertex_project(provider)[0]:
         names = ("GOOGLE_VERTEX_BASE_URL",)
     urls = {url.rstrip("/") for url in map(variable, names) if url}
@@ -95,7 +82,7 @@ def custom_url(provider: str, settings: Settings) -> str | None:
         # Ollama's own variable, in which the scheme and the port are optional.
         port = "" if "://" in host or re.search(r":\d+/?$", host) else ":11434"
         url = host if "://" in host else f"http://{host.rstrip('/')}{port}"
-    endpoint = _endpoint(provider, settings)
+    endpoint = endpoint_of(provider, settings)
     url = url or endpoint.url
     if url:
         host_of(url)
@@ -105,16 +92,18 @@ def custom_url(provider: str, settings: Settings) -> str | None:
 
 
 def url_variable(provider: str) -> str:
-    return _VARIABLES[provider][1][0] if provider in _VARIABLES else f"[endpoints.{provider}]"
+    spec = PROVIDERS.built_in.get(provider)
+    return spec.urls[0] if spec else f"[endpoints.{provider}]"
 
 
-def vertex_project(provider: str) -> tuple[bool, str | None]:
-    """Whether the provider goes through Vertex AI, and the project there."""
-    on_vertex = provider == "google" and switch("GOOGLE_GENAI_USE_VERTEXAI")
-    return on_vertex, variable("GOOGLE_CLOUD_PROJECT") if on_vertex else None
+def spec_of(provider: str, settings: Settings) -> ProviderSpec | None:
+    """None for an endpoint of the user's own, which also hides a plug-in of its name."""
+    endpoint = endpoint_of(provider, settings)
+    own = provider not in PROVIDERS.built_in and (endpoint.url or endpoint.api)
+    return PROVIDERS[provider] if provider in PROVIDERS and not own else None
 
 
-def _endpoint(provider: str, settings: Settings) -> Endpoint:
+def endpoint_of(provider: str, settings: Settings) -> Endpoint:
     """OpenAI's two formats are one endpoint, unless they are configured apart."""
     shared = "openai" if provider == "openai-responses" else provider
     return settings.endpoints.get(provider) or settings.endpoints.get(shared) or Endpoint()

@@ -3,18 +3,20 @@
 import inspect
 import os
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Self, TypedDict, TypeVar, get_args
 
 from assay.core.arguments import require_folder
 from assay.core.errors import UsageError
 from assay.core.model import Model
+from assay.core.usage import UNITS, Limits, Price, limits_of
 from assay.kernel.events import Listener
 from assay.kernel.execution import execute
 from assay.kernel.run import Decision, InDoubt, Run, RunOptions
+from assay.providers.endpoint import Endpoint
 from assay.runtime.agent_types import AGENT_TYPES
 from assay.runtime.connections import guard_keys
 from assay.runtime.models import Models
@@ -47,38 +49,65 @@ def run_options(workspace: Folder, in_doubt: InDoubt, on_event: Listener | None)
     return {"workspace": folder, "in_doubt": in_doubt, "listener": on_event}
 
 
-@dataclass(frozen=True)
+class RunKeywords(TypedDict, total=False):
+    budget_calls: int | None
+    budget_tokens: int | None
+    budget_usd: float | None
+    prices: Mapping[str, Price] | None
+    endpoints: Mapping[str, Endpoint] | None
+    workspace: Folder
+    resume_run_id: str | None
+    in_doubt: InDoubt
+    on_event: Listener | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Launch:
-    """A run that can resolve models, but is not in the store until `execute`."""
+    """All that it takes to start a run, or to resume one, but for its script.
 
-    run: Run
+    `options` are `RunOptions`' fields, and beat the settings. Given `models` stay open after it.
+    """
+
     settings: Settings
+    limits: Limits
+    options: Mapping[str, Any]
+    run_id: str = field(default_factory=new_run_id)
+    resume: bool = False
+    recipe: dict[str, Any] | None = None
+    models: Models | None = None
 
-    async def execute(
-        self, script: Callable[[], Awaitable[T]], *, resume: bool, args: Any = None
-    ) -> T:
-        with open_database(self.settings.store) as database:
-            return await execute(self.run, database, script, resume=resume, args=args)
-
-
-@asynccontextmanager
-async def launching(
-    header: RunHeader,
-    settings: Settings,
-    model: str | Model | None = None,
-    models: Models | None = None,
-    **options: Any,
-) -> AsyncIterator[Launch]:
-    """`options` are `RunOptions`' fields, and beat the settings. Given `models` stay open."""
-    guard_keys(settings)
-    options = {"concurrency": settings.concurrency, "retries": settings.retries, **options}
-    async with tracing() as tracer, aclosing(Models(settings, model)) as own:
-        models = models or own
-        chosen = RunOptions(
-            resolve_model=models.resolve,
-            choose_judge=models.choose_judge,
-            agent_types=AGENT_TYPES,
-            tracer=tracer,
-            **options,
+    @classmethod
+    def of(cls, given: RunKeywords) -> Self:
+        get: Callable[..., Any] = given.get
+        earlier = get("resume_run_id")
+        return cls(
+            settings=Settings().with_environment().with_arguments(get("prices"), get("endpoints")),
+            limits=limits_of(**{unit: get(f"budget_{unit}") for unit in UNITS}),
+            options=run_options(get("workspace"), get("in_doubt", "stop"), get("on_event")),
+            run_id=earlier or new_run_id(),
+            resume=bool(earlier),
         )
-        yield Launch(Run(header, chosen), settings)
+
+    @asynccontextmanager
+    async def prepared(
+        self, meta: dict[str, Any], model: str | Model | None = None, **more: Any
+    ) -> AsyncIterator[Run]:
+        """A run that can resolve models, but is not yet in the store. `model` is its default."""
+        settings = self.settings
+        guard_keys(settings)
+        usual = {"concurrency": settings.concurrency, "retries": settings.retries}
+        header = RunHeader(id=self.run_id, meta=meta, limits=self.limits, recipe=self.recipe)
+        async with tracing() as tracer, aclosing(Models(settings, model)) as own:
+            models = self.models or own
+            options = RunOptions(
+                resolve_model=models.resolve,
+                choose_judge=models.choose_judge,
+                agent_types=AGENT_TYPES,
+                tracer=tracer,
+                **{**usual, **self.options, **more},
+            )
+            yield Run(header, options)
+
+    async def execute(self, run: Run, script: Callable[[], Awaitable[T]], args: Any = None) -> T:
+        with open_database(self.settings.store) as database:
+            return await execute(run, database, script, resume=self.resume, args=args)

@@ -3,17 +3,15 @@
 import functools
 import sys
 from collections.abc import Iterable
-from importlib.util import find_spec
-from typing import Any
 
-from assay.core.errors import UsageError, missing_extra
+from assay.core.errors import UsageError
+from assay.core.generation import Generation
 from assay.core.model import Model
-from assay.providers.endpoint import APIS, Connection
-from assay.runtime.connections import connect, vertex_project
-from assay.runtime.settings import Settings, variable
+from assay.runtime.connections import connect, endpoint_of, spec_of
+from assay.runtime.providers import PROVIDERS
+from assay.runtime.settings import Settings
 
 EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-DEFAULT_MODELS = {"google": "gemini-3.5-flash"}
 
 Roster = str | Model | Iterable[str | Model] | None
 
@@ -51,19 +49,19 @@ class Models:
             await model.close()
 
 
-def roster_of(models: Roster) -> tuple[str | Model | None, ...]:
-    """None stands for the default model."""
-    listed = isinstance(models, Iterable) and not isinstance(models, str)
-    roster: Any = tuple(models) if listed else (models,)  # type: ignore[arg-type]
-    if not roster:
+def roster_of(models: Roster) -> tuple[str | Model, ...]:
+    """The `models` argument as a tuple. An empty one stands for the default model."""
+    if isinstance(models, str | Model) or not isinstance(models, Iterable):
+        return () if models is None else (models,)
+    if not (roster := tuple(models)):
         raise UsageError("models is empty. Leave it out to use the default model.")
-    return tuple(roster)
+    return roster
 
 
 def split_name(name: str, settings: Settings) -> tuple[str, str]:
     provider, _, model = (part.strip() for part in str(name).partition(":"))
-    model = model or DEFAULT_MODELS.get(provider, "")
-    known = dict.fromkeys(["local", *APIS, *settings.endpoints])
+    model = model or (spec.default_model if (spec := spec_of(provider, settings)) else "")
+    known = dict.fromkeys([*PROVIDERS, *settings.endpoints])
     if provider not in known or not model:
         problem = "has an unknown provider" if model else "should read provider:model"
         raise UsageError(
@@ -73,34 +71,15 @@ def split_name(name: str, settings: Settings) -> tuple[str, str]:
     return provider, model
 
 
-# Providers are imported when first used: their libraries are slow to load.
-def _open(provider: str, model: str, settings: Settings) -> Model:
-    if provider == "local":
-        from assay.providers.local.model import LocalModel
-
-        price = settings.prices.get(f"local:{model}")
-        return LocalModel(model, price, not settings.disable_thinking, settings.local_int8)
-    connection = connect(provider, model, settings)
-    if connection.api == "anthropic":
-        _require(connection, "anthropic")
-        from assay.providers.anthropic import AnthropicModel
-
-        return AnthropicModel(connection)
-    if connection.api == "google":
-        _require(connection, "google", "google.genai")
-        from assay.providers.google import GoogleModel, Vertex
-
-        on_vertex, project = vertex_project(provider)
-        location = variable("GOOGLE_CLOUD_LOCATION") or "global"
-        return GoogleModel(connection, Vertex(project, location) if on_vertex else None)
-    from assay.providers.openai import OpenAIModel
-
-    return OpenAIModel(connection)
-
-
-def _require(connection: Connection, *modules: str) -> None:
-    if not all(map(find_spec, ("pydantic_ai", *modules))):
-        raise UsageError(missing_extra(connection.name, connection.api))
+def _open(provider: str, name: str, settings: Settings) -> Model:
+    connection = connect(provider, name, settings)
+    model = PROVIDERS[connection.api].open(connection, settings)
+    model._conditions = settings.unusual(provider)
+    model._defaults = Generation(
+        reasoning="off" if settings.disable_thinking else None,
+        extra_body=endpoint_of(provider, settings).extra_body,
+    )
+    return model
 
 
 @functools.cache

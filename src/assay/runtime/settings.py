@@ -31,10 +31,31 @@ _VARIABLES = {
 }
 
 
-class Settings(BaseModel):
-    """What the environment and `assay.toml` can both set. Keys are not among them."""
+class ModelSettings(BaseModel):
+    """The settings that change what a model replies.
+
+    Each is part of a request's key and of a trial's identity, goes to workers, and is pinned.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    disable_thinking: bool = False
+    local_int8: bool = True
+
+    def of_provider(self, provider: str | None = None) -> dict[str, Any]:
+        """Those that matter to that provider's models, or to any."""
+        values = {name: getattr(self, name) for name in ModelSettings.model_fields}
+        embedded = provider in (None, "local")
+        return {k: v for k, v in values.items() if embedded or not k.startswith("local_")}
+
+    def unusual(self, provider: str | None = None) -> dict[str, Any]:
+        """Of those, the ones that differ from their defaults."""
+        usual = ModelSettings.model_fields
+        return {k: v for k, v in self.of_provider(provider).items() if v != usual[k].default}
+
+
+class Settings(ModelSettings):
+    """What the environment and `assay.toml` can both set. Keys are not among them."""
 
     model: str | None = None
     generator: str | None = None
@@ -51,8 +72,6 @@ class Settings(BaseModel):
     request_timeout: Annotated[float, Field(gt=0)] = 600.0
     retries: Annotated[int, Field(ge=0)] = 7
     worker_timeout: Annotated[float, Field(ge=1, le=86_400)] = 30.0
-    disable_thinking: bool = False
-    local_int8: bool = True
     context_cache: bool = False
     context_cache_min_tokens: Annotated[int, Field(ge=0)] | None = None
     prices: Mapping[str, Price] = {}
@@ -67,6 +86,10 @@ class Settings(BaseModel):
             if name in APIS and endpoint.api not in (None, name):
                 raise UsageError(f"The endpoint {name} is built in, so its api cannot change.")
         return endpoints
+
+    @property
+    def extra_bodies(self) -> dict[str, Mapping[str, Any]]:
+        return {name: it.extra_body for name, it in self.endpoints.items() if it.extra_body}
 
     def with_environment(self) -> Self:
         """These settings, overridden by the variables that are set."""

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from assay.core.arguments import problems, require_integer, require_text
+from assay.core.arguments import problems, require_choice, require_integer, require_text
 from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.usage import UNITS, Price, Unit, Usage, limits_of
@@ -16,9 +16,8 @@ from assay.kernel.git import Worktree
 from assay.kernel.run import MAX_AGENTS, MAX_ITEMS, InDoubt, Run
 from assay.providers.endpoint import Endpoint
 from assay.runtime.bridge import run_sync
-from assay.runtime.launch import Folder, launching, new_run_id, run_options
+from assay.runtime.launch import Folder, Launch, new_run_id, run_options
 from assay.runtime.settings import Settings
-from assay.store.runs import RunHeader
 
 T = TypeVar("T")
 
@@ -70,8 +69,7 @@ class Workflow(Generic[T]):
         on_event: Listener | None = None,
     ) -> None:
         require_script(script)
-        if budget_unit not in UNITS:
-            raise UsageError(f"budget_unit must be one of {', '.join(UNITS)}, not {budget_unit!r}.")
+        require_choice(UNITS, "budget_unit", budget_unit)
         counts = {"max_agents": max_agents, "max_items": max_items}
         if concurrency is not None:
             counts["concurrency"] = concurrency
@@ -81,11 +79,8 @@ class Workflow(Generic[T]):
             require_text("resume_run_id", resume_run_id)
 
         self.run_id = resume_run_id or new_run_id()
-        self._header = RunHeader(
-            id=self.run_id,
-            meta=_checked(meta, getattr(script, "__name__", "workflow")),
-            limits=limits_of(**{budget_unit: budget_total}),
-        )
+        self._meta = _checked(meta, getattr(script, "__name__", "workflow"))
+        self._limits = limits_of(**{budget_unit: budget_total})
         self._options = {
             **counts,
             **run_options(workspace, in_doubt, on_event),
@@ -111,12 +106,19 @@ class Workflow(Generic[T]):
         if in_workflow():
             raise UsageError("A Workflow cannot start inside another. Use await workflow(script).")
         settings = Settings().with_environment().with_arguments(self._prices, self._endpoints)
-        async with launching(self._header, settings, self._model, **self._options) as launch:
-            self._run = launch.run
+        launch = Launch(
+            settings=settings,
+            limits=self._limits,
+            options=self._options,
+            run_id=self.run_id,
+            resume=self._resume,
+        )
+        async with launch.prepared(self._meta, self._model) as run:
+            self._run = run
             try:
-                return await launch.execute(self._script, resume=self._resume, args=self._args)
+                return await launch.execute(run, self._script, self._args)
             finally:
-                self._resume |= launch.run.opened
+                self._resume |= run.opened
 
     def run_sync(self) -> T:
         """`run()` for code that is not async. It works inside a notebook too."""

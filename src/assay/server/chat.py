@@ -105,6 +105,7 @@ class Chat(Strict):
     max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
     seed: int | None = None
     user: str = ""
     metadata: dict[str, str] = {}
@@ -122,13 +123,16 @@ class Chat(Strict):
             turns=tuple(
                 Message("user" if it.role == "user" else "assistant", it.text) for it in earlier
             ),
-            kind=self.assay.type,
-            instructions="\n\n".join(system),
             schema=self.response_format.shape,
-            max_tokens=self.max_completion_tokens or self.max_tokens,
-            temperature=self.temperature,
-            top_p=self.top_p,
-            seed=self.seed and self.seed % 2**64,
+            options={
+                "kind": self.assay.type,
+                "instructions": "\n\n".join(system),
+                "max_tokens": self.max_completion_tokens or self.max_tokens,
+                "temperature": self.temperature,
+                "top_p": self.top_p,
+                "reasoning": "off" if self.reasoning_effort == "none" else self.reasoning_effort,
+                "seed": self.seed and self.seed % 2**64,
+            },
         )
 
     def completion(self, outcome: Outcome) -> dict[str, Any]:

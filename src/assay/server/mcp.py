@@ -33,7 +33,7 @@ async def serve(service: SolveService) -> None:
     ) -> dict[str, Any]:
         with _explained():
             problem = await service.problem(
-                SolveRequest(name=strategy, question=question, kind=type)
+                SolveRequest(name=strategy, question=question, options={"kind": type})
             )
             outcome = await service.answer(problem)
         return {"answer": outcome.answer, **summary_of(outcome)}

@@ -81,7 +81,7 @@ def application(service: SolveService, key: str | None, queue: Queue) -> ASGIApp
             async def answer() -> None:
                 with queue.place():
                     order = SolveRequest(
-                        name=asked.strategy, question=asked.question, kind=asked.type
+                        name=asked.strategy, question=asked.question, options={"kind": asked.type}
                     )
                     problem = await service.problem(order)
                     async with queue.turns:

@@ -1,93 +1,197 @@
-"""How a policy settles `solve`'s arguments. Whatever would void its promise is refused."""
+"""What a policy pins of the options that it was tuned with, and what would void its promise."""
 
-from collections.abc import Callable, Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.files_read import digest_of_file
+from assay.core.functions import FUNCTION
 from assay.core.log import logger
 from assay.core.model import Model
+from assay.core.option import options_in
 from assay.learning.labels import drift_of
 from assay.learning.memory import Memory
 from assay.learning.snapshots import restored
-from assay.policy.cascade import Cascade, void
+from assay.parts.spec import ChosenStrategy
+from assay.policy.cascade import PolicyStrategy, void
 from assay.policy.document import Document, Setup
+from assay.policy.first_prompts import is_first_wording
 from assay.policy.policy import Policy
 from assay.providers.endpoint import host_of
 from assay.runtime.connections import custom_url
-from assay.runtime.models import roster_of
 from assay.runtime.settings import Settings
-from assay.strategies.registry import all_prompts, checked_prompts, find_strategy
+from assay.solving.options import SolveOptions, described
+from assay.strategies.registry import AUTO, find_strategy, prompts_of
 from assay.verifiers import function
 
-_UNSET: tuple[Any, ...] = (None, "", "auto")
-_OFF = (False, "off")
+_PASSED = "the function "  # starts the stage of a strategy that no text names
+_BODIES = "an endpoint's extra_body"
+_CODE = ("scorer", "tools")  # another Python, or a copy of a file, changes their digests too
 
 
-def under_policy(policy: Policy, given: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
-    """`solve`'s arguments, with those that the policy decides."""
-    document, setup = policy._document, policy._document.setup
-    if given.get("strategy") not in _UNSET:
-        raise UsageError("A policy has its own strategy, so give one or the other.")
-    named = {it.strategy: find_strategy(it.strategy) for it in document.stages if it.strategy}
-    keys = ["instructions", "solution_format", "criteria", "max_tokens"]
-    pinned = {key: getattr(setup, key) for key in keys + ["judge", "entailment"] * bool(named)}
-    if pinned.get("judge"):
-        pinned["judge"] = policy._objects.get(pinned["judge"], pinned["judge"])
-    memory, kind = given.get("memory"), given.get("kind", "general")
-    if setup.memory and memory not in _OFF:
-        memory = restored(policy._export, settings, memory if isinstance(memory, Memory) else None)
-    arguments = {
-        **given,
-        **{key: value for key, value in pinned.items() if value and given.get(key) in _UNSET},
-        "strategy": Cascade(document, policy._name, named),
-        "models": _models(policy, given.get("models")),
-        "kind": setup.kinds[0] if kind == "general" and len(setup.kinds) == 1 else kind,
-        "prompts": setup.prompts | checked_prompts(given.get("prompts")),
-        "memory": "off" if memory in _UNSET else memory,
+def stage_name(strategy: ChosenStrategy, label: str) -> str:
+    return strategy.text or _PASSED + label
+
+
+def pinned_by_value(runs_strategy: bool) -> list[str]:
+    pins = ("value", "strategy") if runs_strategy else ("value",)
+    return [name for name, each in options_in(SolveOptions).items() if each.pin in pins]
+
+
+def digests_of(
+    options: SolveOptions, parts: Mapping[str, ChosenStrategy], settings: Settings
+) -> dict[str, str]:
+    """Of what a policy depends on and cannot hold. `parts` are the strategies of its stages."""
+    used = {str(described(each)).partition(":")[0] for each in options.models}
+    used |= {"openai"} if "openai-responses" in used else set()
+    found = {
+        **{name: getattr(options, name) for name in (*_CODE, "experts")},
+        **{name: [it, _source(it)] for name, it in parts.items() if not (it.built_in and it.text)},
+        _BODIES: {name: it for name, it in settings.extra_bodies.items() if parts or name in used},
     }
+    return {name: digest_of(described(value))[:16] for name, value in found.items() if value}
+
+
+def digests_of_check(verifier: Callable[[str], Any]) -> tuple[str, str]:
+    """Of the check itself, and of what it adds to a prompt."""
+    check = function(verifier)
+    return digest_of(check.identity)[:16], digest_of(check.hint, check.output_schema)[:16]
+
+
+def server_of(provider: str, settings: Settings) -> str:
+    return host_of(url) if (url := custom_url(provider, settings)) else "its usual address"
+
+
+def under_policy(
+    policy: Policy, given: SolveOptions, settings: Settings, offered: Iterable[ChosenStrategy] = ()
+) -> SolveOptions:
+    """The options, with those that the policy decides. Its function may be among the `offered`."""
+    document, setup = policy._document, policy._document.setup
+    names = [each.strategy for each in document.stages if each.strategy]
+    parts = {name: _part(policy, name, given.strategy, offered) for name in names}
+    if given.strategy not in (AUTO, *(each for each in parts.values() if not each.text)):
+        raise UsageError("A policy has its own strategy, so give one or the other.")
+    unset = set(pinned_by_value(bool(parts))) - given.given().keys()
+    pins = {name: value for name, value in setup.pins.items() if name in unset}
+    if "judge" in pins:
+        pins["judge"] = policy._objects.get(pins["judge"], pins["judge"])
+    memory = "off" if given.memory in (None, "auto") else given.memory
+    if setup.memory and given.memory != "off":
+        memory = restored(policy._export, settings, memory if isinstance(memory, Memory) else None)
+    options = replace(
+        given.changed(**pins),
+        strategy=PolicyStrategy.of(document, policy._name, parts),
+        models=_models(policy, given.models),
+        kind=setup.kinds[0] if given.kind == "general" and len(setup.kinds) == 1 else given.kind,
+        prompts={**setup.prompts, **given.prompts},
+        memory=memory,
+    )
     if document.promise:
-        for why in _changes(setup, pinned, arguments, settings):
-            raise void(policy._name, why)
-        for doubt in _doubts(document, arguments, settings):
+        digests = digests_of(options, parts, settings)
+        for why in (*_changes(setup, options, parts, settings), *_edits(setup, digests)):
+            raise UsageError(void(policy._name, why))
+        for doubt in _doubts(document, options, digests, settings):
             logger.warning("%s", doubt)
-    return arguments
+    return options
+
+
+def beside_policy(
+    policy: Policy, given: SolveOptions, settings: Settings, offered: Iterable[ChosenStrategy] = ()
+) -> SolveOptions:
+    """As `under_policy`, where the given strategy, models and memory are for other arms."""
+    known = {described(each): each for each in given.models}
+    models = tuple(known.get(name) or policy._objects.get(name, name) for name in policy.models)
+    own = replace(given, strategy=AUTO, models=models, memory=None)
+    return under_policy(policy, own, settings, offered)
+
+
+def _part(
+    policy: Policy, name: str, given: ChosenStrategy, offered: Iterable[ChosenStrategy]
+) -> ChosenStrategy:
+    """The strategy of a stage. A function's file is in the current folder, or beside the policy."""
+    if not name.startswith(_PASSED):
+        away = (found := FUNCTION.fullmatch(name)) and not Path(found[1]).expanduser().exists()
+        folder = Path(policy._name).expanduser().parent if away else Path()
+        if name not in policy._parts:
+            policy._parts[name] = find_strategy(name, folder)
+        return policy._parts[name]
+    named = (each for each in offered if stage_name(each, each.name) == name)
+    chosen = given if not given.text else next(named, policy._parts.get(name))
+    if chosen is None:
+        raise UsageError(
+            f"{policy._name} answers with {name}, which was passed in Python. Pass it again as "
+            "strategy=, or tune with its FILE.py:FUNCTION."
+        )
+    return chosen
+
+
+def _source(strategy: ChosenStrategy) -> str | None:
+    """Of the file that a text names. A function's fingerprint leaves out lists and dicts."""
+    with suppress(TypeError, OSError):
+        if strategy.text and (file := inspect.getsourcefile(strategy.spec.run)):
+            return Path(file).read_text(errors="replace")
+    return None
 
 
 def _changes(
-    setup: Setup, pinned: Mapping[str, Any], arguments: Mapping[str, Any], settings: Settings
+    setup: Setup, options: SolveOptions, parts: Mapping[str, ChosenStrategy], settings: Settings
 ) -> Iterator[str]:
-    for key, wanted in pinned.items():
-        if (value := arguments.get(key)) not in _UNSET and _as_stored(value) != _as_stored(wanted):
+    pins, memory = setup.pins, options.memory
+    for name in pinned_by_value(bool(parts)):
+        usual = options_in(SolveOptions)[name].default
+        wanted, now = _plain(pins.get(name, usual)), _plain(getattr(options, name))
+        if now != wanted:
             yield (
-                f"it was tuned with {key} = {_as_stored(wanted)!r:.80}"
-                if wanted
-                else f"{key} is new"
+                f"it was tuned with {name} = {wanted!r:.80}"
+                if wanted != usual
+                else f"{name} is new"
             )
-    for key in ("disable_thinking", "local_int8"):
-        if getattr(setup, key) not in (None, getattr(settings, key)):
-            yield f"it was tuned with {key} = {str(getattr(setup, key)).lower()}"
-    prompts, memory, check = arguments["prompts"], arguments["memory"], arguments.get("verifier")
-    for key, text in setup.prompts.items():
-        if prompts[key] != text:
-            yield f"the prompt {key} has changed"
-    if setup.all_prompts and setup.all_prompts != digest_of_prompts(prompts):
-        yield "a prompt has changed, in your settings or with this release of Assay"
+    for name, now in settings.of_provider().items():
+        if (wanted := pins.get(name, now)) != now:
+            yield f"it was tuned with {name} = {str(wanted).lower()}"
+    for name, text in setup.prompts.items():
+        if options.prompts[name] != text:
+            yield f"the prompt {name} has changed"
+    for name, prompt in (each for part in parts.values() for each in prompts_of(part).items()):
+        text = options.prompts.get(name, prompt.text)
+        if name not in setup.prompts and not (setup.all_prompts and is_first_wording(name, text)):
+            yield f"the prompt {name} has changed, in your settings or with this release of Assay"
+    check = options.verifier
     if (
         setup.check_prompt
         and check is not None
         and setup.check_prompt != digests_of_check(check)[1]
     ):
         yield "this check asks the model for another shape of answer"
-    if bool(setup.memory) == (memory in _OFF):
+    if bool(setup.memory) == (memory == "off"):
         yield f"it was tuned with{'' if setup.memory else 'out'} memory"
-    elif setup.memory and memory._embedder_name != setup.memory.embedder:
+    elif (
+        setup.memory
+        and isinstance(memory, Memory)
+        and memory._embedder_name != setup.memory.embedder
+    ):
         yield f"its memory was searched with the embedder {setup.memory.embedder or 'none'}"
 
 
-def _doubts(document: Document, arguments: Mapping[str, Any], settings: Settings) -> Iterator[str]:
+def _edits(setup: Setup, digests: Mapping[str, str]) -> Iterator[str]:
+    for name, now in {_BODIES: None, **digests}.items():
+        if name not in _CODE and setup.digests.get(name, None if name == _BODIES else now) != now:
+            yield f"{'an expert' if name == 'experts' else name} has changed"
+    for path, digest in setup.files.items():
+        if digest_of_file(Path(path)) != digest:
+            yield f"its function reads {path}, which has changed or is not here"
+
+
+def _doubts(
+    document: Document, options: SolveOptions, digests: Mapping[str, str], settings: Settings
+) -> Iterator[str]:
     """Changes that may well be harmless: a server moves, and a check's file is copied."""
-    setup, check = document.setup, arguments.get("verifier")
+    setup, check = document.setup, options.verifier
     for provider, server in setup.servers.items():
         if (now := server_of(provider, settings)) != server:
             yield (
@@ -99,50 +203,29 @@ def _doubts(document: Document, arguments: Mapping[str, Any], settings: Settings
             "The check is not the one that the policy was tuned with. "
             "Its promise is void unless they pass the same answers."
         )
+    for name in _CODE:
+        if name in digests and setup.digests.get(name, digests[name]) != digests[name]:
+            yield (
+                f"The code of the {name} is not what the policy was tuned with. "
+                "Its promise is void unless the results are the same."
+            )
     if (drift := drift_of(settings, document)) and drift.detected:
         yield str(drift)
 
 
-def server_of(provider: str, settings: Settings) -> str:
-    return host_of(url) if (url := custom_url(provider, settings)) else "its usual address"
+def _plain(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else described(value)
 
 
-def digests_of_check(verifier: Callable[[str], Any]) -> tuple[str, str]:
-    """Of the check itself, and of what it adds to a prompt."""
-    check = function(verifier)
-    return digest_of(check.identity)[:16], digest_of(check.hint, check.output_schema)[:16]
-
-
-def beside_policy(policy: Policy, given: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
-    """As `under_policy`, where the given models and memory are for other strategies."""
-    known = {_as_stored(each): each for each in roster_of(given["models"])}
-    models = [known.get(name) or policy._objects.get(name, name) for name in policy.models]
-    return under_policy(policy, {**given, "models": models, "memory": None}, settings)
-
-
-def digest_of_prompts(replaced: Mapping[str, str]) -> str:
-    return digest_of({name: each.text for name, each in all_prompts().items()} | {**replaced})[:16]
-
-
-def _as_stored(value: Any) -> Any:
-    return (
-        value.name
-        if isinstance(value, Model)
-        else value.strip()
-        if isinstance(value, str)
-        else value
-    )
-
-
-def _models(policy: Policy, given: Any) -> list[str | Model]:
+def _models(policy: Policy, given: tuple[str | Model, ...]) -> tuple[str | Model, ...]:
     """Those that are given must be the ones that it was tuned with. Some of them may go unused."""
     used, tuned = policy.models, policy._document.setup.tuned_with
-    if given is None:
-        return [policy._objects.get(name, name) for name in used]
-    known: dict[str, Any] = {_as_stored(each): each for each in roster_of(given)}
+    if not given:
+        return tuple(policy._objects.get(name, name) for name in used)
+    known = {_plain(each): each for each in given}
     if not set(used) <= known.keys() <= {*used, *tuned}:
         raise UsageError(
             f"Other models would void the promise of {policy._name}, which answers with "
             f"{', '.join(used)}. Leave the models out, or tune again."
         )
-    return [known[name] for name in used]
+    return tuple(known[name] for name in used)

@@ -23,6 +23,9 @@ from assay.store.tables import briefs, orders, runs, steps
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 
+# In the meta of a run whose requests are keyed by their model's settings, as 0.1.0's were not.
+_HAS_CONDITIONS = "assay.conditions"
+
 _RECORDS = sa.select(*(column for column in runs.c if column.name != "report"))
 _NEW = runs.insert()
 _KNOWN = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("id"))
@@ -75,6 +78,7 @@ class Lease:
     database: Database
     run_id: str
     epoch: int
+    predates_conditions: bool = False
 
     def write(self, changes: Changes, **columns: Any) -> None:
         """Commit changes to the steps, and to the run's own columns."""
@@ -100,7 +104,7 @@ def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Le
         "host": socket.gethostname(),
         "pid": os.getpid(),
         "updated_at": now,
-        "meta": header.meta,
+        "meta": header.meta | {_HAS_CONDITIONS: True},
         "limits": header.limits,
         "recipe": header.recipe,
         "job": header.job,
@@ -110,12 +114,15 @@ def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Le
         if not resume:
             connection.execute(_NEW, {"id": header.id, "epoch": 1, "created_at": now, **values})
             return Lease(database, header.id, 1), False
-        status = connection.scalar(sa.select(runs.c.status).where(runs.c.id == header.id))
-        take = runs.update().where(runs.c.id == header.id).values(epoch=runs.c.epoch + 1, **values)
+        this = runs.c.id == header.id
+        before = connection.execute(sa.select(runs.c.status, runs.c.meta).where(this)).first()
+        if is_old := bool(before and _HAS_CONDITIONS not in before.meta):
+            values["meta"] = header.meta
+        take = runs.update().where(this).values(epoch=runs.c.epoch + 1, **values)
         epoch = connection.scalar(take.returning(runs.c.epoch))
-        if epoch is None:
+        if before is None or epoch is None:
             raise _unknown(database, header.id)
-    return Lease(database, header.id, epoch), status == "finished"
+    return Lease(database, header.id, epoch, is_old), before.status == "finished"
 
 
 def past_steps(database: Database, run_id: str) -> Iterator[Step]:

@@ -1,11 +1,6 @@
-"""`auto`: choose a strategy by what the task has, and by verified results on its type.
-
-Adds: what its choice does.
-Costs: what its choice does, and at most 12 calls, tool turns apart.
-"""
+"""The `auto` strategy."""
 
 import random
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
@@ -15,12 +10,8 @@ from assay.kernel.scope import current_scope
 from assay.kernel.step import chance_for, journaled
 from assay.memory.bandit import Record, thompson
 from assay.memory.knowledge import Knowledge
-from assay.strategies.agentic import agentic
-from assay.strategies.best_of import best_of
-from assay.strategies.reflection import reflection
-from assay.strategies.repair import repair
-from assay.strategies.single import single
-from assay.strategies.vote import vote
+from assay.parts.spec import StrategySpec
+from assay.strategies import agentic, best_of, reflection, repair, single, vote
 
 MAX_CALLS = 12
 SHORT_KINDS = ("math", "logic", "knowledge")
@@ -30,13 +21,13 @@ COST_WEIGHT = 0.03
 _DRAWS = 200
 
 # Each with the calls that it usually makes.
-_CHOICES: dict[str, tuple[Callable[[Task], Awaitable[Outcome]], int]] = {
-    "repair": (repair, 2),
-    "best-of": (best_of, 2),
-    "agentic": (agentic, 3),
-    "vote": (partial(vote, n=MAX_CALLS), 5),
-    "reflection": (reflection, 10),
-    "single": (single, 1),
+_CHOICES = {
+    "repair": (repair.SPEC, 2),
+    "best-of": (best_of.SPEC, 2),
+    "agentic": (agentic.SPEC, 3),
+    "vote": (replace(vote.SPEC, run=partial(vote.vote, n=MAX_CALLS)), 5),
+    "reflection": (reflection.SPEC, 10),
+    "single": (single.SPEC, 1),
 }
 
 
@@ -56,7 +47,8 @@ async def auto(task: Task) -> Outcome:
     chosen = await journaled(scope, "choice", asked, choose)
     if task.entailment == "auto":  # the judge's calls would pass the limit
         task = replace(task, entailment="none")
-    outcome = await _CHOICES[chosen["strategy"]][0](task)
+    outcome = await _CHOICES[chosen["strategy"]][0].run(task)
+    assert isinstance(outcome, Outcome)
     return replace(outcome, details={**outcome.details, "auto": chosen})
 
 
@@ -93,3 +85,14 @@ def by_record(records: dict[str, Record], chance: random.Random | None) -> str:
     times, chance = (1, chance) if chance else (_DRAWS, random.Random(0))
     draws = [thompson(arms, {}, 1, COST_WEIGHT, chance)[0] for _ in range(times)]
     return max(arms, key=draws.count)
+
+
+SPEC = StrategySpec(
+    auto,
+    does="choose a strategy by what the task has, and by verified results on its type.",
+    adds="what its choice does.",
+    costs="what its choice does, and at most 12 calls, tool turns apart.",
+    calls=lambda task: (1, MAX_CALLS),
+    prompts=tuple(it for each in _CHOICES.values() for it in each[0].prompts),
+    memory="records",
+)

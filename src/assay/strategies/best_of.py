@@ -1,16 +1,13 @@
-"""`best-of`: sample independent answers, and let the verifier, the scorer or the judge pick one.
+"""The `best-of` strategy."""
 
-Adds: independent samples, and whatever the picker knows.
-Costs: 1 to 5 calls with a verifier, 5 with a scorer, and about 10 with the judge.
-"""
-
-from typing import Literal
+from typing import Any, Literal
 
 from assay.core.model import Model
 from assay.core.task import Attempt, Outcome, Task
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.options import Count, Temperature, in_turn, judge_for
-from assay.verifiers.judge import Judge
+from assay.parts.spec import StrategySpec
+from assay.verifiers.judge import COMPARE, SCORE, Judge
 
 
 async def best_of(
@@ -53,3 +50,20 @@ async def _better(
     comparing = judge.compare(attempts.task.question, holder.text, challenger.text)
     preference = await attempts.trying(comparing, judge.model, "judge")
     return challenger if preference and preference.winner == "second" else holder
+
+
+def _calls(task: Task, n: int, judging: str, **_: Any) -> tuple[int, int]:
+    if task.verifier or task.scorer or n == 1:
+        return 1 if task.verifier else n, n
+    return 2 * n, (2 if judging == "scores" else 3) * n
+
+
+SPEC = StrategySpec(
+    best_of,
+    does="sample independent answers, and let the verifier, the scorer or the judge pick one.",
+    adds="independent samples, and whatever the picker knows.",
+    costs="1 to 5 calls with a verifier, 5 with a scorer, and about 10 with the judge.",
+    calls=_calls,
+    independent=True,
+    prompts=(SCORE, COMPARE),
+)

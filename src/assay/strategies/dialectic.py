@@ -1,7 +1,4 @@
-"""`dialectic`: set an antithesis against the best answer, and synthesise, while the score rises.
-
-Adds: a rival answer, and the judge's opinion; both count for more from another model.
-Costs: 3 calls, and 3 more for each round: typically 6 to 9, at most 18.
+"""The `dialectic` strategy.
 
 The thesis comes before the tension is named, so that the very first call gives an answer.
 """
@@ -16,7 +13,9 @@ from assay.core.task import Attempt, Outcome, Task
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_of, faults_of
 from assay.parts.options import Count, ModelName, in_turn, judge_for
-from assay.parts.synthesis import synthesis_prompt
+from assay.parts.spec import StrategySpec
+from assay.parts.synthesis import DECIDE, SETTLE, synthesis_prompt
+from assay.verifiers.judge import SCORE
 
 TENSION = Prompt(
     "dialectic.tension",
@@ -98,3 +97,13 @@ async def dialectic(
                 attempts.stop_reason = "max_rounds"
     score = best_of(attempts.answers).score if attempts.answers else None
     return attempts.outcome(score=score, rounds=rounds, heterogeneous=distinct(task.models) > 1)
+
+
+SPEC = StrategySpec(
+    dialectic,
+    does="set an antithesis against the best answer, and synthesise, while the score rises.",
+    adds="a rival answer, and the judge's opinion; both count for more from another model.",
+    costs="3 calls, and 3 more for each round: typically 6 to 9, at most 18.",
+    calls=lambda task, max_rounds, perspectives, **_: (3, 3 + max_rounds * (perspectives + 2)),
+    prompts=(TENSION, ANTITHESIS, SCORE, DECIDE, SETTLE),
+)

@@ -1,8 +1,4 @@
-"""`ensemble`: at each call, choose a model, and whether to refine an answer or start anew.
-
-Adds: the scorer's measure of each answer, spent on the models and the lines that it favours.
-Costs: 1 to 8 calls, and twice that if the judge has to do the scoring.
-"""
+"""The `ensemble` strategy."""
 
 from dataclasses import replace
 from typing import Any
@@ -18,7 +14,9 @@ from assay.kernel.step import chance_for, journaled
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_of, faults_of
 from assay.parts.options import Count, Temperature, judge_for
+from assay.parts.spec import StrategySpec
 from assay.strategies.branching import SearchCall, SearchPolicy, Thompson, scaled
+from assay.verifiers.judge import SCORE
 
 REFINE = Prompt(
     "ensemble.refine",
@@ -111,3 +109,13 @@ async def _choose(
 
     chosen = await journaled(scope, "choice", state, choose)
     return chosen["parent"], chosen["model"]
+
+
+SPEC = StrategySpec(
+    ensemble,
+    does="at each call, choose a model, and whether to refine an answer or start anew.",
+    adds="the scorer's measure of each answer, spent on the models and the lines that it favours.",
+    costs="1 to 8 calls, and twice that if the judge has to do the scoring.",
+    calls=lambda task, max_calls, **_: (1, 2 * max_calls),
+    prompts=(REFINE, SCORE),
+)

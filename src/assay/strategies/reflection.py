@@ -1,10 +1,8 @@
-"""`reflection`: answer from several angles, frame their tension, critique each, and synthesise.
-
-Adds: other models' views and criticism, if there is a roster; with one model, only other angles.
-Costs: two calls for each angle and two more, so 10.
-"""
+"""The `reflection` and `adversarial` strategies."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -17,7 +15,8 @@ from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_checked
 from assay.parts.options import Listed, ModelName, Text, in_turn, model_named
-from assay.parts.synthesis import synthesis_prompt
+from assay.parts.spec import StrategySpec
+from assay.parts.synthesis import DECIDE, SETTLE, synthesis_prompt
 
 ANGLES = {
     "broad": "a generalist who weighs all the main options",
@@ -147,3 +146,20 @@ def _other(model: Model, cast: list[Model]) -> Model:
 
 def _shown(heading: str, entry: Attempt) -> str:
     return headed(f"{heading} ({entry.label})" if entry.label else heading, entry.text)
+
+
+SPEC = StrategySpec(
+    reflection,
+    does="answer from several angles, frame their tension, critique each, and synthesise.",
+    adds="other models' views and criticism, if there is a roster; with one, only other angles.",
+    costs="two calls for each angle and two more, so 10.",
+    calls=lambda task, angles, rival, **_: (2 * len(angles) + 2 + rival,) * 2,
+    prompts=(GATHER, FRAME, CRITIQUE, RIVAL, DECIDE, SETTLE),
+)
+ADVERSARIAL = replace(
+    SPEC,
+    run=partial(reflection, rival=True),
+    does="`reflection`, with a complete rival answer from another model.",
+    adds="what `reflection` does, and the best case for the route that it neglected.",
+    costs="one call more than `reflection`, so 11.",
+)

@@ -1,52 +1,66 @@
-"""Strategies by name: `NAME` or `NAME:key=value,key=value`."""
+"""Strategies by name: `NAME`, `NAME:key=value,key=value`, or `FILE.py:FUNCTION`."""
 
 import functools
 import inspect
-import sys
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
+from pathlib import Path
+from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from assay.core.errors import UsageError
+from assay.core.functions import FUNCTION, function_in
 from assay.core.log import logger
 from assay.core.prompt import Prompt
+from assay.core.registry import Registry
 from assay.core.task import Outcome, Strategy, Task
-from assay.memory import lessons
-from assay.parts import attempts, loop, poll, synthesis
-from assay.strategies.adversarial import adversarial
-from assay.strategies.agentic import agentic
-from assay.strategies.auto import auto
-from assay.strategies.best_of import best_of
-from assay.strategies.dialectic import dialectic
-from assay.strategies.ensemble import ensemble
-from assay.strategies.panel import review, student, working
-from assay.strategies.panel.panel import panel
-from assay.strategies.reflection import reflection
-from assay.strategies.repair import repair
-from assay.strategies.self_refine import self_refine
-from assay.strategies.single import single
-from assay.strategies.tree import tree
-from assay.strategies.vote import vote
-from assay.verifiers import judge
+from assay.memory.lessons import DISTIL
+from assay.parts.attempts import FORMAT_PROMPTS
+from assay.parts.spec import ChosenStrategy, StrategySpec
+from assay.strategies import (
+    agentic,
+    auto,
+    best_of,
+    dialectic,
+    ensemble,
+    reflection,
+    repair,
+    self_refine,
+    single,
+    tree,
+    vote,
+)
+from assay.strategies.panel import panel
 
-CATALOGUE: dict[str, Callable[..., Awaitable[Outcome]]] = {
-    "auto": auto,
-    "single": single,
-    "repair": repair,
-    "agentic": agentic,
-    "best-of": best_of,
-    "vote": vote,
-    "self-refine": self_refine,
-    "reflection": reflection,
-    "adversarial": adversarial,
-    "dialectic": dialectic,
-    "ensemble": ensemble,
-    "tree": tree,
-    "panel": panel,
+
+def _plugged_in(entry: Any) -> StrategySpec:
+    if isinstance(entry, StrategySpec):
+        return entry
+    if not callable(entry):
+        raise TypeError("a strategy is an async function of a Task, or a StrategySpec")
+    return StrategySpec(entry, does=(inspect.getdoc(entry) or "").partition("\n")[0])
+
+
+_BUILT_IN = {
+    "auto": auto.SPEC,
+    "single": single.SPEC,
+    "repair": repair.SPEC,
+    "agentic": agentic.SPEC,
+    "best-of": best_of.SPEC,
+    "vote": vote.SPEC,
+    "self-refine": self_refine.SPEC,
+    "reflection": reflection.SPEC,
+    "adversarial": reflection.ADVERSARIAL,
+    "dialectic": dialectic.SPEC,
+    "ensemble": ensemble.SPEC,
+    "tree": tree.SPEC,
+    "panel": panel.SPEC,
 }
-_SHARING_PROMPTS = (attempts, judge, lessons, loop, poll, review, student, synthesis, working)
+STRATEGIES = Registry("assay.strategies", _BUILT_IN, _plugged_in)
+AUTO = ChosenStrategy(auto.SPEC, "auto", text="auto", built_in=True)
 
 
 def strategy(name: str, /, **options: Any) -> Callable[[Task], Awaitable[Outcome]]:
@@ -54,57 +68,42 @@ def strategy(name: str, /, **options: Any) -> Callable[[Task], Awaitable[Outcome
 
     await solve(question, strategy=strategy("reflection", angles=["legal", "cost, in euros"]))
     """
-    if name not in CATALOGUE:
-        raise UsageError(f"There is no strategy {name!r}. Choose from {', '.join(CATALOGUE)}.")
-    known, checked = options_of(name), {}
-    for key, value in options.items():
-        if key not in known:
-            listed = f"Its options are {', '.join(known)}." if known else "It has none."
-            raise UsageError(f"The strategy {name} has no option {key!r}. {listed}")
-        try:
-            checked[key] = _adapter(name, key).validate_python(value)
-        except ValidationError as error:
-            raise UsageError(f"{name}:{key}={value} is not valid: {_why(error)}.") from None
-    bound = functools.partial(CATALOGUE[name], **checked)
-    vars(bound)["__name__"] = name
-    return bound
+    chosen = _with_options(name, options)
+    written = ",".join(
+        f"{key}={'|'.join(map(str, value)) if isinstance(value, list | tuple) else value}"
+        for key, value in chosen.options.items()
+    )
+    with suppress(UsageError):  # not every value can be written as text
+        if (named := named_strategy(f"{name}:{written}" if written else name)) == chosen:
+            return named
+    return chosen
 
 
-def find_strategy(spec: str | Strategy) -> Strategy:
-    """The strategy that `spec` names, with its options checked and bound."""
-    if callable(spec):
-        return spec
-    name, _, listed = (part.strip() for part in str(spec).partition(":"))
-    pairs = (option.partition("=") for option in filter(str.strip, listed.split(",")))
-    options: dict[str, str] = {}
-    for key, equals, value in pairs:
-        if not equals and options:
-            raise UsageError(f"{key.strip()!r} needs a value. A list is written a|b, not a,b.")
-        options[key.strip().replace("-", "_")] = value.strip()
-    return strategy(name, **options)
+def find_strategy(given: str | Strategy | StrategySpec, folder: Path = Path()) -> ChosenStrategy:
+    """The strategy that the `strategy` argument means, checked. A file is in `folder`."""
+    if isinstance(given, ChosenStrategy):
+        return given
+    if isinstance(given, StrategySpec):
+        return _own(given)
+    if callable(given):
+        return _own(StrategySpec(given))
+    if (found := FUNCTION.fullmatch(str(given))) and not found[3]:
+        function = function_in(str(folder / Path(found[1]).expanduser()), found[2])
+        return replace(_own(StrategySpec(function)), text=given)
+    return named_strategy(str(given))
 
 
-def name_of(chosen: Strategy) -> str:
-    return str(getattr(chosen, "__name__", "custom"))
+def known_prompts(everyone: bool = True) -> dict[str, Prompt]:
+    """Those that users can replace: of every strategy, or of the built-in ones."""
+    specs = STRATEGIES.working() if everyone else STRATEGIES.built_in
+    listed = [*FORMAT_PROMPTS, DISTIL, *(it for each in specs.values() for it in each.prompts)]
+    return {each.name: each for each in listed}
 
 
-@functools.cache
-def options_of(name: str) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(CATALOGUE[name]).parameters.values()
-    return {each.name: each for each in parameters if each.kind == each.KEYWORD_ONLY}
-
-
-def summary_of(name: str) -> dict[str, str]:
-    """What a strategy does, adds and costs, from its module's docstring."""
-    does, facts, *_ = str(_module_of(name).__doc__).split("\n\n")
-    lines = (line.partition(": ") for line in facts.splitlines())
-    return {"does": does.partition(": ")[2], **{key.lower(): text for key, _, text in lines}}
-
-
-def all_prompts() -> dict[str, Prompt]:
-    modules = [*map(_module_of, CATALOGUE), *_SHARING_PROMPTS]
-    found = (each for module in modules for each in vars(module).values())
-    return {each.name: each for each in found if isinstance(each, Prompt)}
+def prompts_of(chosen: ChosenStrategy) -> dict[str, Prompt]:
+    """Those that it may use. Any function can call a built-in strategy."""
+    shared = FORMAT_PROMPTS if chosen.built_in else known_prompts(everyone=False).values()
+    return {each.name: each for each in (*shared, *chosen.spec.prompts)}
 
 
 def checked_prompts(prompts: Mapping[str, str] | None) -> dict[str, str]:
@@ -113,7 +112,7 @@ def checked_prompts(prompts: Mapping[str, str] | None) -> dict[str, str]:
         return {}
     if not isinstance(prompts, Mapping) or not all(isinstance(t, str) for t in prompts.values()):
         raise UsageError('prompts should map names to text, as in {"vote.ending": "..."}.')
-    known = all_prompts()
+    known = known_prompts(everyone=not prompts.keys() <= known_prompts(everyone=False).keys())
     for name, text in prompts.items():
         if name not in known:
             near = "".join(f" Is it {each}?" for each in get_close_matches(str(name), known, 1))
@@ -123,14 +122,54 @@ def checked_prompts(prompts: Mapping[str, str] | None) -> dict[str, str]:
     return dict(prompts)
 
 
+def _own(spec: StrategySpec) -> ChosenStrategy:
+    try:
+        inspect.signature(spec.run).bind(None)
+    except ValueError:
+        pass  # it publishes no signature
+    except TypeError as error:
+        raise UsageError(f"A strategy is a function of one argument, the task: {error}.") from None
+    return ChosenStrategy(spec, str(getattr(spec.run, "__name__", "custom")))
+
+
+def named_strategy(text: str) -> ChosenStrategy:
+    name, _, listed = (part.strip() for part in text.partition(":"))
+    pairs = (option.partition("=") for option in filter(str.strip, listed.split(",")))
+    options: dict[str, str] = {}
+    for key, equals, value in pairs:
+        if not equals and options:
+            raise UsageError(f"{key.strip()!r} needs a value. A list is written a|b, not a,b.")
+        options[key.strip().replace("-", "_")] = value.strip()
+    return replace(_with_options(name, options), text=text)
+
+
+def _with_options(name: str, options: Mapping[str, Any]) -> ChosenStrategy:
+    if name not in STRATEGIES:
+        raise UsageError(f"There is no strategy {name!r}. Choose from {', '.join(STRATEGIES)}.")
+    spec, checked = STRATEGIES[name], {}
+    for key, value in options.items():
+        if key not in (known := spec._options):
+            listed = f"Its options are {', '.join(known)}." if known else "It has none."
+            raise UsageError(f"The strategy {name} has no option {key!r}. {listed}")
+        try:
+            checked[key] = _adapter(spec, key).validate_python(value)
+        except ValidationError as error:
+            raise UsageError(f"{name}:{key}={value} is not valid: {_why(error)}.") from None
+    for key, each in spec._options.items():
+        if each.default is each.empty and key not in checked:
+            raise UsageError(f"The strategy {name} needs an option, as in {name}:{key}=VALUE.")
+    return ChosenStrategy(spec, name, checked, built_in=name in STRATEGIES.built_in)
+
+
 @functools.cache
-def _adapter(name: str, option: str) -> TypeAdapter[Any]:
-    config = ConfigDict(arbitrary_types_allowed=True)
-    return TypeAdapter(options_of(name)[option].annotation, config=config)
-
-
-def _module_of(name: str) -> Any:
-    return sys.modules[f"assay.strategies.{name.replace('-', '_').replace('panel', 'panel.panel')}"]
+def _adapter(spec: StrategySpec, option: str) -> TypeAdapter[Any]:
+    """An option with no annotation has the type of its default."""
+    kind, default = spec._options[option].annotation, spec._options[option].default
+    if isinstance(kind, str):
+        kind = get_type_hints(spec.run, include_extras=True)[option]
+    elif kind is inspect.Parameter.empty:
+        kind = type(default) if isinstance(default, int | float) else Any
+    return TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True))
 
 
 def _why(error: ValidationError) -> str:

@@ -1,16 +1,12 @@
-"""`repair`: answer, check, and revise in the light of the failures, until an answer passes.
-
-Adds: the verifier's feedback, and a fresh sample when it is stuck.
-Costs: one call for each attempt, 1 to 5.
-"""
+"""The `repair` strategy."""
 
 from pydantic import PositiveInt
 
-from assay.core.errors import UsageError
 from assay.core.prompt import Prompt
 from assay.core.task import Attempt, Outcome, Task
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.loop import improve
+from assay.parts.loop import AFRESH, improve
+from assay.parts.spec import StrategySpec
 
 FAILURE = Prompt(
     "repair.failure",
@@ -32,9 +28,6 @@ Give a corrected answer that passes the check.""",
 
 
 async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
-    if task.verifier is None:
-        raise UsageError("repair needs a check: --tests, --check or --schema, or verifier=.")
-
     async def assess(latest: Attempt) -> str | None:
         return "passed" if latest.verdict else None
 
@@ -53,3 +46,14 @@ async def repair(task: Task, *, max_attempts: PositiveInt = 5) -> Outcome:
             attempts, max_attempts, assess=assess, revision=revision
         )
     return attempts.outcome()
+
+
+SPEC = StrategySpec(
+    repair,
+    does="answer, check, and revise in the light of the failures, until an answer passes.",
+    adds="the verifier's feedback, and a fresh sample when it is stuck.",
+    costs="one call for each attempt, 1 to 5.",
+    calls=lambda task, max_attempts: (1, max_attempts),
+    needs="verifier",
+    prompts=(FAILURE, REVISE, AFRESH),
+)

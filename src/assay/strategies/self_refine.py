@@ -1,7 +1,4 @@
-"""`self-refine`: answer, have the judge criticise it, and revise for as long as its score rises.
-
-Adds: nothing from outside, unless the judge is another model.
-Costs: two calls for each attempt, 2 to 6.
+"""The `self-refine` strategy.
 
 A model that reviews itself often makes a right answer wrong, so a revision must outscore the
 standing answer to replace it.
@@ -13,8 +10,10 @@ from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt, Outcome, Task
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_of, faults_of
-from assay.parts.loop import improve
+from assay.parts.loop import AFRESH, improve
 from assay.parts.options import Score, judge_for
+from assay.parts.spec import StrategySpec
+from assay.verifiers.judge import SCORE
 
 REVISE = Prompt(
     "self-refine.revise",
@@ -58,3 +57,13 @@ async def self_refine(
             attempts, max_attempts, assess=assess, revision=revision
         )
     return attempts.outcome()
+
+
+SPEC = StrategySpec(
+    self_refine,
+    does="answer, have the judge criticise it, and revise for as long as its score rises.",
+    adds="nothing from outside, unless the judge is another model.",
+    costs="two calls for each attempt, 2 to 6.",
+    calls=lambda task, max_attempts, **_: (2, 2 * max_attempts),
+    prompts=(REVISE, AFRESH, SCORE),
+)

@@ -1,7 +1,4 @@
-"""`tree`: beam search over thoughts. The judge attacks each, and its writer refines it.
-
-Adds: several lines of attack, and the judge's choice among them.
-Costs: 2 to 6 calls for each thought and one more: typically 19 to 55.
+"""The `tree` strategy.
 
 Every thought states where it leads, so that a search which is cut short still has an answer.
 """
@@ -17,7 +14,9 @@ from assay.kernel.context import log
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_checked, best_of, faults_of, rank
 from assay.parts.options import Count, ModelName, Score, in_turn, judge_for, model_named
-from assay.parts.synthesis import synthesis_prompt
+from assay.parts.spec import StrategySpec
+from assay.parts.synthesis import DECIDE, SETTLE, synthesis_prompt
+from assay.verifiers.judge import SCORE
 
 PROPOSE = Prompt(
     "tree.propose",
@@ -169,3 +168,18 @@ def _described(attempts: AttemptLog, kept: set[str | None]) -> dict[str, Any]:
         "depth": max((name.count(".") for name in thoughts), default=0),
     }
     return {"thought_tree": nodes, "best_path": _best_path(thoughts), "stats": stats}
+
+
+def _calls(task: Task, **options: Any) -> tuple[int, int]:
+    thoughts = options["branches"] * (1 + options["beam_width"] * (options["max_depth"] - 1))
+    return 2 * options["branches"] + 1, 2 * thoughts * (1 + options["max_gan_rounds"]) + 1
+
+
+SPEC = StrategySpec(
+    tree,
+    does="beam search over thoughts. The judge attacks each, and its writer refines it.",
+    adds="several lines of attack, and the judge's choice among them.",
+    costs="2 to 6 calls for each thought and one more: typically 19 to 55.",
+    calls=_calls,
+    prompts=(PROPOSE, EXTEND, REFINE, SCORE, DECIDE, SETTLE),
+)

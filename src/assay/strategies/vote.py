@@ -1,8 +1,4 @@
-"""`vote`: sample answers until one is far enough ahead, and return it with a confidence.
-
-Adds: independent samples, most of all from different models.
-Costs: 3 calls when they agree, and up to 24 when they do not.
-"""
+"""The `vote` strategy."""
 
 from functools import partial
 from typing import Annotated, Literal
@@ -16,6 +12,8 @@ from assay.kernel.context import log
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.options import Count, Temperature
 from assay.parts.poll import Poll
+from assay.parts.spec import StrategySpec
+from assay.verifiers.judge import ENTAILS
 
 RuleName = Literal["closing", "lead", "beta", "fixed"]
 SAMPLES = 24
@@ -58,3 +56,14 @@ def stop_rule(name: RuleName, lead: int = LEAD, threshold: float = 0.95) -> Rule
         "fixed": stopping.fixed,
     }
     return rules[name]
+
+
+SPEC = StrategySpec(
+    vote,
+    does="sample answers until one is far enough ahead, and return it with a confidence.",
+    adds="independent samples, most of all from different models.",
+    costs="3 calls when they agree, and up to 24 when they do not.",
+    calls=lambda task, n, stop, lead, **_: (n if stop == "fixed" else min(lead, n), n),
+    independent=True,
+    prompts=(ENTAILS,),
+)

@@ -1,13 +1,14 @@
 """Draw every model's samples once, and group and grade them. The store keeps what was paid for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
+from assay.core.files_read import FilesRead
 from assay.core.model import Model
 from assay.core.task import Outcome, Task
 from assay.core.usage import Usage
@@ -19,10 +20,12 @@ from assay.jobs.trial import ITS_OWN_DOING, Trial
 from assay.kernel.scope import Meter, current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.poll import with_ending
+from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.cascade import agreement_of
 from assay.policy.document import Stage
 from assay.policy.samples import TEMPERATURE, Groups, log_for, sample
 from assay.runtime.settings import Settings
+from assay.solving.options import SolveOptions
 from assay.tuning.pool import NO_VOTE, TOKENS, USD, Named, Pool
 
 
@@ -45,6 +48,22 @@ async def sampling(task: Task, *, samples: int) -> Outcome:
     )
 
 
+_SAMPLING = StrategySpec(sampling)
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A strategy that is tried beside the votes, under the `name` that a policy's stage has."""
+
+    strategy: ChosenStrategy
+    name: str
+    models: tuple[Model, ...]
+
+    @property
+    def stage(self) -> Stage:
+        return Stage(models=tuple(it.name for it in self.models), strategy=self.name, answer_at=0)
+
+
 @dataclass(frozen=True, slots=True)
 class Cell:
     """One answer. `signal` is a sample's group, or a named strategy's agreement."""
@@ -65,41 +84,51 @@ class Collection:
 
 @dataclass(frozen=True, kw_only=True)
 class Collector:
-    """`arguments` are `solve`'s. `named` strategies have their stage."""
+    """Puts the questions to each model `samples` times, and once to each `named` strategy."""
 
     questions: Mapping[str, Question]
-    arguments: Mapping[str, Any]
+    options: SolveOptions
     models: Sequence[Model]
     samples: int
-    named: Sequence[Stage]
+    named: Sequence[Contender]
     grader: Grader
     settings: Settings
+    files: FilesRead
     _faults: dict[str, list[str]] = field(default_factory=dict)
 
     def methods(self) -> dict[str, Method]:
         """The models' samplers, then the named strategies."""
-        by_name = {each.name: each for each in self.models}
-        drawing = partial(sampling, samples=self.samples)
-        ways = [(each.name, drawing, [each]) for each in self.models] + [
-            (str(each), each.strategy, [by_name[name] for name in each.models])
-            for each in self.named
+        drawing = ChosenStrategy(_SAMPLING, "sampling", {"samples": self.samples}, built_in=True)
+        ways: list[tuple[str, ChosenStrategy, tuple[Model, ...]]] = [
+            (each.name, drawing, (each,)) for each in self.models
         ]
+        ways += [(str(it.stage), self._watched(it.strategy), it.models) for it in self.named]
         return {
-            name: Method({**self.arguments, "strategy": how, "models": models}, self.settings)
+            name: Method(replace(self.options, strategy=how, models=models), self.settings)
             for name, how, models in ways
         }
 
-    async def collect(self, job: Job, progress: Callable[[int], object]) -> Collection:
+    def _watched(self, strategy: ChosenStrategy) -> ChosenStrategy:
+        """The same, noting the files that a user's function reads."""
+
+        async def run(task: Task, **options: Any) -> Any:
+            with self.files.watching():
+                return await strategy(task)
+
+        watched = replace(strategy, spec=replace(strategy.spec, run=run, calls=None))
+        return strategy if strategy.self_contained else watched
+
+    async def collect(self, job: Job) -> Collection:
         """Only the questions before the first unfinished one count: later ones are the quick."""
         methods, done = self.methods(), 0
 
         async def ask(key: str) -> list[Cell] | None:
             nonlocal done
             cells = await self._question(job, methods, key)
-            progress(done := done + bool(cells))
+            job.report_progress("Sampling", done := done + bool(cells), len(self.questions))
             return cells
 
-        progress(0)
+        job.report_progress("Sampling", 0, len(self.questions))
         asked = await job.gather(ask, self.questions)
         return self._collection([each for each in takewhile(bool, asked) if each])
 
@@ -162,8 +191,8 @@ class Collector:
             spent=samples[..., 2:],
             unit=USD if priced and values[..., 2 + USD].any() else TOKENS,
             named=tuple(
-                Named(stage, values[:, at, 0], values[:, at, 1], values[:, at, 2:])
-                for at, stage in enumerate(self.named, drawn)
+                Named(each.stage, values[:, at, 0], values[:, at, 1], values[:, at, 2:])
+                for at, each in enumerate(self.named, drawn)
             ),
         )
         return Collection(pool, priced, self._faults)

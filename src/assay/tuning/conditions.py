@@ -1,10 +1,11 @@
 """The conditions that a policy is tuned under, which its file pins."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from assay.core.errors import UsageError
-from assay.core.keys import masked_data
+from assay.core.model import Model
 from assay.core.task import Task
 from assay.data.question import Question
 from assay.learning.memory import Memory
@@ -12,10 +13,16 @@ from assay.policy.cascade import needs_of
 from assay.policy.document import Document, Setup, Snapshot, digest_of_export
 from assay.policy.policy import Policy
 from assay.policy.samples import TEMPERATURE
-from assay.solving.pins import digest_of_prompts, digests_of_check, server_of
-from assay.strategies.registry import all_prompts
+from assay.solving.options import described
+from assay.solving.pins import (
+    digests_of,
+    digests_of_check,
+    pinned_by_value,
+    server_of,
+)
+from assay.strategies.registry import known_prompts, prompts_of
 from assay.tuning.candidates import Stages
-from assay.tuning.collect import Collector
+from assay.tuning.collect import Collector, Contender
 
 
 def require_alike(questions: Sequence[Question], tasks: Sequence[Task]) -> None:
@@ -35,48 +42,56 @@ def policy_for(
     stages: Stages,
     promise: dict[str, Any],
 ) -> Policy:
-    document = Document(stages=stages, setup=_setup(collector, tasks, export, stages))
-    models = [*collector.models, collector.arguments["judge"]]
-    own = [each for each in models if each._origin is None]  # a name cannot open these again
-    return Policy(document.sealed(**promise), "the policy", export, own)
+    running = {each.strategy for each in stages}
+    named = [each for each in collector.named if each.name in running]
+    document = Document(stages=stages, setup=_setup(collector, tasks, export, stages, named))
+    models = [
+        each for each in (*collector.models, collector.options.judge) if isinstance(each, Model)
+    ]
+    own = [each for each in models if each._origin is None]
+    policy = Policy(document.sealed(**promise), "the policy", export, own)
+    policy._parts |= {each.name: each.strategy for each in named}
+    return policy
 
 
-def _setup(collector: Collector, tasks: Sequence[Task], export: str, stages: Stages) -> Setup:
-    arguments, settings = collector.arguments, collector.settings
-    task, kinds, memory = tasks[0], sorted({each.kind for each in tasks}), arguments["memory"]
+def _setup(
+    collector: Collector, tasks: Sequence[Task], export: str, stages: Stages, named: list[Contender]
+) -> Setup:
+    asked = {name for each in stages for name in each.models}
+    options = replace(
+        collector.options, models=tuple(m for m in collector.models if m.name in asked)
+    )
+    settings, parts = collector.settings, {each.name: each.strategy for each in named}
+    kinds, known = sorted({each.kind for each in tasks}), known_prompts(everyone=False)
     used = [
         *("vote.ending" if each == "general" else f"format.{each}" for each in kinds),
         *["format.criteria"] * any(each.criteria for each in tasks),
         *["format.recalled"] * bool(export),
     ]
-    defaults = all_prompts()
-    prompts = {name: task.prompts.get(name, defaults[name].text) for name in used}
-    asked = {name for each in stages for name in each.models}
+    prompts = {name: known[name] for name in used}
+    prompts |= {name: it for each in parts.values() for name, it in prompts_of(each).items()}
     providers = {
         m.name.partition(":")[0] for m in collector.models if m._origin and m.name in asked
     }
     values: dict[str, Any] = {
         "tuned_with": [each.name for each in collector.models],
         "kinds": kinds,
-        "temperature": TEMPERATURE,
-        "needs": needs_of(task),
-        "instructions": task.instructions,
-        "solution_format": task.solution_format,
-        "criteria": (arguments["criteria"] or "").strip() or None,
-        "max_tokens": task.max_tokens,
-        "disable_thinking": settings.disable_thinking,
-        "prompts": prompts,
+        "temperature": TEMPERATURE if options.temperature is None else options.temperature,
+        "needs": needs_of(tasks[0]),
+        "prompts": {name: options.prompts.get(name, it.text) for name, it in prompts.items()},
         "servers": {each: server_of(each, settings) for each in sorted(providers - {"local"})},
+        "digests": digests_of(options, parts, settings),
+        "files": {}
+        if all(it.self_contained for it in parts.values())
+        else collector.files.digests(),
     }
-    if arguments["verifier"] is not None:
-        values["check"], values["check_prompt"] = digests_of_check(arguments["verifier"])
-    if "local" in providers:
-        values["local_int8"] = settings.local_int8
-    if any(each.strategy for each in stages):
-        values["judge"], values["entailment"] = arguments["judge"].name, task.entailment
-        values["prompts"] = {**prompts, **task.prompts}
-        values["all_prompts"] = digest_of_prompts(task.prompts)
-    if isinstance(memory, Memory):
+    if options.verifier is not None:
+        values["check"], values["check_prompt"] = digests_of_check(options.verifier)
+    if isinstance(memory := options.memory, Memory):
         snapshot = Snapshot(digest=digest_of_export(export), embedder=memory._embedder_name)
         values["memory"] = snapshot.model_dump()
-    return Setup.model_validate(masked_data(values))
+    by_value = pinned_by_value(runs_strategy=bool(parts))
+    pins = {name: described(it) for name, it in options.given().items() if name in by_value}
+    # A whole strategy can call other models than those of its stage.
+    pins |= settings.of_provider(None if parts or "local" in providers else "a server")
+    return Setup.with_pins(pins, **values)

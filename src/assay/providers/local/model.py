@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from assay.core.errors import ProviderError, UsageError, missing_extra
+from assay.core.log import logger
 from assay.core.model import Model, Reply, Request
 from assay.core.usage import Price, Pricing
 from assay.providers.local.pending import PendingRequest
@@ -22,13 +23,11 @@ DEFAULT_MAX_TOKENS = 1024
 class LocalModel(Model):
     default_max_tokens = DEFAULT_MAX_TOKENS
 
-    def __init__(
-        self, source: str, pricing: Pricing | None = None, thinking: bool = True, int8: bool = True
-    ) -> None:
+    def __init__(self, source: str, pricing: Pricing | None = None, int8: bool = True) -> None:
         if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
             missing = missing_extra(f"local:{source}", "local")
             raise UsageError(f"To use a server, set DEFAULT_MODEL_CONFIG. Otherwise {missing}")
-        self._thinking = thinking
+        self._warned = False
         self.name = self._origin = f"local:{source}"
         self.pricing = pricing or Price(0, 0)
         self._build = source, int8
@@ -38,13 +37,16 @@ class LocalModel(Model):
         return len(await self._prompt(request))
 
     async def complete(self, request: Request) -> Reply:
+        if request.extra_body and not self._warned:
+            self._warned = True
+            logger.warning("%s has no server to send extra_body to, so it is left out.", self.name)
         job = PendingRequest(request, await self._prompt(request))
         _worker(*self._build).jobs.put(job)
         return await asyncio.wrap_future(job.reply)
 
     async def _prompt(self, request: Request) -> list[int]:
         weights = await asyncio.wrap_future(_worker(*self._build).loaded)
-        return await asyncio.to_thread(weights.encode, request, self._thinking)
+        return await asyncio.to_thread(weights.encode, request, request.reasoning != "off")
 
 
 class _Worker:

@@ -1,8 +1,4 @@
-"""`panel`: a student answers, chosen experts review, and the student revises on their insight.
-
-Adds: verified lessons from memory, and the verifier's feedback; the reviews alone add little.
-Costs: 1 call, and 5 for each further round, of up to 10; by entropy, 3 more in every round.
-"""
+"""The `panel` strategy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,8 +16,11 @@ from assay.memory.knowledge import Knowledge, Rounds, Share
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.loop import improve
 from assay.parts.options import Count, Listed, Text, model_named
-from assay.strategies.panel.student import opening
-from assay.strategies.panel.working import WorkingMemory
+from assay.parts.spec import StrategySpec
+from assay.strategies.panel.review import EXPERT, INSIGHT
+from assay.strategies.panel.student import STUDENT, opening
+from assay.strategies.panel.working import REVISE, WorkingMemory
+from assay.verifiers.judge import ENTAILS
 
 Source = Literal["auto", "verifier", "entropy", "self"]
 
@@ -103,3 +102,17 @@ def _source(task: Task, choice: Source) -> str:
     return (
         "verifier" if task.verifier else "self" if task.kind in ("general", "code") else "entropy"
     )
+
+
+SPEC = StrategySpec(
+    panel,
+    does="a student answers, chosen experts review, and the student revises on their insight.",
+    adds="verified lessons from memory, and the verifier's feedback; the reviews alone add little.",
+    costs="1 call, and 5 for each further round, of up to 10; by entropy, 3 more in every round.",
+    calls=lambda task, max_rounds, size, samples, **_: (
+        1,
+        (max_rounds or 10) * (size + 1 + samples),
+    ),
+    prompts=(STUDENT, EXPERT, INSIGHT, REVISE, ENTAILS),
+    memory="on",
+)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from assay.core.describe import as_lines
 from assay.core.errors import InvalidOutput
 from assay.core.expert import Expert
+from assay.core.generation import Generation
 from assay.core.model import Model
 from assay.core.prompt import Prompt, headed, language_line
 from assay.core.task import Attempt
@@ -132,7 +133,7 @@ async def _typed(
                 model=model,
                 label=name,
                 max_attempts=1,
-                max_tokens=task.max_tokens,
+                **task.given(Generation),
             )
         except InvalidOutput as error:
             build_on_failures(current_scope("panel"))  # it has served, so a resume must keep it

@@ -1,0 +1,206 @@
+"""A comparison from start to end: refuse what can be refused, answer, and sum up."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from assay.core.arguments import require_integer, require_number
+from assay.core.errors import UsageError
+from assay.core.model import Model, distinct
+from assay.core.task import Strategy
+from assay.data.sources import refuse
+from assay.evaluation.advice import advise, doubts
+from assay.evaluation.arms import SINGLE, Arm, arms_of, line_up
+from assay.evaluation.comparison import Comparison
+from assay.evaluation.graders import GraderChoice, choose_grader
+from assay.evaluation.report import as_html
+from assay.evaluation.runner import (
+    ComparisonRecord,
+    ComparisonRules,
+    ComparisonRunner,
+    MemoryUse,
+)
+from assay.evaluation.summary import Summary
+from assay.jobs.estimate import Estimate, Workload
+from assay.jobs.job import Job
+from assay.jobs.runner import JobPlan, PreparedJob
+from assay.kernel.run import Run
+from assay.learning.memory import Memory
+from assay.policy.policy import Policy
+from assay.runtime.launch import Launch
+from assay.runtime.models import roster_of
+from assay.runtime.settings import Settings
+from assay.solving.options import SolveOptions
+from assay.solving.pins import beside_policy
+from assay.strategies.registry import find_strategy
+from assay.verifiers import Judge
+
+MAX_ANSWERS = 100_000  # to an arm; they are held in memory
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonPlan(JobPlan[Comparison]):
+    """The arguments of `compare`."""
+
+    name = "compare"
+
+    strategies: Iterable[str | Strategy | Arm]
+    policy: Policy | None
+    grader: GraderChoice
+    repeats: int
+    margin: float
+    baselines: bool
+    all_pairs: bool
+    memory: MemoryUse | Memory
+
+    def __post_init__(self) -> None:
+        require_integer("repeats", self.repeats)
+        require_number("margin", self.margin, most=0.5)
+        if self.memory not in get_args(MemoryUse) and not getattr(self.memory, "frozen", False):
+            raise UsageError(
+                "Arms must not teach one another, so memory is auto, off, frozen, separate or a "
+                "Memory(frozen=True)."
+            )
+
+    async def prepare(self, run: Run, launch: Launch) -> PreparedJob[Comparison]:
+        shared, settings = replace(self.options, memory=None), launch.settings
+        arms, extra = arms_of(self.strategies, None), []
+        if self.policy:
+            offered = [find_strategy(each.strategy) for each in arms]
+            shared = beside_policy(self.policy, shared, settings, offered)
+            extra = [Arm(shared.strategy, name=self.policy._name, models=shared.models)]
+        models = self.options.models or shared.models
+        if not (arms := arms_of(arms, models or None, extra)):
+            raise UsageError("Give a strategy to compare, or a policy.")
+        rules = self._rules(shared, settings, next(iter(models or roster_of(arms[0].models)), None))
+        lined_up = line_up(arms, run.options.resolve_model, self.baselines, self.all_pairs)
+        record = ComparisonRecord(*lined_up)
+
+        async def script(job: Job) -> Comparison:
+            await ComparisonRunner(job, rules, record).run()
+            if job.halted and not record.graded:
+                raise job.halted
+            found = self._summed_up(job, rules, record)
+            await job.keep_report(lambda: as_html(found))
+            return found
+
+        return PreparedJob(await _vetted(rules, record, run, settings), script)
+
+    def _rules(
+        self, shared: SolveOptions, settings: Settings, lead: str | Model | None
+    ) -> ComparisonRules:
+        questions = {
+            key: replace(each, kind=each.kind or shared.kind)
+            for key, each in self.source.questions().items()
+        }
+        if len(questions) * self.repeats > MAX_ANSWERS:
+            raise UsageError(f"An arm can give at most {MAX_ANSWERS:,} answers. Set a limit.")
+        judge = Judge(
+            model=shared.judge or settings.judge or lead or settings.model,
+            criteria=shared.criteria,
+            max_tokens=shared.max_tokens,
+            prompts=shared.prompts,
+        )
+        grader = choose_grader(self.grader, list(questions.values()), judge)
+        headed = self.source.layout.name_of("answer") in self.source.headings
+        if headed and self.grader == "auto" and grader.judge:
+            raise UsageError(
+                f"The answer column of {self.source.title} is empty. If it holds formulas, open "
+                "and save it in a spreadsheet program. To do without, pass --grader judge."
+            )
+        problems = ((each.where, grader.problem_with(each)) for each in questions.values())
+        refuse([f"{where}: {problem}" for where, problem in problems if problem])
+        return ComparisonRules(
+            questions=questions,
+            options=shared,
+            grader=grader,
+            memory="off" if self.memory == "auto" and settings.memory == "off" else self.memory,
+            repeats=self.repeats,
+            baselines=self.baselines,
+        )
+
+    def _summed_up(self, job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Comparison:
+        judged = rules.grader.judge is not None
+        summary = Summary(record, rules.questions, judged)
+        arms = list(map(summary.arm, record.arms))
+        pairs = [summary.pair(each, self.margin) for each in record.pairings]
+        return Comparison(
+            run_id=job.run.header.id,
+            data=self.source.title,
+            grader=rules.grader.name,
+            advice=advise(arms, pairs, summary.unit, judged),
+            warnings=[
+                *_cautions(job, rules, record),
+                *doubts(arms, pairs, judged),
+                *_causes(record),
+            ],
+            stopped=job.why_halted,
+            margin=self.margin,
+            cost_unit=summary.unit,
+            usage=job.run.usage,
+            grading_usage=record.grading.usage,
+            arms=arms,
+            comparisons=pairs,
+            questions=summary.questions(),
+        )
+
+
+async def _vetted(
+    rules: ComparisonRules, record: ComparisonRecord, run: Run, settings: Settings
+) -> Estimate:
+    """Refuse all that can be refused before a call, and estimate the rest."""
+    questions = list(rules.questions.values())
+    size = sum(len(each.question.encode()) for each in questions) * rules.repeats
+    load = Workload(len(questions) * rules.repeats, size, rules.options.max_tokens)
+    total, sampled = Estimate(), []
+    for arm in record.arms:
+        method = rules.method(arm, settings, run.header.id)
+        refuse([f"{each.where}: {lack}" for each in questions if (lack := method.lack(each))])
+        for each in questions if arm is record.arms[0] else questions[:1]:
+            task = await method.problem(each).task(run)
+        used = replace(task, models=arm.models[:1]) if arm.strategy == SINGLE else task
+        total += (own := load.answered_by(arm.strategy, used))
+        if arm.role == "given" and not rules.sampling.describes(arm):
+            sampled.append(own)
+    if rules.baselines and sampled:  # they share samples with each other, and perhaps with an arm
+        total += max(sampled, key=lambda each: each.tokens[1]).or_nothing()
+    if rules.grader.judge:
+        run.ledger.check_priced(judge := run.options.resolve_model(rules.grader.judge.model))
+        calls = len(record.arms) + 2 * len(record.pairings)
+        total += load.calls((calls, calls + 3 * len(sampled) * rules.baselines), [judge], (1, 2))
+    return total
+
+
+def _causes(record: ComparisonRecord) -> Iterator[str]:
+    """One for each arm's errors, and one for the grader's."""
+    errors = {name: it.error for (_, name), it in record.trials.items() if it.failure == "error"}
+    if failed := next((each for each in record.marks.values() if each.score is None), None):
+        errors["the grader"] = failed.note
+    for name, cause in sorted(errors.items()):
+        yield f"An error in {name}: {' '.join(str(cause).split())[:300]}"
+
+
+def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Iterator[str]:
+    asked = len(rules.questions)
+    if job.halted:
+        unmatched = " There are no matched baselines yet." if rules.baselines else ""
+        done = len({key for key, _ in record.graded})
+        yield f"It stopped early, with {done:,} of {asked:,} questions graded.{unmatched}"
+    if repeated := asked - len({each.question for each in rules.questions.values()}):
+        yield f"Rows that repeat a question ({repeated:,}) are averaged with it, and count once."
+    if rules.memory == "separate":
+        yield "What an arm learns links its answers, and the intervals take them as independent."
+    if rules.grader.judge:
+        judge = job.run.options.resolve_model(rules.grader.judge.model)
+        if any(distinct([judge, m]) == 1 for each in record.arms for m in each.models):
+            yield (
+                f"The judge, {judge.name}, is also a contestant, and may favour its own answers. "
+                "Choose another with --grader judge:MODEL."
+            )
+        elif any(
+            step.model == judge.name for it in record.trials.values() for step in it.outcome.history
+        ) or (rules.options.judge or job.settings.judge) in (judge, judge.name):
+            yield (
+                f"The judge, {judge.name}, can also guide the strategies that it grades. "
+                "Choose another with --grader judge:MODEL."
+            )

@@ -1,0 +1,101 @@
+"""Start or resume a job. A batch, a comparison and a tuning differ only in their `JobPlan`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, ClassVar, Generic, TypeVar
+
+from assay.core.digest import digest_of
+from assay.core.errors import BudgetExhausted, ProviderError, UsageError
+from assay.core.keys import masked
+from assay.core.log import logger
+from assay.data.sources import Source
+from assay.jobs.estimate import Estimate
+from assay.jobs.job import Job, Progress
+from assay.kernel.context import in_workflow
+from assay.kernel.execution import execute
+from assay.kernel.run import Run
+from assay.kernel.scope import entered
+from assay.runtime.launch import Launch
+from assay.solving.options import SolveOptions
+from assay.store.database import open_database
+from assay.store.runs import has_run, take_over_job
+
+R = TypeVar("R")
+
+Staffing = Callable[[Job], AbstractAsyncContextManager[object]]
+
+
+@dataclass(frozen=True)
+class PreparedJob(Generic[R]):
+    estimate: Estimate
+    script: Callable[[Job], Awaitable[R]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobPlan(ABC, Generic[R]):
+    """What a job is to do with the questions of its `source`. `name` is that of its command.
+
+    A job that `gives_evidence` reuses no reply unless it knows the settings that gave it.
+    """
+
+    name: ClassVar[str]
+    gives_evidence: ClassVar[bool] = True
+
+    source: Source
+    options: SolveOptions
+
+    @abstractmethod
+    async def prepare(self, run: Run, launch: Launch) -> PreparedJob[R] | R:
+        """Refuse all that can be refused before a call. Gives the result if no call is needed."""
+
+
+async def run_job(
+    plan: JobPlan[R],
+    launch: Launch,
+    on_estimate: Callable[[Estimate], object] | None = None,
+    progress: Progress | None = None,
+    staffing: Staffing = nullcontext,
+) -> R:
+    """`on_estimate` can raise to stop it before it is in the store. `staffing` gives it workers."""
+    if in_workflow():
+        raise UsageError(
+            f"{plan.name}() is a run of its own, so it cannot start inside a workflow."
+        )
+    meta = {"name": plan.name, "description": masked(plan.source.title)[:200]}
+    async with launch.prepared(meta, trusts_old_replies=not plan.gives_evidence) as run:
+        if not isinstance(prepared := await plan.prepare(run, launch), PreparedJob):
+            return prepared
+        logger.info("Estimate: %s", prepared.estimate)
+        if on_estimate:
+            on_estimate(prepared.estimate)
+        with open_database(launch.settings.store) as database:
+            results: list[R] = []
+
+            async def whole() -> None:
+                run.ledger.spent = await database.ask(take_over_job, run.lease)
+                job = Job(run, database, launch.settings, progress)
+                with entered(None):  # its tasks need no lanes, which would pile up
+                    async with staffing(job):
+                        results.append(await prepared.script(job))
+                if job.halted:
+                    raise job.halted  # for the record; the script's result says so too
+
+            try:
+                await execute(run, database, whole, resume=launch.resume)
+            except (BudgetExhausted, ProviderError):
+                if not results:
+                    raise
+            return results[0]
+
+
+def job_id(store: str, signature: Any, fresh: bool) -> tuple[str, bool]:
+    """The id of the latest job with this signature, or of the next, and whether it exists."""
+    with open_database(store) as database:
+        ids = (digest_of(signature, number)[:16] for number in count())
+        latest = None
+        while has_run(database, following := next(ids)):
+            latest = following
+    return (following, False) if fresh or not latest else (latest, True)

@@ -1,0 +1,132 @@
+"""One question with its options: checked, made into a task, and answered."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from assay.core.arguments import require_text
+from assay.core.errors import UsageError
+from assay.core.generation import Generation
+from assay.core.keys import masked
+from assay.core.model import Message, distinct
+from assay.core.task import Outcome, Task, TaskOptions
+from assay.kernel.run import Run
+from assay.kernel.scope import Meter, current_scope
+from assay.learning.memory import Memory
+from assay.learning.remembering import file_case, learn_from, with_recall, with_records
+from assay.parts.attempts import outcome_of
+from assay.parts.poll import with_confidence
+from assay.runtime.launch import Launch
+from assay.runtime.settings import Settings
+from assay.solving.options import SolveOptions
+from assay.verifiers import Verifier, function
+from assay.verifiers.function import scorer as as_scorer
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A question, with `options` whose memory is open. `turns` came before it."""
+
+    question: str
+    options: SolveOptions
+    settings: Settings
+    turns: tuple[Message, ...] = ()
+
+    def __post_init__(self) -> None:
+        require_text("The question", self.question)
+
+    @cached_property
+    def draft(self) -> Task:
+        """The task, but for its models."""
+        options = self.options
+        # A worked answer may quote code, and a format that asks for a fence expects to see it.
+        extract = options.kind in ("general", "code") and "```" not in options.solution_format
+        check, scorer = options.verifier, options.scorer
+        check = None if check is None else function(check, extract=extract)
+        kind = check.kind if check and check.kind and options.kind == "general" else options.kind
+        return Task(
+            **replace(options, kind=kind).given(TaskOptions),
+            question=self.question,
+            models=(),
+            verifier=check,
+            scorer=None if scorer is None else as_scorer(scorer, extract=extract),
+            prompts=options.prompts,
+        )
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        description = masked(self.question)[:200]
+        return {"name": "solve", "strategy": self.options.strategy.name, "description": description}
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """For a run of its own. The limit on agents is for runaway loops, which built-ins lack."""
+        return {"max_agents": math.inf} if self.options.strategy.self_contained else {}
+
+    def cast(self, run: Run) -> Task:
+        """The task, with its models and its judge."""
+        models = tuple(map(run.options.resolve_model, self.options.models or [None]))
+        judge = self.options.judge or run.options.choose_judge(self.options.lead)
+        return replace(self.draft, models=models, judge=judge)
+
+    async def task(self, run: Run) -> Task:
+        """The task, once everything that can be refused before a model call has been."""
+        if isinstance(check := self.draft.verifier, Verifier):
+            await check.prepare()
+            if self.draft.tools and check.folder not in (None, run.options.workspace):
+                run.warn_once(
+                    f"Tools work in {run.options.workspace}, but the check runs in a copy of "
+                    f"{check.folder}. Make sure that it tests the files that they change."
+                )
+        task = self.cast(run)
+        for model in task.models:
+            run.ledger.check_priced(model)
+        if distinct(task.models) < len(task.models):
+            run.warn_once(
+                f"The roster {', '.join(each.name for each in task.models)} names the same model "
+                "more than once. A model adds less to its own answers than another would."
+            )
+        if why := self.options.strategy.lack(task):
+            raise UsageError(why)
+        return task
+
+    async def answer(self, task: Task) -> Outcome:
+        """Run the strategy in the current run."""
+        options, scope, meter = self.options, current_scope("solve"), Meter()
+        strategy, memory, run = options.strategy, options.memory, scope.run
+        if run.agents_started + (least := strategy.calls(task)[0]) > run.options.max_agents:
+            raise UsageError(
+                f"{strategy.name} needs {least:,} agent() calls, which would take this run past "
+                f"{run.options.max_agents:,}. If that is intended, raise Workflow(max_agents=...)."
+            )
+        with scope.nested(
+            seed=scope.seed if options.seed is None else options.seed,
+            turns=self.turns or scope.turns,
+            generation=Generation(**options.given(Generation)),
+            meters=(*scope.meters, meter),
+        ) as inner:
+            try:
+                if isinstance(memory, Memory):
+                    task = await with_recall(inner, memory, task)
+                elif memory == "auto":
+                    task = await with_records(self.settings, task)
+                outcome = await outcome_of(task, await strategy(task))
+                if options.confidence and outcome.confidence is None:
+                    outcome = await with_confidence(task, outcome, options.confidence)
+                case = file_case(inner, task, strategy, outcome)
+                if isinstance(memory, Memory):
+                    await learn_from(inner, memory, task, case, outcome)
+            finally:
+                inner.forget_labels()  # a strategy's "critique" is not the workflow's
+        return replace(outcome, usage=meter.usage, run_id=run.header.id)
+
+    async def run(self, launch: Launch) -> Outcome:
+        """Answer in a run of its own."""
+        async with launch.prepared(self.meta, self.options.lead, **self.limits) as run:
+            task = await self.task(run)
+
+            async def script() -> Outcome:
+                return replace(await self.answer(task), usage=run.usage)
+
+            return await launch.execute(run, script)

@@ -1,0 +1,170 @@
+"""A tuning from start to end: refuse what can be refused, collect, and conclude."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from assay.core.arguments import require_integer
+from assay.core.errors import ProviderError, UsageError
+from assay.core.files_read import FilesRead
+from assay.core.task import Strategy, Task
+from assay.core.usage import Limits
+from assay.data.sources import refuse
+from assay.evaluation.arms import Arm, arms_of
+from assay.evaluation.graders import Grader, GraderChoice, choose_grader
+from assay.jobs.estimate import Estimate, Workload
+from assay.jobs.job import Job
+from assay.jobs.runner import JobPlan, PreparedJob
+from assay.kernel.run import Run
+from assay.learning.labels import has_drifted
+from assay.learning.memory import Memory
+from assay.learning.remembering import open_memory
+from assay.runtime.launch import Launch
+from assay.runtime.models import roster_of
+from assay.runtime.settings import Settings
+from assay.solving.pins import stage_name
+from assay.strategies.registry import find_strategy
+from assay.tuning import verdict
+from assay.tuning.collect import Collector, Contender
+from assay.tuning.conclusion import conclude
+from assay.tuning.conditions import policy_for, require_alike
+from assay.tuning.goal import Goal
+from assay.tuning.questions import TuningQuestions, take_in
+from assay.tuning.report import as_html
+from assay.tuning.result import Tuning
+from assay.verifiers import Judge
+
+SAMPLES, MAX_SAMPLES, MAX_MODELS = 8, 40, 10
+MAX_ANSWERS = 1_000_000  # they are held in memory, as numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuningPlan(JobPlan[Tuning]):
+    """The arguments of `tune`."""
+
+    name = "tune"
+
+    goal: Goal
+    samples: int | None
+    strategies: Iterable[str | Strategy | Arm]
+    grader: GraderChoice
+
+    def __post_init__(self) -> None:
+        require_integer("samples", SAMPLES if self.samples is None else self.samples)
+        if (self.samples or 0) > MAX_SAMPLES:
+            raise UsageError(f"samples is at most {MAX_SAMPLES}, for each model.")
+
+    async def prepare(self, run: Run, launch: Launch) -> PreparedJob[Tuning] | Tuning:
+        settings, run_id = launch.settings, launch.run_id
+        if launch.resume and await asyncio.to_thread(has_drifted, settings, run_id):
+            raise UsageError(
+                f"A policy from the samples of run {run_id} has drifted, so they are out of "
+                "date. Draw new ones with --fresh (in Python, leave out resume_run_id)."
+            )
+        opened = open_memory(self.options.memory, settings)
+        memory = opened if isinstance(opened, Memory) else None
+        intake = await take_in(self.source, self.options.kind, memory, settings)
+        blank = Tuning(
+            summary=verdict.too_few(self.goal, len(intake.questions), stopped=False),
+            goal=self.goal,
+            data=self.source.title,
+            questions=len(intake.questions),
+            warnings=intake.warnings,
+        )
+        collector = self._collector(run, settings, intake)
+        tasks = await _vetted(collector, run)
+        if blank.questions < self.goal.least_questions:
+            return blank
+        if self.samples is None:
+            collector = _affordable(collector, tasks[0], launch.limits)
+        if collector.samples < (self.samples or SAMPLES):
+            fewer = f"{collector.samples} from each model, and not {SAMPLES}"
+            blank.warnings.append(f"The budget limits the samples to {fewer}.")
+
+        async def script(job: Job) -> Tuning:
+            collection = await collector.collect(job)
+            if isinstance(job.halted, ProviderError) and not len(collection.pool):
+                raise job.halted
+            found = replace(blank, run_id=run_id, usage=job.run.usage, stopped=job.why_halted)
+            ids = [each.id for each in intake.questions.values()]
+            wrap = partial(policy_for, collector, tasks, intake.export)
+            found = await asyncio.to_thread(conclude, found, collection, ids, wrap)
+            await job.keep_report(lambda: as_html(found))
+            return found
+
+        return PreparedJob(_estimate(collector, tasks[0]), script)
+
+    def _collector(self, run: Run, settings: Settings, intake: TuningQuestions) -> Collector:
+        resolve, shared = run.options.resolve_model, self.options
+        roster = tuple(dict.fromkeys(map(resolve, shared.models or [None])))
+        with (files := FilesRead()).watching():  # a function's file can read others as it loads
+            arms = arms_of(self.strategies, roster)
+        named = [
+            Contender(
+                chosen := find_strategy(arm.strategy),
+                stage_name(chosen, str(arm.name)),
+                tuple(map(resolve, roster_of(arm.models))),
+            )
+            for arm in arms
+        ]
+        models = list(dict.fromkeys([*roster, *(each for it in named for each in it.models)]))
+        if len({each.name for each in models}) < len(models):
+            raise UsageError("A policy knows its models by name, so each needs one of its own.")
+        samples = self.samples or SAMPLES
+        if len(models) > MAX_MODELS or len(intake.questions) * len(models) * samples > MAX_ANSWERS:
+            raise UsageError(
+                f"Tuning takes at most {MAX_MODELS} models and {MAX_ANSWERS:,} samples in all."
+            )
+        if self.goal.mean_usd and (free := [each.name for each in models if not each.pricing]):
+            raise UsageError(f"mean_usd needs a price for {free[0]}. Give one, or use mean_tokens.")
+        judge = resolve(shared.judge or settings.judge or roster[0]) if named else roster[0]
+        return Collector(
+            questions=intake.questions,
+            options=replace(shared, judge=judge, memory=intake.memory or "off"),
+            models=models,
+            samples=samples,
+            named=named,
+            files=files,
+            grader=self._grader(intake),
+            settings=settings,
+        )
+
+    def _grader(self, intake: TuningQuestions) -> Grader:
+        questions = list(intake.questions.values())
+        grader = choose_grader(self.grader, questions, Judge())
+        if grader.judge and questions:
+            raise UsageError(
+                "A promise needs labels: an answer or hidden_tests column, or a grader function. "
+                "A judge's opinion is not one."
+            )
+        refuse([f"{each.where}: {why}" for each in questions if (why := grader.problem_with(each))])
+        return grader
+
+
+async def _vetted(collector: Collector, run: Run) -> list[Task]:
+    """The questions' tasks, once all that can be refused before a call has been."""
+    questions, methods = list(collector.questions.values()), list(collector.methods().values())
+    tasks = [await methods[0].problem(each).task(run) for each in questions]
+    require_alike(questions, tasks)
+    for method in methods[1:]:
+        for each in questions[:1]:
+            await method.problem(each).task(run)
+    return tasks
+
+
+def _estimate(collector: Collector, task: Task) -> Estimate:
+    size = sum(len(each.question.encode()) for each in collector.questions.values())
+    load = Workload(len(collector.questions), size, task.max_tokens)
+    parts = [
+        *(load.calls((collector.samples,) * 2, [each], (0, 0)) for each in collector.models),
+        *(load.answered_by(it.strategy, replace(task, models=it.models)) for it in collector.named),
+    ]
+    return sum(parts, Estimate())
+
+
+def _affordable(collector: Collector, task: Task, limits: Limits) -> Collector:
+    """With fewer samples, if even the low estimate is over the budget. Questions matter more."""
+    while collector.samples > 1 and _estimate(collector, task).exceeds(limits):
+        collector = replace(collector, samples=collector.samples - 1)
+    return collector
