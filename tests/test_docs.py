@@ -36,7 +36,7 @@ def test_settings_examples_are_accepted(text, server, cli):
 
 @pytest.mark.parametrize("script", examples("sh"))
 def test_commands_in_examples_have_real_options(script):
-    for line in re.findall(r"(?m)(?:^|\| *)assay ([^>&<\n]*)", script.replace("\\\n", " ")):
+    for line in re.findall(r"(?m)(?:^|\| *)assay (?!--version)([^>&<\n]*)", script.replace("\\\n", " ")):
         chosen, words = command, shlex.split(line, comments=True)
         while hasattr(chosen, "commands"):
             chosen = chosen.commands[words.pop(0)]
