@@ -1,42 +1,82 @@
-"""The manual's examples run, against a loopback server."""
+"""The manual's examples run in full and print what it shows. See `doc_examples` to add one."""
 
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+from doc_examples import REPLIES, Trace, anchor_of, examples_in
+from loopback import error, prompt_of
 
 import assay
 from assay.cli.main import assay as command
-from assay.core.fences import fenced_blocks
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+EXAMPLES = [example for page in PAGES for example in examples_in(page)]
 
 
 def examples(language):
-    return [
-        pytest.param(block.code, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, block in enumerate(fenced_blocks(page.read_text()))
-        if block.language == language
-    ]
+    return [pytest.param(each, id=each.name) for each in EXAMPLES if each.language == language]
 
 
-@pytest.mark.parametrize("code", examples("python"))
-def test_python_examples_run(code, server):
-    exec(code, {"__name__": "example"})
+def without_run_ids(text):
+    return re.sub(r"\b[0-9a-f]{16}\b", "RUN", text)
 
 
-@pytest.mark.parametrize("text", examples("toml"))
-def test_settings_examples_are_accepted(text, server, cli):
-    Path("assay.toml").write_text(text)
-    assert cli("solve", "q", "--model", "openai:my-model").returncode == 0
+@pytest.mark.parametrize("example", examples("python"))
+def test_python_examples_run_in_full_and_print_what_is_shown(example, server, capsys, monkeypatch):
+    monkeypatch.setenv("DEFAULT_MODEL_CONFIG", "openai:scripted")
+    trace, printed = Trace(example.code), []
+    for replies in REPLIES.get(example.name, [[]]):
+        if callable(replies):
+            server.respond = lambda body, reply=replies: reply(prompt_of(body))
+        else:
+            server.script(*replies, error(401, f"REPLIES has too few for {example.name}"))
+        server.requests.clear()
+        trace.run()
+        printed.append(capsys.readouterr().out)
+        assert callable(replies) or len(server.requests) == len(replies)
+    assert not trace.missed, "Add a run to REPLIES that reaches these."
+    assert without_run_ids(printed[0]) == without_run_ids(example.output)
 
 
-@pytest.mark.parametrize("script", examples("sh"))
-def test_commands_in_examples_have_real_options(script):
-    for line in re.findall(r"(?m)(?:^|\| *)assay (?!--version)([^>&<\n]*)", script.replace("\\\n", " ")):
+def test_all_replies_belong_to_an_example():
+    assert set(REPLIES) <= {each.name for each in EXAMPLES if each.language == "python"}
+
+
+@pytest.mark.parametrize(
+    ("code", "missed"),
+    [
+        ("def f():\n    return 1", ["2:4 never ran"]),
+        ("x = 1\nif x:\n    pass", ["2:3 was never false"]),
+        ("x = 0\nif x:\n    pass", ["2:3 was never true", "3:4 never ran"]),
+        ("try:\n    pass\nexcept OSError:\n    pass", ["4:4 never ran"]),
+        ("for x in []:\n    pass", ["2:4 never ran"]),
+        ("x = 1\nx = 2 if x else 3", ["2:9 was never false"]),
+        ("f = lambda: 1", ["1:12 never ran"]),
+        ("y = [x for x in [0] if x]", ["1:23 was never true", "1:5 never ran"]),
+        ("x = 1 or 2", ["1:9 never ran"]),
+        ("def f():\n    'Kept.'\n    return f.__doc__\nassert f() == 'Kept.'", []),
+        ("while True:\n    break", []),
+    ],
+)
+def test_the_trace_finds_each_kind_of_dead_code(code, missed):
+    trace = Trace(code)
+    trace.run()
+    assert sorted(part.partition(": ")[0] for part in trace.missed) == missed
+
+
+@pytest.mark.parametrize("example", examples("toml"))
+def test_settings_examples_are_accepted(example, server):
+    Path("assay.toml").write_text(example.code)
+    assert command.main(["solve", "q", "--model", "openai:my-model"], standalone_mode=False) == 0
+
+
+@pytest.mark.parametrize("example", examples("sh"))
+def test_commands_in_examples_have_real_options(example):
+    script = example.code.replace("\\\n", " ")
+    for line in re.findall(r"(?m)(?:^|\|\s*)assay (?!--version)([^>&<\n]*)", script):
         chosen, words = command, shlex.split(line, comments=True)
         while hasattr(chosen, "commands"):
             chosen = chosen.commands[words.pop(0)]
@@ -49,8 +89,7 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         if anchor:
-            titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
+            assert anchor in map(anchor_of, re.findall(r"(?m)^#+ (.*)", target.read_text()))
 
 
 def test_the_reference_names_all_that_is_public():
