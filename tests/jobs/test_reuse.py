@@ -17,7 +17,11 @@ MINE = """
 from pathlib import Path
 from assay import agent
 
+TERMS = Path("terms.txt").read_text().split()
+
 async def mine(task):
+    with open("log.txt", "a+") as log:
+        log.write(Path("log.txt").read_text()[:1] + ".")
     return await agent(f"{Path('prompt.txt').read_text()} {task.question}")
 """
 
@@ -107,6 +111,7 @@ async def test_a_frozen_memory_is_read_as_it_is_now():
 def test_a_function_in_a_file_goes_from_tune_to_batch_and_its_edits_void_the_policy(cli, server):
     server.respond = lambda body: polite(prompt_of(body))
     Path("mine.py").write_text(MINE)
+    Path("terms.txt").write_text("a b")
     Path("prompt.txt").write_text("Please.")
     Path("q.jsonl").write_text("\n".join(map(json.dumps, questions(14))))
     arm = "--strategy", "mine.py:mine"
@@ -124,6 +129,8 @@ def test_a_function_in_a_file_goes_from_tune_to_batch_and_its_edits_void_the_pol
     assert answers(*arm) == ["Answer: -1"] * 2
     assert "void: its function reads prompt.txt" in answers("--policy", "p.toml")
     Path("prompt.txt").write_text("Please.")
+    Path("terms.txt").write_text("a c")
+    assert "void: its function reads terms.txt" in answers("--policy", "p.toml")
     Path("mine.py").write_text(MINE + "TABLE = {}\n")
     assert "void: mine.py:mine has changed" in answers("--policy", "p.toml")
 

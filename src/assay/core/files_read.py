@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,8 +12,12 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-_ASSAY = str(Path(__file__).parent.parent)
-_NOT_THE_USERS = (sys.prefix, sys.base_prefix, "/proc/", "/sys/", "/dev/", "/etc/")
+_ASSAY = f"{Path(__file__).parent.parent}{os.sep}"
+_CALLS_THE_USER = ("spec.py", "flow.py", "functions.py")  # a strategy, its branches, and its file
+_NO_INPUT = (
+    *(sysconfig.get_path(each) for each in ("stdlib", "purelib", "platlib")),
+    *("/proc/", "/sys/", "/dev/", "/etc/"),
+)
 _watching: ContextVar["FilesRead | None"] = ContextVar("assay_files_read", default=None)
 
 
@@ -55,7 +60,7 @@ def _listen() -> None:
         path, writes = os.fsdecode(arguments[0]), arguments[2] & (os.O_WRONLY | os.O_RDWR)
         if writes:
             files._written.add(path)
-        elif not path.startswith(_NOT_THE_USERS) and _by_user(sys._getframe(1)):
+        elif not path.startswith(_NO_INPUT) and _by_user(sys._getframe(1)):
             files._read.update([path] if os.path.isfile(path) else [])
 
     sys.addaudithook(hook)
@@ -65,8 +70,6 @@ def _by_user(frame: FrameType | None) -> bool:
     """Not by an import, nor by Assay, whose checks and tools read whole folders."""
     while frame:
         if (file := frame.f_code.co_filename).startswith((_ASSAY, "<frozen importlib")):
-            return False
-        if not file.startswith((*_NOT_THE_USERS, "<frozen")):
-            return True
+            return os.path.basename(file) in _CALLS_THE_USER
         frame = frame.f_back
     return True

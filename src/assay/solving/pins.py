@@ -24,7 +24,7 @@ from assay.policy.first_prompts import is_first_wording
 from assay.policy.policy import Policy
 from assay.providers.endpoint import host_of
 from assay.runtime.connections import custom_url
-from assay.runtime.settings import Settings
+from assay.runtime.settings import ModelSettings, Settings
 from assay.solving.options import SolveOptions, described
 from assay.strategies.registry import AUTO, find_strategy, prompts_of
 from assay.verifiers import function
@@ -133,7 +133,7 @@ def _part(
 def _source(strategy: ChosenStrategy) -> str | None:
     """Of the file that a text names. A function's fingerprint leaves out lists and dicts."""
     with suppress(TypeError, OSError):
-        if strategy.text and (file := inspect.getsourcefile(strategy.spec.run)):
+        if strategy.text and (file := inspect.getsourcefile(inspect.unwrap(strategy.spec.run))):
             return Path(file).read_text(errors="replace")
     return None
 
@@ -151,8 +151,9 @@ def _changes(
                 if wanted != usual
                 else f"{name} is new"
             )
+    unless_pinned = ModelSettings().of_provider("a server")  # the rest did not matter
     for name, now in settings.of_provider().items():
-        if (wanted := pins.get(name, now)) != now:
+        if (wanted := pins.get(name, unless_pinned.get(name, now))) != now:
             yield f"it was tuned with {name} = {str(wanted).lower()}"
     for name, text in setup.prompts.items():
         if options.prompts[name] != text:
