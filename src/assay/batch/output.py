@@ -20,7 +20,9 @@ _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
 
 class Output:
-    """Each row is in the file once it is written.
+    """A batch's output file.
+
+    Each row is in the file once it is written.
 
     A resume writes the file again from the store. It does that beside the old one, which it
     replaces only when it is as long, or `whole`.

@@ -28,7 +28,10 @@ Keyed = tuple[str, Question | BadRow]
 
 @dataclass
 class BatchResult:
-    """The written rows by status, with `error` apart. `stopped` says why some are missing."""
+    """How a batch went. `stopped` says why some rows are missing.
+
+    `statuses` counts the written rows by status, with `error` apart.
+    """
 
     run_id: str
     rows: int
@@ -41,7 +44,7 @@ class BatchResult:
 
 @dataclass(frozen=True, kw_only=True)
 class BatchPlan(JobPlan[BatchResult]):
-    """Answer every row into the file `out`. `warn` is told of the rows that cannot be asked."""
+    """A job that answers every row into `out`. `warn` is told of rows that cannot be asked."""
 
     name = "batch"
     gives_evidence = False

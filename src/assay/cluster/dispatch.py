@@ -51,10 +51,12 @@ async def dispatching(address: str, setup: dict[str, Any], job: Job) -> AsyncIte
     posted = brief.model_dump(mode="json")
     claim = await database.ask(orders.post_brief, run.lease, posted, run.ledger.spent)
     run.ledger = ledger = SharedLedger(run.ledger, claim, job.settings.worker_timeout)
-    crew = Dispatcher(job, client, brief.token)
-    job.dispatch = crew.answer
+    dispatcher = Dispatcher(job, client, brief.token)
+    job.dispatch = dispatcher.answer
     job.width = max(job.width, IN_HAND)
-    chores = [asyncio.create_task(each) for each in (ledger.keep_claim(), crew.mind_the_wait())]
+    chores = [
+        asyncio.create_task(each) for each in (ledger.keep_claim(), dispatcher.mind_the_wait())
+    ]
     try:
         yield
     finally:
@@ -65,6 +67,8 @@ async def dispatching(address: str, setup: dict[str, Any], job: Job) -> AsyncIte
 
 
 class Dispatcher:
+    """Sends a job's trials to workers as orders, and collects their results."""
+
     def __init__(self, job: Job, client: Client, token: str) -> None:
         self._job, self._client, self._token = job, client, token
         self._ask, self._lease = job.database.ask, job.run.lease

@@ -15,7 +15,7 @@ RENEW_SECONDS = 2.0
 
 
 class SharedLedger(Ledger):
-    """One claim's view. It queues with all the others that were made from `local`."""
+    """One claim's view of a job's budget. It queues with all others made from `local`."""
 
     def __init__(self, local: Ledger, claim: Claim, patience: float) -> None:
         super().__init__(local.limits, local.spent)
@@ -47,8 +47,8 @@ class SharedLedger(Ledger):
 
         def grant(spent: Charge, held: Charge) -> tuple[Reservation, Charge] | None:
             amounts = {unit: held.amount(unit) for unit in self.limits}
-            books = Balance(self.limits, spent, amounts, held.usage.lost_calls)
-            reservation = books.grant(ask, self._asking)
+            balance = Balance(self.limits, spent, amounts, held.usage.lost_calls)
+            reservation = balance.grant(ask, self._asking)
             return (reservation, reservation.worst) if reservation else None
 
         def undo(future: Future[Reservation | None]) -> None:

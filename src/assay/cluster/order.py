@@ -27,7 +27,7 @@ class JobBrief(BaseModel):
 
 
 class WorkOrder(BaseModel):
-    """One trial. It never holds the gold answer.
+    """A request to a worker for one trial. It never holds the gold answer.
 
     `memory` is a mode, or a namespace with whether it is frozen. `tests` are the source, the setup
     and the sandbox of the question's own. With `own_tools`, it has those of its data set.
@@ -50,6 +50,8 @@ class WorkOrder(BaseModel):
 
 
 class StoredError(BaseModel):
+    """An error as it is stored: the name of its class, and its message."""
+
     error: str
     message: str
 
@@ -65,7 +67,7 @@ class StoredError(BaseModel):
 
 
 class OrderResult(BaseModel):
-    """After `halted`, the job starts nothing new. A `fault` ends it."""
+    """How an order ended. After `halted`, the job starts nothing new. A `fault` ends the job."""
 
     version: Literal[1] = 1
     trial: Trial | None = None

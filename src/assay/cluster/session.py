@@ -26,7 +26,7 @@ from assay.verifiers import asserts
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerEnvironment:
-    """What a brief's setup comes to on this machine.
+    """The options and settings that a worker builds from a job's `setup`.
 
     `tools_for` gives those that a data set has for a question.
     """

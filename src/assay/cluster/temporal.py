@@ -24,6 +24,8 @@ MAX_ATTEMPTS = 10
 
 @workflow.defn(name="assay.question", sandboxed=False)
 class Delivery:
+    """The Temporal workflow that gets one order to a worker."""
+
     @workflow.run
     async def run(self, order: str, timeout: float) -> str:
         """Returns the name of the worker. One that is silent for `timeout` seconds is given up."""

@@ -81,6 +81,8 @@ async def work(
 
 
 class _OrderTaker:
+    """A worker's Temporal activity: it claims each order, and answers it in its job's session."""
+
     def __init__(self, database: Database, equip: Equip, name: str) -> None:
         self._database, self._equip, self._name = database, equip, name
         self._sessions: dict[str, WorkerSession] = {}

@@ -20,7 +20,7 @@ _CALCULABLE = ({"formula"}, {"formula", "number"})
 
 @dataclass
 class Cluster:
-    """`answer` is the first of them, and `members` numbers all, in the order of adding."""
+    """Answers that mean the same. `answer` is the first; `members` numbers all, as added."""
 
     answer: str
     form: Form
@@ -28,7 +28,7 @@ class Cluster:
 
 
 class Clusters:
-    """If not `qualified`, a number's unit is ignored."""
+    """A question's answers, grouped by meaning. If not `qualified`, a number's unit is ignored."""
 
     def __init__(
         self, question: str, kind: Kind, entails: Entails | None = None, qualified: bool = True

@@ -15,7 +15,7 @@ QUESTION_CHARS = 300
 
 
 class Nli:
-    """`source` is a Hugging Face name or a folder."""
+    """A natural language inference model. `source` is a Hugging Face name or a folder."""
 
     def __init__(self, source: str) -> None:
         if not all(map(find_spec, ("torch", "transformers"))):

@@ -36,9 +36,10 @@ _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{\w+\}")
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """Answers with equal keys mean the same, unless they have `qualifiers` that conflict.
+    """An answer's normal form.
 
-    `sort` says what else could show that they do.
+    Answers with equal keys mean the same, unless they have `qualifiers` that conflict. `sort` says
+    what else could show that they do.
     """
 
     key: str

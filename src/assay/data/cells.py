@@ -36,7 +36,10 @@ _DRESSED = re.compile(r"([$€£¥]?\s?)(.*?)(\s?[$€£¥%]?)")
 
 @dataclass(frozen=True)
 class Layout:
-    """`columns` maps our names to the file's; an empty one is ignored. `graded`: read the gold."""
+    """How to read a file's rows as questions.
+
+    `columns` maps our names to the file's; an empty one is ignored. If `graded`, the gold is read.
+    """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     decimal: DecimalMark | None = None

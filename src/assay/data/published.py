@@ -20,7 +20,7 @@ Parser = Callable[[str, Sandbox | None], Iterator[Question]]
 
 @dataclass(frozen=True)
 class Published:
-    """`terms` credits its makers and names its licence."""
+    """A published data set. `terms` credits its makers and names its licence."""
 
     about: str
     terms: str

@@ -9,10 +9,11 @@ from assay.core.task import Kind
 
 @dataclass(frozen=True)
 class Question:
-    """A strategy sees `question`, `kind`, `criteria`, `verifier` and `tools`, and nothing else.
+    """A question, with what is known about its answer.
 
-    It is graded by `hidden_check`, which is a verifier that it never sees, or else against the
-    gold `answer`. `where` names its place in a file.
+    A strategy sees `question`, `kind`, `criteria`, `verifier` and `tools`, and nothing else. It is
+    graded by `hidden_check`, which is a verifier that it never sees, or else against the gold
+    `answer`. `where` names its place in a file.
     """
 
     question: str

@@ -35,7 +35,10 @@ Data = str | os.PathLike[str] | Iterable[Question | Mapping[str, Any] | str]
 
 @dataclass(frozen=True)
 class Source:
-    """It can be read more than once, if `data` can."""
+    """Where questions come from, and how to read them.
+
+    It can be read more than once, if `data` can.
+    """
 
     data: Data
     layout: Layout = field(default_factory=Layout)

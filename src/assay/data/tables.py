@@ -26,7 +26,7 @@ _NO_DELIMITER = "\x1f"
 
 @dataclass(frozen=True)
 class Row:
-    """`where` names it to a person. A text table has a `delimiter`, and only text in cells."""
+    """A file's row, named by `where`. A text table's has a `delimiter`, and only text in cells."""
 
     where: str
     cells: dict[str, Any] = field(default_factory=dict)

@@ -46,7 +46,7 @@ class RunningArm:
 
 @dataclass(frozen=True)
 class Pairing:
-    """`matched`: the baseline is plain sampling at the arm's cost."""
+    """An arm and its baseline. If `matched`, that is plain sampling at the arm's cost."""
 
     arm: RunningArm
     baseline: RunningArm

@@ -18,7 +18,9 @@ class Change:
 
 @dataclass(frozen=True, kw_only=True)
 class ArmResult:
-    """`n` counts graded questions, and `usage` is for all `answers`, one for each repeat of each.
+    """One arm's score, cost and failures.
+
+    `n` counts graded questions, and `usage` is for all `answers`, one for each repeat of each.
 
     An answer that is missing for an error or a cut-off scores 0, and is not among the `wrong`. Nor
     is one that is `unread` or `abstained`. `rounds[k]` compares round k's proposal with the one
@@ -50,7 +52,9 @@ class ArmResult:
 
 @dataclass(frozen=True, kw_only=True)
 class PairResult:
-    """`difference` is the arm's score less the baseline's; with the judge, wins less losses over n.
+    """How an arm did against its baseline.
+
+    `difference` is the arm's score less the baseline's; with the judge, wins less losses over n.
 
     `net` is the difference of the scores on a scale of 0 to 10. `flips` are ties for which the
     judge's two orders disagreed.
@@ -88,6 +92,8 @@ class GradedAnswer:
 
 @dataclass(frozen=True, kw_only=True)
 class QuestionResult:
+    """One question, with every arm's graded answers."""
+
     id: str | int | None
     question: str
     gold: str | None
@@ -96,7 +102,10 @@ class QuestionResult:
 
 @dataclass(frozen=True, kw_only=True)
 class ComparisonFigures:
-    """`usage` is all that was spent, grading included. `stopped` says why it is incomplete."""
+    """What a comparison found.
+
+    `usage` is all that was spent, grading included. `stopped` says why it is incomplete.
+    """
 
     version: int = 1
     run_id: str

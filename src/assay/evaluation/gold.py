@@ -26,6 +26,8 @@ _COMPOUND_UNIT = re.compile(r"(?<=\d) [a-z]+(?:/[a-z]+|[²³]|\^[23]){1,3}\Z")
 
 @dataclass(frozen=True)
 class GoldCase:
+    """A question with its gold answer."""
+
     question: str
     kind: Kind
     gold: str
@@ -38,7 +40,11 @@ class GoldCase:
 
 @dataclass(frozen=True)
 class Matcher:
-    """`match` gives None if the reply has no final answer to read. `needs` a gold that `suits`."""
+    """One way to check a reply against a gold answer.
+
+    `match` gives None if the reply has no final answer to read. `needs` describes, for an error
+    message, the gold that `suits` accepts.
+    """
 
     match: Callable[[GoldCase, str], Awaitable[bool | None]]
     suits: Callable[[GoldCase], bool]

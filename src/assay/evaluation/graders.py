@@ -23,7 +23,10 @@ GraderChoice = str | Judge | Callable[[str, Question], Any]
 
 @dataclass(frozen=True)
 class Mark:
-    """No `score`: the grader failed. `unread`: the reply has no final answer, so it scores 0."""
+    """An answer's grade, with no `score` if the grader failed.
+
+    If `unread`, the reply has no final answer, so it scores 0.
+    """
 
     score: float | None
     note: str = ""
@@ -75,6 +78,8 @@ class Grader:
 
 
 class _FunctionGrader(Grader):
+    """Grades by a user's function of the answer and the question."""
+
     def __init__(self, grade: Callable[[str, Question], Any], name: str = "") -> None:
         try:
             inspect.signature(grade).bind("", None)
@@ -115,7 +120,7 @@ class _FunctionGrader(Grader):
 
 
 class JudgeGrader(Grader):
-    """It sees the gold answer as a reference, if there is one."""
+    """Grades by a judge, which sees the gold answer as a reference if there is one."""
 
     judge: Judge
 

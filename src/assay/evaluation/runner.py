@@ -96,12 +96,12 @@ class ComparisonRecord:
     graded: set[Asking] = field(default_factory=set)
     grading: Meter = field(default_factory=Meter)
 
-    def usage(self, entrant: RunningArm, askings: list[Asking]) -> Usage:
-        return sum((self.trials[asking, entrant.name].outcome.usage for asking in askings), Usage())
+    def usage(self, arm: RunningArm, askings: list[Asking]) -> Usage:
+        return sum((self.trials[asking, arm.name].outcome.usage for asking in askings), Usage())
 
 
 class ComparisonRunner:
-    """Fills a comparison's record."""
+    """Puts a comparison's questions to its arms, grades the answers, and fills its record."""
 
     def __init__(self, job: Job, rules: ComparisonRules, record: ComparisonRecord) -> None:
         self._job, self._rules, self._record = job, rules, record
@@ -121,18 +121,18 @@ class ComparisonRunner:
     async def _answer(self, stage: str, arms: list[RunningArm], grade: bool = False) -> None:
         job, rules, record = self._job, self._rules, self._record
         methods = {each: rules.method(each, job.settings, job.run.header.id) for each in arms}
-        work = [(asking, entrant) for asking in self._askings for entrant in arms]
+        work = [(asking, arm) for asking in self._askings for arm in arms]
         done = 0
 
         async def answer(item: tuple[Asking, RunningArm]) -> None:
             nonlocal done
-            asking, entrant = item
+            asking, arm = item
             question = rules.questions[asking[0]]
             changes = rules.changes(question, asking[1])
-            trial = await methods[entrant].answer(job, [entrant.pool, asking], question, **changes)
+            trial = await methods[arm].answer(job, [arm.pool, asking], question, **changes)
             if trial is None or trial.outcome.stop_reason == "budget":
                 return
-            record.trials[asking, entrant.name] = trial
+            record.trials[asking, arm.name] = trial
             complete = all((asking, each.name) in record.trials for each in arms)
             if grade and complete and await self._grade(arms, record.pairings, asking):
                 record.graded.add(asking)
@@ -150,15 +150,15 @@ class ComparisonRunner:
         tried = {each.name: each for each in record.arms}
         pairings = list(record.pairings)
 
-        def entrant_for(arm: RunningArm, samples: int) -> RunningArm:
+        def baseline_for(arm: RunningArm, samples: int) -> RunningArm:
             new = sampling.arm_for(arm, samples, record.arms)
             return tried.get(new.name, new)
 
         async def cost_of(arm: RunningArm, samples: int) -> float | None:
-            if (entrant := entrant_for(arm, samples)).name not in tried:
-                tried[entrant.name] = entrant
-                await self._answer(f"Matching the cost of {arm.name}", [entrant])
-            return None if self._job.halted else cost_in(unit, usage(entrant))
+            if (baseline := baseline_for(arm, samples)).name not in tried:
+                tried[baseline.name] = baseline
+                await self._answer(f"Matching the cost of {arm.name}", [baseline])
+            return None if self._job.halted else cost_in(unit, usage(baseline))
 
         for arm in record.arms:
             if arm.role != "given" or sampling.describes(arm) or not usage(arm).calls:
@@ -167,7 +167,7 @@ class ComparisonRunner:
             costs = cost_in(unit, usage(arm)), cost_in(unit, usage(one))
             if (samples := await samples_for(*costs, partial(cost_of, arm))) is None:
                 break
-            plain = entrant_for(arm, samples) if samples > 1 else one
+            plain = baseline_for(arm, samples) if samples > 1 else one
             both = [{each.arm, each.baseline} for each in pairings]
             if {arm, plain} in both:
                 at = both.index({arm, plain})

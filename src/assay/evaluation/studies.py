@@ -11,7 +11,7 @@ from assay.verifiers.function import scorer
 
 @dataclass(frozen=True)
 class Study:
-    """`models` is how many it needs."""
+    """A ready-made comparison. `models` is how many it needs."""
 
     asks: str
     data: str

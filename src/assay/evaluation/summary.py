@@ -25,6 +25,8 @@ _POINTS = {"first": 1, "tie": 0, "second": -1}
 
 
 class Summary:
+    """Works out the figures for each arm, pair and question from a comparison's record."""
+
     def __init__(
         self, record: ComparisonRecord, questions: Mapping[str, Question], judged: bool
     ) -> None:
@@ -33,9 +35,9 @@ class Summary:
         self._askings = sorted(record.graded, key=lambda asking: (order[asking[0]], asking[1]))
         self.unit = unit_for(record.usage(each, self._askings) for each in record.arms)
 
-    def arm(self, entrant: RunningArm) -> ArmResult:
-        trials = [self._trial(asking, entrant) for asking in self._askings]
-        marks = {asking: self._mark(asking, entrant) for asking in self._askings}
+    def arm(self, arm: RunningArm) -> ArmResult:
+        trials = [self._trial(asking, arm) for asking in self._askings]
+        marks = {asking: self._mark(asking, arm) for asking in self._askings}
         scores = self._by_question({asking: mark.score for asking, mark in marks.items()})
         failures = Counter(each.failure for each in trials)
         unread = sum(mark.unread for mark in marks.values())
@@ -45,16 +47,16 @@ class Summary:
             if it.outcome.status == "abstained"
         ]
         missing = failures["error"] + failures["cut_off"] + unread + len(withheld)
-        rounds, overall = ({}, None) if self._judged else self._changes(entrant)
+        rounds, overall = ({}, None) if self._judged else self._changes(arm)
         return ArmResult(
-            name=entrant.name,
-            role=entrant.role,
-            models=[each.name for each in entrant.models],
+            name=arm.name,
+            role=arm.role,
+            models=[each.name for each in arm.models],
             n=len(scores),
             score=_mean(scores),
             interval=interval(scores, 0, 1),
-            usage=self._record.usage(entrant, self._askings),
-            cost=self._cost(entrant),
+            usage=self._record.usage(arm, self._askings),
+            cost=self._cost(arm),
             latency=median(each.seconds for each in trials),
             answers=len(trials),
             wrong=sum(mark.score == 0 for mark in marks.values()) - missing,
@@ -65,7 +67,7 @@ class Summary:
             right_guesses=withheld.count(1),
             judge_failures=sum(mark.score is None for mark in marks.values()),
             cut_off_replies=sum(each.cut_off for each in trials),
-            characters=self._length(entrant),
+            characters=self._length(arm),
             rounds=rounds,
             overall=overall,
         )
@@ -123,10 +125,10 @@ class Summary:
             answers += (self._graded(asking, each) for each in self._record.arms)
         return list(results.values())
 
-    def _graded(self, asking: Asking, entrant: RunningArm) -> GradedAnswer:
-        outcome, mark = self._trial(asking, entrant).outcome, self._mark(asking, entrant)
+    def _graded(self, asking: Asking, arm: RunningArm) -> GradedAnswer:
+        outcome, mark = self._trial(asking, arm).outcome, self._mark(asking, arm)
         return GradedAnswer(
-            arm=entrant.name,
+            arm=arm.name,
             answer=outcome.answer,
             short_answer=outcome.short_answer,
             score=mark.score,
@@ -134,11 +136,11 @@ class Summary:
             run_id=outcome.run_id,
         )
 
-    def _trial(self, asking: Asking, entrant: RunningArm) -> Trial:
-        return self._record.trials[asking, entrant.name]
+    def _trial(self, asking: Asking, arm: RunningArm) -> Trial:
+        return self._record.trials[asking, arm.name]
 
-    def _mark(self, asking: Asking, entrant: RunningArm) -> Mark:
-        trial = self._trial(asking, entrant)
+    def _mark(self, asking: Asking, arm: RunningArm) -> Mark:
+        trial = self._trial(asking, arm)
         if trial.failure:
             return Mark(0.0, trial.error or "")
         if trial.outcome.status == "abstained":
@@ -160,22 +162,22 @@ class Summary:
                 groups[self._questions[key].question].append(value)
         return list(map(fmean, groups.values()))
 
-    def _cost(self, entrant: RunningArm) -> float:
-        return cost_in(self.unit, self._record.usage(entrant, self._askings)) / len(self._askings)
+    def _cost(self, arm: RunningArm) -> float:
+        return cost_in(self.unit, self._record.usage(arm, self._askings)) / len(self._askings)
 
-    def _length(self, entrant: RunningArm) -> float:
-        trials = (self._trial(asking, entrant) for asking in self._askings)
+    def _length(self, arm: RunningArm) -> float:
+        trials = (self._trial(asking, arm) for asking in self._askings)
         return _mean([len(each.outcome.answer) for each in trials if not each.failure])
 
-    def _changes(self, entrant: RunningArm) -> tuple[dict[int, Change], Change | None]:
+    def _changes(self, arm: RunningArm) -> tuple[dict[int, Change], Change | None]:
         steps, whole, worked = defaultdict(list), [], False
         for asking in self._askings:
-            trial = self._trial(asking, entrant)
+            trial = self._trial(asking, arm)
             scores = [self._record.marks[asking, text].score for text in rounds_of(trial.outcome)]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)
             if trial.outcome.status != "abstained":
-                whole += [(first, self._mark(asking, entrant).score) for first in scores[:1]]
+                whole += [(first, self._mark(asking, arm).score) for first in scores[:1]]
             worked |= len(trial.outcome.history) > 1
         rounds = {number: _change(steps[number]) for number in sorted(steps)}
         return rounds, _change(whole) if worked and whole else None

@@ -9,6 +9,8 @@ from assay.core.tool import Toolset
 
 @dataclass(frozen=True)
 class AgentType:
+    """A kind of agent: its instructions, its default tools, and whether it only reads."""
+
     instructions: str = ""
     tools: tuple[Callable[..., Any] | Toolset, ...] = ()
     read_only: bool = False

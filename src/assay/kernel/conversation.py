@@ -32,7 +32,7 @@ MAX_CALLS_A_TURN = 128
 
 @dataclass
 class Conversation:
-    """`request` holds the messages so far, and the sampling settings."""
+    """An agent's turns. `request` holds the messages so far, and the sampling settings."""
 
     scope: Scope
     model: Model

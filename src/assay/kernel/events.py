@@ -24,7 +24,7 @@ class RunStarted(Event):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunFinished(Event):
-    """`status` is `finished`, `interrupted`, or `stopped` by an `error`."""
+    """The run has ended. `status` is `finished`, `interrupted`, or `stopped` by an `error`."""
 
     status: str
     error: str | None
@@ -32,7 +32,10 @@ class RunFinished(Event):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StepEvent(Event):
-    """`step` is the same in all the events of one step. `path` names its branch, as in `/2/0`."""
+    """Something that happened in one step.
+
+    `step` is the same in all the events of one step. `path` names its branch, as in `/2/0`.
+    """
 
     step: str
     kind: str

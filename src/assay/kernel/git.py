@@ -15,7 +15,10 @@ _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
 @dataclass(frozen=True)
 class Repository:
-    """`common` is the `.git` folder; `inner` leads from the checkout's top to the workspace."""
+    """The git repository that holds a workspace.
+
+    `common` is the `.git` folder; `inner` leads from the checkout's top to the workspace.
+    """
 
     common: Path
     inner: str

@@ -17,6 +17,8 @@ from assay.store.steps import Changes, Step, StepStatus
 
 
 class Journal:
+    """The writer of one run's steps."""
+
     def __init__(self, lease: Lease, next_seq: int) -> None:
         self._lease = lease
         self._next_seq = next_seq

@@ -25,7 +25,7 @@ SMALLEST_USEFUL_CAP = 16
 
 @dataclass(frozen=True, slots=True)
 class Reservation:
-    """`worst` is what the request is charged if its real usage never becomes known."""
+    """Budget held for one request. It is charged `worst` if its real usage never becomes known."""
 
     max_tokens: int | None
     worst: Charge
@@ -118,6 +118,8 @@ class Balance(NamedTuple):
 
 
 class Ledger:
+    """A run's budget: its limits, what is spent, and what requests in flight have reserved."""
+
     def __init__(self, limits: Limits, spent: Charge) -> None:
         self.limits = limits
         self.spent = spent
@@ -163,8 +165,8 @@ class Ledger:
         self._settled.set()
 
     async def _take(self, ask: Ask) -> Reservation | None:
-        books = Balance(self.limits, self.spent, self._held, self._in_flight)
-        if reservation := books.grant(ask, self._asking):
+        balance = Balance(self.limits, self.spent, self._held, self._in_flight)
+        if reservation := balance.grant(ask, self._asking):
             self._hold(reservation.worst, 1)
         return reservation
 

@@ -47,6 +47,8 @@ class Slot:
 
 
 class Replay:
+    """The recorded steps of a run's earlier executions, for its requests to claim."""
+
     def __init__(self, past: Iterable[Step], *, finished: bool) -> None:
         self.claims = 0
         self._edited = finished  # a script that ran to its end has nothing new to ask, unedited

@@ -35,8 +35,9 @@ MAX_ITEMS = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """`resolve_model` turns a name into a model, and None into the default one.
+    """A run's settings, limits and callbacks.
 
+    `resolve_model` turns a name into a model, and None into the default one.
     `choose_judge` names the judge for a model that the user chose, or with None for the default.
     `trusts_old_replies`: reuse those that were recorded without the settings of their model.
     """
@@ -58,7 +59,7 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class SharedState:
-    """The limit on calls in flight, and what need be found out or said only once."""
+    """What a job's runs share: the limit on calls in flight, and what is learned or said once."""
 
     slots: asyncio.Semaphore
     # By model name: tokens its server adds to a prompt, and an output cap that it has needed.

@@ -34,7 +34,10 @@ class Meter:
 
 @dataclass(slots=True, eq=False)
 class Scope:
-    """What `child` passes down is listed first; the rest starts empty in every scope."""
+    """A place in a run's tree of branches.
+
+    What `child` passes down is listed first; the rest starts empty in every scope.
+    """
 
     run: Run
     path: str = ""

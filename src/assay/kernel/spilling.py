@@ -10,7 +10,7 @@ IN_MEMORY = 4096
 
 
 class SpillingDict(Generic[V]):
-    """A value from `get` can be changed in place, until the next call."""
+    """A dict that overflows to disk. A value from `get` can be changed until the next call."""
 
     def __init__(self) -> None:
         self._near: dict[str, V] = {}
@@ -24,8 +24,8 @@ class SpillingDict(Generic[V]):
     def pop(self, key: str) -> V | None:
         if key in self._near or self._far is None:
             return self._near.pop(key, None)
-        if row := self._far.execute("select value from shelf where key = ?", [key]).fetchone():
-            self._far.execute("delete from shelf where key = ?", [key])
+        if row := self._far.execute("select value from spilled where key = ?", [key]).fetchone():
+            self._far.execute("delete from spilled where key = ?", [key])
             value: V = pickle.loads(row[0])
             return value
         return None
@@ -36,9 +36,9 @@ class SpillingDict(Generic[V]):
             if self._far is None:
                 self._far = sqlite3.connect("", check_same_thread=False)  # private, and unlinked
                 self._far.execute("pragma journal_mode = off")
-                self._far.execute("create table shelf (key text primary key, value blob)")
+                self._far.execute("create table spilled (key text primary key, value blob)")
             rows = ((name, pickle.dumps(each)) for name, each in self._near.items())
-            self._far.executemany("insert into shelf values (?, ?)", rows)
+            self._far.executemany("insert into spilled values (?, ?)", rows)
             self._near.clear()
         self._near[key] = value
 

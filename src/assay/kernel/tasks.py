@@ -14,7 +14,7 @@ from assay.kernel.scope import CURRENT, Scope
 
 
 class _LaneTask(asyncio.Task[Any]):
-    """Joins its parent scope once it has finished *and* been awaited.
+    """A task in its own lane, which joins its parent scope once finished *and* awaited.
 
     Finishing alone would let timing decide which labels the parent sees.
     """
@@ -44,6 +44,8 @@ class _LaneTask(asyncio.Task[Any]):
 
 
 class _Factory:
+    """A loop's task factory while `runs` runs are active. Other tasks go to the `previous` one."""
+
     def __init__(self, previous: Any) -> None:
         self.previous = previous
         self.runs = 0

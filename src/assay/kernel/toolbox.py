@@ -46,7 +46,7 @@ async def gather_tools(
 
 @dataclass(frozen=True)
 class Toolbox:
-    """`prepare` is awaited before any tool really runs."""
+    """One agent's tools. `prepare` is awaited before any tool really runs."""
 
     tools: dict[str, Tool]
     label: str | None

@@ -8,7 +8,7 @@ from assay.core.tool import Tool, Toolset
 
 
 class OpenToolsets:
-    """Each is held by a task of its own, because it must be closed by the task that opened it."""
+    """A run's open toolsets. Each has its own task, since the task that opens one must close it."""
 
     def __init__(self) -> None:
         self._held: dict[Toolset, tuple[asyncio.Task[None], asyncio.Future[list[Tool]]]] = {}

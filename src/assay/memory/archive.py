@@ -27,6 +27,8 @@ MAX_LINE_CHARS = 10_000_000
 
 
 class _Line(BaseModel):
+    """One line of an export, after its header."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     entry: Annotated[Entry, Field(discriminator="kind")] | None = None
@@ -49,11 +51,13 @@ class _Line(BaseModel):
 
 @dataclass(frozen=True)
 class Archive:
+    """The contents of an export."""
+
     entries: list[Embedded]
     experiences: dict[str, Counts]
 
 
-def save(path: Path, space: Namespace) -> int:
+def save(path: Path, namespace: Namespace) -> int:
     """Returns the number of entries. Only an export is replaced, and never by an empty one."""
     count = 0
     with replacing(path) as draft:
@@ -61,15 +65,15 @@ def save(path: Path, space: Namespace) -> int:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
                 if _header(file.readline(1000)) is None:
                     raise UsageError(f"{path} exists, and is not an export. Choose another name.")
-            if not any(_lines(space)):
+            if not any(_lines(namespace)):
                 raise UsageError(f"This memory is empty, so {path} was left as it is.")
         with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
             print(json.dumps({"format": FORMAT, "version": VERSION}), file=file)
-            for line in _lines(space):
+            for line in _lines(namespace):
                 print(json.dumps(line, ensure_ascii=False), file=file)
                 count += 1
             print(json.dumps({"lines": count}), file=file)
-    return space.size
+    return namespace.size
 
 
 def load(path: Path) -> Archive:
@@ -99,31 +103,33 @@ def read(file: IO[str], name: str) -> Archive:
     return Archive([*entries.values()], {e.experience: e.counts for e in lines if e.experience})
 
 
-def merge(space: Namespace, archive: Archive) -> None:
+def merge(namespace: Namespace, archive: Archive) -> None:
     """Of two entries with one id, the later stays. An experience counts once."""
-    known = {row.id: row for row in space.rows("id", [each.entry.id for each in archive.entries])}
+    known = {
+        row.id: row for row in namespace.rows("id", [each.entry.id for each in archive.entries])
+    }
     added = []
     for each in archive.entries:
         if old := known.get(each.entry.id):
             if old.data["updated_at"] > each.entry.updated_at or Embedded.of(old) == each:
                 continue
-            index.remove(space, old)
+            index.remove(namespace, old)
         added.append(each)
-    index.add(space, added)
+    index.add(namespace, added)
     touched: Counts = {}
     for key, counts in archive.experiences.items():
-        if not space.experience(key):
-            space.record(key, counts)
+        if not namespace.experience(key):
+            namespace.record(key, counts)
             touched |= counts
     if known:  # both sides may have used the same lessons
-        rescore(space, touched)
+        rescore(namespace, touched)
 
 
-def _lines(space: Namespace) -> Iterator[dict[str, Any]]:
-    for row in space.scan():
+def _lines(namespace: Namespace) -> Iterator[dict[str, Any]]:
+    for row in namespace.scan():
         vector = row.vector and base64.b64encode(row.vector).decode()
         yield {"entry": row.data, "embedder": row.embedder, "vector": vector}
-    for key, counts in space.experiences():
+    for key, counts in namespace.experiences():
         yield {"experience": key, "counts": counts}
 
 

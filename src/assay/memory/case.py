@@ -28,15 +28,16 @@ class Try(BaseModel):
 
 @dataclass(frozen=True)
 class Label:
-    """Whether the final answer was `correct`, and the `right` one if that was given."""
+    """A case's verified result: whether its answer was `correct`, and the `right` one if given."""
 
     correct: bool
     right: str | None = None
 
 
 class Case(BaseModel):
-    """`lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial.
+    """An answered question, kept to learn from.
 
+    `lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial.
     `policy` is what a policy said of the answer. `answered` is false if it abstained or failed.
     """
 

@@ -21,7 +21,7 @@ _loading = threading.Lock()
 
 @runtime_checkable
 class Embedder(Protocol):
-    """Vectors are compared only with those made under the same `name`."""
+    """Turns text into vectors, which are compared only with those made under the same `name`."""
 
     name: str
 

@@ -9,7 +9,7 @@ Id = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 
 
 class Note(BaseModel):
-    """`triples` are subject, relation and object, if a model was asked to extract them."""
+    """A user's note. `triples` are subject, relation and object, if a model extracted them."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -41,7 +41,10 @@ class Example(BaseModel):
 
 
 class Lesson(BaseModel):
-    """`usage_count` is how many verified answers had it in their prompt, and `successes` passed."""
+    """What verified mistakes have taught about one kind of question.
+
+    `usage_count` is how many verified answers had it in their prompt, and `successes` passed.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

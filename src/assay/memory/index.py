@@ -56,26 +56,28 @@ def signs(vector: Array) -> bytes:
     return packed + bytes(-len(packed) % 8)
 
 
-def read(space: Namespace, sort: str, texts: Iterable[str]) -> dict[str, NDArray[np.void]]:
+def read(namespace: Namespace, sort: str, texts: Iterable[str]) -> dict[str, NDArray[np.void]]:
     """The postings of those texts that have any, in the order of the texts."""
     keys = {key_of(sort, text): text for text in texts}
-    found = space.postings(keys)
+    found = namespace.postings(keys)
     return {text: np.frombuffer(found[key], POSTING) for key, text in keys.items() if key in found}
 
 
-def add(space: Namespace, items: list[Embedded]) -> None:
+def add(namespace: Namespace, items: list[Embedded]) -> None:
     """Their ids must be new."""
-    numbered = list(enumerate(items, space.next))
+    numbered = list(enumerate(items, namespace.next))
     for block, group in groupby(numbered, lambda pair: pair[0] // BLOCK):
         added: defaultdict[int, bytearray] = defaultdict(bytearray)
         for number, item in group:
             found = _words_of(item.entry)
-            space.words += found.total()
+            namespace.words += found.total()
             for key, record in _records(number, item, found):
                 added[key] += record
-        before = space.postings(added, block) if block * BLOCK < space.next else {}
-        space.put_postings(block, {key: before.get(key, b"") + new for key, new in added.items()})
-    space.insert(
+        before = namespace.postings(added, block) if block * BLOCK < namespace.next else {}
+        namespace.put_postings(
+            block, {key: before.get(key, b"") + new for key, new in added.items()}
+        )
+    namespace.insert(
         [
             EntryRow(
                 n, e.entry.id, e.entry.kind, e.entry.model_dump(mode="json"), e.embedder, e.vector
@@ -83,29 +85,29 @@ def add(space: Namespace, items: list[Embedded]) -> None:
             for n, e in numbered
         ]
     )
-    space.size += len(items)
-    space.next += len(items)
+    namespace.size += len(items)
+    namespace.next += len(items)
 
 
-def remove(space: Namespace, row: EntryRow) -> None:
+def remove(namespace: Namespace, row: EntryRow) -> None:
     item, block = Embedded.of(row), row.number // BLOCK
     found = _words_of(item.entry)
     own = dict(_records(row.number, item, found))
     left = {}
-    for key, records in space.postings(own, block).items():
+    for key, records in namespace.postings(own, block).items():
         each = np.frombuffer(records, f"V{len(own[key])}")
         left[key] = each[each != np.void(own[key])].tobytes()
-    space.put_postings(block, left)
-    space.delete(row.number)
-    space.size -= 1
-    space.words -= found.total()
+    namespace.put_postings(block, left)
+    namespace.delete(row.number)
+    namespace.size -= 1
+    namespace.words -= found.total()
 
 
-def put(space: Namespace, item: Embedded) -> None:
+def put(namespace: Namespace, item: Embedded) -> None:
     """Add an entry, in place of any with its id."""
-    for row in space.rows("id", [item.entry.id]):
-        remove(space, row)
-    add(space, [item])
+    for row in namespace.rows("id", [item.entry.id]):
+        remove(namespace, row)
+    add(namespace, [item])
 
 
 def _words_of(entry: Entry) -> Counter[str]:

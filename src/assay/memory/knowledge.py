@@ -16,7 +16,7 @@ Rounds = Annotated[int, Field(ge=1, le=1000)]
 
 
 class Parameters(BaseModel):
-    """The panel's loop. `tau` is the confidence that ends it."""
+    """The settings of the panel's loop. `tau` is the confidence that ends it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -44,7 +44,7 @@ def counted(group: str, name: str, record: Record) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """`tallies` holds those of every type, by subject."""
+    """What is known about one type of question. `tallies` has those of every type, by subject."""
 
     kind: Kind
     tallies: Mapping[str, Mapping[str, float]]

@@ -19,31 +19,31 @@ Embed = Callable[[Entry], Embedded]
 
 
 def learn(
-    space: Namespace, case: Case, label: Label, lesson: Lesson | None, embed: Embed
+    namespace: Namespace, case: Case, label: Label, lesson: Lesson | None, embed: Embed
 ) -> str | None:
     """Returns the id of the lesson that it added to, if any."""
-    before, counts = space.experience(case.key), _counts(case, label)
-    for taught in _lessons(space, _TAUGHT, before):
-        _take_back(space, taught, case.key, embed)
+    before, counts = namespace.experience(case.key), _counts(case, label)
+    for taught in _lessons(namespace, _TAUGHT, before):
+        _take_back(namespace, taught, case.key, embed)
     if lesson:
-        near = Search(space, searched_text(lesson)).run(20, {"bm25"}, None, None)
-        near += Search(space, case.question).run(5, {"exact"}, None, None)
+        near = Search(namespace, searched_text(lesson)).run(20, {"bm25"}, None, None)
+        near += Search(namespace, case.question).run(5, {"exact"}, None, None)
         twins = (each.entry for each in near if isinstance(each.entry, Lesson))
         lesson = next((merged(old, lesson) for old in twins if is_same_lesson(old, lesson)), lesson)
-        index.put(space, embed(lesson))
+        index.put(namespace, embed(lesson))
         counts[f"{_TAUGHT}{lesson.id}"] = {}
-    space.record(case.key, counts)
-    rescore(space, counts)
+    namespace.record(case.key, counts)
+    rescore(namespace, counts)
     return lesson.id if lesson else None
 
 
-def rescore(space: Namespace, counts: Counts) -> None:
+def rescore(namespace: Namespace, counts: Counts) -> None:
     """Bring the records of the lessons that these counts touch up to date."""
-    for item in _lessons(space, _USED, counts):
+    for item in _lessons(namespace, _USED, counts):
         lesson = item.entry
         assert isinstance(lesson, Lesson)
         subjects = f"{_USED}{lesson.id}", subject_of(lesson.question_type)
-        own, overall = space.tallies(subjects).values()
+        own, overall = namespace.tallies(subjects).values()
         used = Record(own.get("uses", 0), own.get("wins", 0))
         runs = overall.get("runs", 0)
         record = {
@@ -51,7 +51,7 @@ def rescore(space: Namespace, counts: Counts) -> None:
             "successes": round(used.wins),
             "retired": does_harm(used, Record(runs, runs - overall.get("errors", 0))),
         }
-        index.put(space, Embedded(lesson.model_copy(update=record), item.embedder, item.vector))
+        index.put(namespace, Embedded(lesson.model_copy(update=record), item.embedder, item.vector))
 
 
 def does_harm(used: Record, overall: Record) -> bool:
@@ -79,15 +79,15 @@ def _counts(case: Case, label: Label) -> Counts:
     return {subject_of(case.kind): own, **used}
 
 
-def _lessons(space: Namespace, prefix: str, counts: Counts) -> list[Embedded]:
+def _lessons(namespace: Namespace, prefix: str, counts: Counts) -> list[Embedded]:
     ids = [subject.removeprefix(prefix) for subject in counts if subject.startswith(prefix)]
-    return [Embedded.of(row) for row in space.rows("id", ids) if row.kind == "lesson"]
+    return [Embedded.of(row) for row in namespace.rows("id", ids) if row.kind == "lesson"]
 
 
-def _take_back(space: Namespace, item: Embedded, case: str, embed: Embed) -> None:
+def _take_back(namespace: Namespace, item: Embedded, case: str, embed: Embed) -> None:
     lesson = item.entry
     assert isinstance(lesson, Lesson)
     if examples := [each for each in lesson.examples if each.case != case]:
-        index.put(space, embed(lesson.model_copy(update={"examples": examples})))
+        index.put(namespace, embed(lesson.model_copy(update={"examples": examples})))
     else:
-        index.remove(space, *space.rows("id", [lesson.id]))
+        index.remove(namespace, *namespace.rows("id", [lesson.id]))

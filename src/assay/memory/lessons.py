@@ -37,6 +37,7 @@ SENTENCE_CHARS = 300
 QUOTE_CHARS = 600
 
 
+# The model's account of a mistake. A docstring here would be sent to the model.
 class Distilled(BaseModel):
     topic: str
     pattern: str

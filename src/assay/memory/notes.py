@@ -27,12 +27,14 @@ TITLE_CHARS = 500
 _BREAKS = (r"\n(?=#+ )", r"\n\s*\n", r"\n|[.!?] |[。！？]", r"\s")
 
 
+# One fact in a note. A docstring here would be sent to the model.
 class _Triple(BaseModel):
     subject: str
     relation: str
     object: str
 
 
+# The facts in a note. A docstring here would be sent to the model.
 class _Facts(BaseModel):
     triples: list[_Triple]
 

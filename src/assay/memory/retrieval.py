@@ -39,7 +39,7 @@ LONE_WORD = 0.3  # a title of one word, which the query does not capitalise
 
 @dataclass(frozen=True)
 class Found:
-    """`via` is the entry whose name led to it, if the graph found it."""
+    """A search result. `via` is the entry whose name led to it, if the graph found it."""
 
     entry: Entry
     score: float
@@ -49,8 +49,10 @@ class Found:
 
 
 class Search:
-    def __init__(self, space: Namespace, query: str) -> None:
-        self._space, self._query = space, query
+    """One query against one namespace."""
+
+    def __init__(self, namespace: Namespace, query: str) -> None:
+        self._namespace, self._query = namespace, query
         self._entries: dict[int, Entry] = {}
         self._words = self._word_scores()
         self._cosines = self._zeros()
@@ -92,15 +94,15 @@ class Search:
         ]
 
     def _zeros(self) -> Scores:
-        return np.zeros(self._space.next, np.float32)
+        return np.zeros(self._namespace.next, np.float32)
 
     def _read(self, sort: str, texts: Collection[str]) -> dict[str, NDArray[np.void]]:
-        found = index.read(self._space, sort, texts)
+        found = index.read(self._namespace, sort, texts)
         # PostgreSQL shows entries that were added after this search began.
-        return {text: each[each["number"] < self._space.next] for text, each in found.items()}
+        return {text: each[each["number"] < self._namespace.next] for text, each in found.items()}
 
     def _load(self, numbers: list[int]) -> None:
-        for row in self._space.rows("number", set(numbers) - self._entries.keys()):
+        for row in self._namespace.rows("number", set(numbers) - self._entries.keys()):
             self._entries[row.number] = ENTRY.validate_python(row.data)
 
     def _exact(self) -> list[int]:
@@ -109,12 +111,14 @@ class Search:
 
     def _word_scores(self) -> list[tuple[NDArray[np.intp], Scores]]:
         """For each of the query's rarest words: the entries that have it, and its part in BM25."""
-        space, scored = self._space, []
+        namespace, scored = self._namespace, []
         found = self._read(index.WORD, dict.fromkeys(terms.words(self._query)))
         for each in sorted(found.values(), key=len)[:MAX_QUERY_WORDS]:
-            rarity = math.log(1 + (max(space.size - len(each), 0) + 0.5) / (len(each) + 0.5))
+            rarity = math.log(1 + (max(namespace.size - len(each), 0) + 0.5) / (len(each) + 0.5))
             count = each["count"].astype(np.float32)
-            damped = count + K1 * (1 - B + B * space.size / max(space.words, 1) * each["length"])
+            damped = count + K1 * (
+                1 - B + B * namespace.size / max(namespace.words, 1) * each["length"]
+            )
             scored.append((each["number"].astype(np.intp), np.float32(rarity) * count / damped))
         return scored
 
@@ -128,19 +132,21 @@ class Search:
 
     def _nearest(self, embedder: str, vector: Scores) -> Scores:
         key, bits = index.key_of(index.VECTORS, embedder), np.frombuffer(index.signs(vector), "<u8")
-        packed = self._space.postings([key]).get(key, b"")
+        packed = self._namespace.postings([key]).get(key, b"")
         table = np.frombuffer(packed, "<u8").reshape(-1, 1 + len(bits))
         agreeing = np.zeros(len(table), np.uint16)
         for column, word in enumerate(~bits, 1):
             agreeing += np.bitwise_count(table[:, column] ^ word)
         numbers = table[_top(agreeing.astype(np.float32), CANDIDATES), 0]
-        for number, own in self._space.vectors(numbers[numbers < self._space.next].tolist()):
+        for number, own in self._namespace.vectors(
+            numbers[numbers < self._namespace.next].tolist()
+        ):
             self._cosines[number] = np.frombuffer(own, "<f2") @ vector
         return _scaled(np.maximum(self._cosines - LEAST_COSINE, 0))
 
     def _named(self) -> Scores:
         """The entries whose titles the query holds, by how rare the name is."""
-        scores, size = self._zeros(), self._space.size
+        scores, size = self._zeros(), self._namespace.size
         found = self._read(index.NAME, dict.fromkeys(terms.phrases(self._query[:2000])))
         about = {name: each["number"][each["count"] == index.ABOUT] for name, each in found.items()}
         about = {name: numbers for name, numbers in about.items() if len(numbers)}

@@ -56,7 +56,10 @@ def _says_something(task: Task, text: str) -> bool:
 
 
 class Poll:
-    """`voters` are the answers in `clusters`. One that fails the verifier has no vote."""
+    """Samples of an answer, grouped by meaning.
+
+    `voters` are the answers in `clusters`. One that fails the verifier has no vote.
+    """
 
     def __init__(self, attempts: AttemptLog) -> None:
         attempts.task = task = with_ending(attempts.task)

@@ -20,6 +20,8 @@ HIDDEN_PROMPT_TOKENS = 700
 
 
 class AnthropicModel(NativeModel):
+    """A model behind Anthropic's Messages API."""
+
     _vendor = "anthropic"
 
     def __init__(self, connection: Connection) -> None:

@@ -23,7 +23,7 @@ _refused: dict[tuple[str, str], int] = {}
 
 @dataclass
 class Cache:
-    """`unbilled` is the tokens that making it cost, until a reply has been charged for them."""
+    """One cached prefix. `unbilled` is the tokens that making it cost, until a reply is charged."""
 
     name: str
     expires: float
@@ -31,6 +31,8 @@ class Cache:
 
 
 class GeminiCaches:
+    """One model's explicit caches, each made when it is first needed."""
+
     def __init__(self, client: Client, model: str, url: str) -> None:
         self._client, self._model, self._where = client, model, (url, model)
         self._made: dict[str, Cache | None] = {}

@@ -24,13 +24,15 @@ VERTEX_URL = "https://aiplatform.googleapis.com"
 
 @dataclass(frozen=True)
 class Vertex:
-    """With no `project`, the key is used in Vertex AI's express mode."""
+    """Where to reach Vertex AI. With no `project`, the key is used in express mode."""
 
     project: str | None
     location: str
 
 
 class GoogleModel(NativeModel):
+    """A model behind the Gemini API."""
+
     def __init__(self, connection: Connection, vertex: Vertex | None) -> None:
         if vertex and not vertex.project:  # a cache belongs to a project
             connection = replace(connection, cache_from=None)

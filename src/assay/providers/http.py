@@ -25,7 +25,7 @@ NO_CONNECTION = (
 
 
 class Poster:
-    """A user and password in `url` take the place of the `Authorization` in `headers`."""
+    """An HTTP client for one server. A login in `url` replaces the `Authorization` in `headers`."""
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         try:

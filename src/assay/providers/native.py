@@ -31,6 +31,8 @@ _refused_schemas: set[tuple[str, str, str]] = set()
 
 
 class NativeModel(RemoteModel):
+    """A remote model that is called through pydantic-ai and its provider's SDK."""
+
     _adapter: Adapter
 
     def __init__(self, connection: Connection, url: str, seller: str) -> None:

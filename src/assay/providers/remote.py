@@ -19,7 +19,10 @@ FIRST_CONNECTION_SECONDS = 2
 
 
 class RemoteModel(Model):
-    """`seller` is the provider in the price catalogue that a proxy for it is taken to charge as."""
+    """A model behind a server.
+
+    `seller` is the provider in the price catalogue that a proxy for it is taken to charge as.
+    """
 
     def __init__(self, connection: Connection, url: str, seller: str | None) -> None:
         self.name = connection.name

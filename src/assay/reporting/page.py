@@ -13,7 +13,7 @@ _TICKS = 5
 
 @dataclass(frozen=True)
 class Axis:
-    """Round values that take in a range."""
+    """A plot's axis: round values that take in a range."""
 
     ticks: list[float]
 

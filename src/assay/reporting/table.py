@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Table:
-    """The first column is text, and the others are figures."""
+    """A titled table. The first column is text, and the others are figures."""
 
     title: str
     header: list[str]

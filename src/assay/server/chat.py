@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions format, to an `SolveRequest` and from an `Outcome`."""
+"""OpenAI's Chat Completions format, to a `SolveRequest` and from an `Outcome`."""
 
 import time
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
 
 
 class Strict(BaseModel):
-    """A null counts as absent, and an unknown field is an error."""
+    """The base of request bodies: a null counts as absent, and an unknown field is an error."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -44,11 +44,15 @@ class Strict(BaseModel):
 
 
 class _Part(Strict):
+    """One part of a message's content."""
+
     type: Literal["text"]
     text: str
 
 
 class _Message(Strict):
+    """A chat message. Plain text is read as one part."""
+
     role: Literal["system", "developer", "user", "assistant"]
     content: list[_Part]
     name: str = ""
@@ -66,6 +70,8 @@ class _Message(Strict):
 
 
 class _JsonSchema(Strict):
+    """The `json_schema` of a `response_format`."""
+
     name: str = ""
     description: str = ""
     strict: bool = True
@@ -73,6 +79,8 @@ class _JsonSchema(Strict):
 
 
 class _Format(Strict):
+    """A request's `response_format`."""
+
     type: Literal["text", "json_object", "json_schema"] = "text"
     json_schema: _JsonSchema | None = None
 
@@ -86,15 +94,19 @@ class _Format(Strict):
 
 
 class _Streaming(Strict):
+    """A request's `stream_options`."""
+
     include_usage: bool = False
 
 
 class _Extras(Strict):
+    """Assay's own fields in a request."""
+
     type: Kind | None = None
 
 
 class Chat(Strict):
-    """`user` and `metadata` say nothing about the answer, and are not kept."""
+    """A chat request. `user` and `metadata` say nothing about the answer, and are not kept."""
 
     model: str
     messages: Annotated[list[_Message], Field(min_length=1)]
@@ -111,7 +123,7 @@ class Chat(Strict):
     metadata: dict[str, str] = {}
     assay: _Extras = _Extras()
 
-    def order(self) -> SolveRequest:
+    def to_request(self) -> SolveRequest:
         system = [each.text for each in self.messages if each.role in ("system", "developer")]
         turns = [each for each in self.messages if each.role in ("user", "assistant")]
         if not turns or turns[-1].role != "user":

@@ -27,7 +27,7 @@ def as_json(data: Any, status: int = 200, headers: dict[str, str] | None = None)
 
 
 class HttpError(Exception):
-    """What a caller is told."""
+    """An error as a caller is told it: an HTTP status and a body."""
 
     def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
         self.status = status

@@ -21,6 +21,8 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Guard:
+    """Middleware that refuses a wrong key, a foreign origin or an unknown host."""
+
     def __init__(self, app: ASGIApp, key: str | None) -> None:
         self._app, self._key = app, key
 

@@ -9,7 +9,7 @@ from assay.server.faults import HttpError
 
 
 class Queue:
-    """At most `runs` have one of the `turns`, and `waiting` more have a place."""
+    """The server's queue. At most `runs` have one of the `turns`; `waiting` more have a place."""
 
     def __init__(self, runs: int, waiting: int) -> None:
         self.turns, self._room = asyncio.Semaphore(runs), runs + waiting

@@ -34,6 +34,8 @@ KEEP_ALIVE_SECONDS = 5
 
 
 class _Feedback(Strict, coerce_numbers_to_str=True):
+    """The body of a request to `/v1/feedback`."""
+
     run_id: str
     correct: bool | None = None
     answer: str | None = None
@@ -41,6 +43,8 @@ class _Feedback(Strict, coerce_numbers_to_str=True):
 
 
 class _Question(Strict):
+    """The body of a request to `/ask`."""
+
     question: str
     strategy: str = "auto"
     type: Kind | None = None
@@ -80,10 +84,10 @@ def application(service: SolveService, key: str | None, queue: Queue) -> ASGIApp
 
             async def answer() -> None:
                 with queue.place():
-                    order = SolveRequest(
+                    wanted = SolveRequest(
                         name=asked.strategy, question=asked.question, options={"kind": asked.type}
                     )
-                    problem = await service.problem(order)
+                    problem = await service.problem(wanted)
                     async with queue.turns:
                         await service.answer(problem, run_id, lambda _: started.set())
 
@@ -110,6 +114,8 @@ def application(service: SolveService, key: str | None, queue: Queue) -> ASGIApp
 
 
 class _Completions:
+    """The endpoint `/v1/chat/completions`."""
+
     def __init__(self, service: SolveService, queue: Queue) -> None:
         self._service, self._queue = service, queue
 
@@ -137,13 +143,13 @@ class _Completions:
             await _ended(answering)
 
     async def _answer(self, chat: Chat) -> Outcome:
-        order, run_id, usage = chat.order(), new_run_id(), Usage()
+        wanted, run_id, usage = chat.to_request(), new_run_id(), Usage()
 
         def meter(event: Event) -> None:
             nonlocal usage
             usage = event.usage
 
-        problem = await self._service.problem(order)
+        problem = await self._service.problem(wanted)
         try:
             async with self._queue.turns:
                 outcome = await self._service.answer(problem, run_id, meter)
@@ -152,7 +158,7 @@ class _Completions:
             return Outcome(
                 answer=error.text, status="failed", stop_reason=why, usage=usage, run_id=run_id
             )
-        if order.schema is not None and outcome.status == "failed":
+        if wanted.schema is not None and outcome.status == "failed":
             raise InvalidOutput(
                 f"No answer in run {run_id} met the response_format and the checks."
             )

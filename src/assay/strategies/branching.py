@@ -12,7 +12,7 @@ from typing import Protocol, runtime_checkable
 
 @dataclass(frozen=True)
 class SearchCall:
-    """One call of a search. `parent` is the index of the trial that it refined.
+    """One call of a search. `parent` is the index of the call that it refined.
 
     `reward` is `score` scaled to lie between 0 and 1. A call that failed has no `text`.
     """
@@ -26,8 +26,10 @@ class SearchCall:
 
 @runtime_checkable
 class SearchPolicy(Protocol):
+    """Decides what the `ensemble` strategy refines next, and which model it asks."""
+
     def choose_parent(self, trials: Sequence[SearchCall]) -> int | None:
-        """The index of the trial to refine, or None for a new answer."""
+        """The index of the call to refine, or None for a new answer."""
 
     def choose_model(self, trials: Sequence[SearchCall], models: Sequence[str]) -> str:
         """The name of the model to ask."""
@@ -35,6 +37,8 @@ class SearchPolicy(Protocol):
 
 @dataclass(frozen=True)
 class Thompson:
+    """The default `SearchPolicy`, which chooses by Thompson sampling."""
+
     chance: random.Random
 
     def choose_parent(self, trials: Sequence[SearchCall]) -> int | None:

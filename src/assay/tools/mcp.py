@@ -68,7 +68,7 @@ def mcp_server(
 
 @dataclass(frozen=True)
 class _Server(Toolset):
-    """Equal descriptions share one connection in a run."""
+    """An MCP server as a toolset. Equal descriptions share one connection in a run."""
 
     title: str
     url: str | None = field(repr=False)

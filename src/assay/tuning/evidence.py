@@ -18,7 +18,10 @@ _BINS = (0.5, 0.7, 0.85, 0.95)
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
-    """`error` is among the answered, with its 95% `interval`. The costs are means a question."""
+    """A policy's or a baseline's coverage, error and cost.
+
+    `error` is among the answered, with its 95% `interval`. The costs are means per question.
+    """
 
     name: str
     questions: int
@@ -45,7 +48,7 @@ class Bin:
 
 @dataclass(frozen=True)
 class Evidence:
-    """The first `chosen_on` questions of the pool are left out of every measurement."""
+    """Measures policies on a pool, leaving out its first `chosen_on` questions."""
 
     pool: Pool
     chosen_on: int

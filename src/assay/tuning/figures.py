@@ -10,8 +10,9 @@ from assay.tuning.goal import Goal
 
 @dataclass(frozen=True, kw_only=True)
 class TuningFigures:
-    """`summary` is the promise, or why there is none. There is a `policy` only if `certified`.
+    """What a tuning found.
 
+    `summary` is the promise, or why there is none. There is a `policy` only if `certified`.
     `stages`, `measured`, `curve` and `calibration` are the policy's, or else those of the one that
     came nearest. They and the `baselines` are measured on the questions that did not choose it.
     """

@@ -13,7 +13,10 @@ LEAST_TO_BOUND = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """With neither `max_error` nor `min_accuracy`, it is the best accuracy at the mean costs."""
+    """What is wanted of a policy.
+
+    With neither `max_error` nor `min_accuracy`, it is the best accuracy at the mean costs.
+    """
 
     max_error: float | None = None
     min_accuracy: float | None = None

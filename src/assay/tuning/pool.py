@@ -17,7 +17,7 @@ CALLS, TOKENS, USD = range(3)  # the last axis of `spent`
 
 @dataclass(frozen=True)
 class Named:
-    """By question, what a named strategy gave. An `agreement` of NO_VOTE is no answer."""
+    """A named strategy's results, by question. An `agreement` of NO_VOTE is no answer."""
 
     stage: Stage
     agreement: Floats
@@ -27,7 +27,7 @@ class Named:
 
 @dataclass(frozen=True)
 class Pool:
-    """By question, model and sample. Samples that agree have one number in `groups`.
+    """Graded samples, by question, model and sample. Those that agree share a number in `groups`.
 
     The questions are in an order that has nothing to do with their answers. `unit` is TOKENS or
     USD, whichever costs are compared in.

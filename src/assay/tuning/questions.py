@@ -16,7 +16,7 @@ from assay.runtime.settings import Settings
 
 @dataclass(frozen=True)
 class TuningQuestions:
-    """`memory` is a snapshot, restored from `export`."""
+    """The questions that a policy is tuned on. `memory` is a snapshot, restored from `export`."""
 
     questions: dict[str, Question]
     memory: Memory | None

@@ -13,7 +13,10 @@ from assay.tuning.pool import NO_VOTE, Flags, Floats, Pool
 
 @dataclass(frozen=True)
 class Played:
-    """By question: the last `stage` that ran, its `agreement`, and whether its guess is `right`."""
+    """What a policy did in a replay.
+
+    By question: the last `stage` that ran, its `agreement`, and whether its guess is `right`.
+    """
 
     stage: NDArray[np.int64]
     agreement: Floats
@@ -25,6 +28,8 @@ class Played:
 
 
 class Replayer:
+    """Plays policies on a pool's samples, with no model call."""
+
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self._rows = np.arange(len(pool))

@@ -29,7 +29,7 @@ _ROWS = 1000  # few questions are replayed in several orders of their samples, u
 
 @dataclass(frozen=True)
 class Test:
-    """A policy on the certifying part: of `tried` questions that the promise covers, `failed`."""
+    """A policy's certifying test: of `tried` questions that the promise covers, `failed`."""
 
     stages: Stages
     tried: int
@@ -38,9 +38,10 @@ class Test:
 
 @dataclass(frozen=True)
 class Finding:
-    """`test` is that of the policy if it is `certified`, or else of the likeliest to pass.
+    """The result of a search for a policy.
 
-    It is None if nothing is within the mean costs. The first `chosen_on` questions chose it.
+    `test` is that of the policy if it is `certified`, or else of the likeliest to pass. It is None
+    if nothing is within the mean costs. The first `chosen_on` questions chose it.
     """
 
     certified: bool
@@ -51,7 +52,7 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class _Prospect:
-    """`safety` grows with the chance of passing. `merit` is in doublings of the cost."""
+    """A candidate policy. `safety` grows with its chance to pass; `merit` is in cost doublings."""
 
     stages: Stages
     answer_at: float

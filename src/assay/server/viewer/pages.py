@@ -37,11 +37,15 @@ _NO_SCRIPT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ance
 
 
 class _Cluster(BaseModel):
+    """A group of equal answers, as an outcome's `details` list it."""
+
     answer: str
     votes: int
 
 
 class _Round(BaseModel):
+    """A panel's round, as an outcome's `details` list it."""
+
     round: int
     model: str
     answer: str
@@ -70,6 +74,8 @@ def viewer_routes(service: SolveService) -> list[BaseRoute]:
 
 
 class _Pages:
+    """The viewer's pages, with one method for each."""
+
     def __init__(self, service: SolveService) -> None:
         self._service = service
         self._templates = jinja2.Environment(

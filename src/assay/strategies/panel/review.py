@@ -60,6 +60,7 @@ class View:
     tokens: int = 0
 
 
+# The experts' reviews, merged. A docstring here would be sent to the model.
 class Insight(BaseModel):
     conflicts: list[str] = Field(max_length=2)
     complementary: list[str] = Field(max_length=2)

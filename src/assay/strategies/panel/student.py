@@ -23,7 +23,7 @@ _NAMES = {"分析": "analysis", "推理": "reasoning", "答案": "answer", "fina
 
 @dataclass(frozen=True)
 class StudentAnswer:
-    """A part that the reply does not have is empty, except that `answer` is then all of `text`."""
+    """A student's reply, in parts. A missing part is empty, but a missing `answer` is `text`."""
 
     analysis: str
     reasoning: str

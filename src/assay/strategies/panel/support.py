@@ -25,12 +25,14 @@ class Standing:
 
 
 class Support(Protocol):
+    """A way to tell which of the panel's answers is best supported."""
+
     async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
         """`faulted` means that the reviewers found the standing answer wrong."""
 
 
 class ByVerifier:
-    """An answer that fails is wrong however near it came, but the nearest one stands."""
+    """Support from the check. A failed answer is wrong however near, but the nearest stands."""
 
     async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
         best = best_of([standing.answer, latest]) if standing else latest
@@ -38,7 +40,7 @@ class ByVerifier:
 
 
 class BySelf:
-    """The student's own report. At equal confidence, the reviewers' fault decides."""
+    """Support from the student's own report. At equal confidence, the reviewers' fault decides."""
 
     async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
         if standing:
@@ -49,7 +51,10 @@ class BySelf:
 
 
 class ByEntropy:
-    """Each round draws more samples of its prompt. All rounds vote, and the holder wins a tie."""
+    """Support from agreement among samples.
+
+    Each round draws more samples of its prompt. All rounds vote, and the holder wins a tie.
+    """
 
     prompt: str
     model: Model

@@ -32,7 +32,7 @@ full, to this question: {question}""",
 
 
 class WorkingMemory:
-    """`rounds` is the record of each round so far, as data."""
+    """The panel's state for one task. `rounds` is the record of each round so far, as data."""
 
     def __init__(
         self,
