@@ -126,8 +126,7 @@ class Dispatcher:
 
     def _on_record(self, member: str, identity: str) -> tuple[Trial | None, Charge]:
         database = self._job.database
-        known = stored_trial(database, member, identity)
-        return known, charge_of(database, member)
+        return stored_trial(database, member, identity), charge_of(database, member)
 
     async def _deliver(self, order_id: str) -> str | None:
         """The worker that ended it, or None if none could."""

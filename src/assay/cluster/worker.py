@@ -26,6 +26,7 @@ from assay.cluster.temporal import ACTIVITY, QUEUE, Delivery, connect
 from assay.core.errors import AssayError, StoreError, UsageError
 from assay.core.keys import masked
 from assay.core.log import logger
+from assay.kernel.cancelling import cancel_when
 from assay.runtime.settings import Settings
 from assay.store import orders
 from assay.store.database import Database, open_database
@@ -121,7 +122,8 @@ class _OrderTaker:
             session.users += 1
             try:
                 limits = await session.open(claim.job, partial(self._brief, claim.job), self._equip)
-                return await _while_claimed(session, order, SharedLedger(limits, claim, timeout))
+                ledger = SharedLedger(limits, claim, timeout)
+                return await cancel_when(ledger.keep_claim(), session.answer(order, ledger))
             finally:
                 session.users, session.used_at = session.users - 1, time.monotonic()
         except StoreError:
@@ -135,20 +137,6 @@ class _OrderTaker:
             return JobBrief.model_validate(orders.read_brief(self._database, job))
         except ValidationError:
             raise StoreError(f"Run {job} has ended, or is from another release.") from None
-
-
-async def _while_claimed(
-    session: WorkerSession, order: WorkOrder, ledger: SharedLedger
-) -> OrderResult | None:
-    answering = asyncio.create_task(session.answer(order, ledger))
-    keeping = asyncio.create_task(ledger.keep_claim())
-    try:
-        await asyncio.wait([answering, keeping], return_when=asyncio.FIRST_COMPLETED)
-        return answering.result() if answering.done() else None
-    finally:
-        answering.cancel()
-        keeping.cancel()
-        await asyncio.gather(answering, keeping, return_exceptions=True)
 
 
 async def _beat(seconds: float) -> None:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from assay.confidence.maths import formulas_equal
-from assay.confidence.normal_form import Form, agree, normal_form, options_of
-from assay.core.short_answer import stated_answer
+from assay.confidence.normal_form import Form, agree, normal_form, options_of, reply_form
 from assay.core.task import Kind
 from assay.kernel.scope import current_scope
 from assay.kernel.step import journaled
@@ -80,8 +79,7 @@ class Clusters:
 
 async def equal_answers(question: str, kind: Kind, first: str, second: str) -> bool:
     """Whether two replies give the same answer, as far as can be told without a model."""
-    options = options_of(question)
-    one, other = (normal_form(stated_answer(t, kind) or t, kind, options) for t in (first, second))
+    one, other = reply_form(question, kind, first), reply_form(question, kind, second)
     if agree(one, other):
         return True
     return {one.sort, other.sort} in _CALCULABLE and await formulas_equal(one.key, other.key)

@@ -20,17 +20,13 @@ from assay.core.errors import UsageError
 
 START_SECONDS = 120
 PAIR_SECONDS = 5
+_THREAD = ThreadPoolExecutor(1, "assay-maths")
 _SYMBOLS = {"π": r"\pi ", "×": r"\times ", "²": "^2", "³": "^3", "**": "^"}
 
 
 async def formulas_equal(first: str, second: str) -> bool:
     """A pair that cannot be read, or takes too long, is unequal."""
-    return await asyncio.wrap_future(_thread().submit(_equal, first, second))
-
-
-@functools.cache
-def _thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, "assay-maths")
+    return await asyncio.wrap_future(_THREAD.submit(_equal, first, second))
 
 
 @functools.lru_cache(4096)

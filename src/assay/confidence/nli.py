@@ -12,6 +12,7 @@ from assay.kernel.step import journaled
 
 DEFAULT_MODEL = "facebook/bart-large-mnli"
 QUESTION_CHARS = 300
+_THREAD = ThreadPoolExecutor(1, "assay-nli")
 
 
 class Nli:
@@ -23,22 +24,17 @@ class Nli:
         self._source = source
 
     async def load(self) -> None:
-        await asyncio.wrap_future(_thread().submit(_classifier, self._source))
+        await asyncio.wrap_future(_THREAD.submit(_classifier, self._source))
 
     async def entails(self, question: str, first: str, second: str) -> bool:
         """Each answer is read after the question's end, which is where it asks."""
         pair = [f"{question[-QUESTION_CHARS:]} {answer}" for answer in (first, second)]
 
         async def classify() -> bool:
-            return await asyncio.wrap_future(_thread().submit(_entails, self._source, *pair))
+            return await asyncio.wrap_future(_THREAD.submit(_entails, self._source, *pair))
 
         scope = current_scope("entails")
         return bool(await journaled(scope, "match", [self._source, pair], classify, "entails"))
-
-
-@functools.cache
-def _thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, "assay-nli")
 
 
 @functools.cache

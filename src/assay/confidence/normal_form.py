@@ -10,7 +10,7 @@ from typing import Literal
 from assay.confidence.numbers import exact_number
 from assay.confidence.qualifiers import Qualifiers, compatible, qualifiers_of
 from assay.core.fences import parse_python
-from assay.core.short_answer import normalise, sole_number
+from assay.core.short_answer import normalise, sole_number, stated_answer
 from assay.core.task import Kind
 
 MAX_FORMULA_CHARS = 300
@@ -80,6 +80,11 @@ def normal_form(answer: str, kind: Kind, options: dict[str, str]) -> Form:
         each for each, text in options.items() if agree(_plain_form(normalise(text), kind), form)
     ]
     return Form(chosen[0], "exact") if len(chosen) == 1 else form
+
+
+def reply_form(question: str, kind: Kind, reply: str) -> Form:
+    """The form of the answer that a reply states, or else of the whole reply."""
+    return normal_form(stated_answer(reply, kind) or reply, kind, options_of(question))
 
 
 def agree(first: Form, second: Form) -> bool:

@@ -179,11 +179,8 @@ class ComparisonRunner:
 
     async def _grade(self, arms: list[RunningArm], pairings: list[Pairing], asking: Asking) -> bool:
         """Whether it could be. An answer that several arms give is graded once."""
-        record, grader, question = (
-            self._record,
-            self._rules.grader,
-            self._rules.questions[asking[0]],
-        )
+        record, grader = self._record, self._rules.grader
+        question = self._rules.questions[asking[0]]
         judge = grader.judge
         trials = {each: record.trials[asking, each.name] for each in arms}
         answers = {each: it.outcome.answer for each, it in trials.items() if not it.failure}

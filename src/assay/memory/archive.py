@@ -105,9 +105,8 @@ def read(file: IO[str], name: str) -> Archive:
 
 def merge(namespace: Namespace, archive: Archive) -> None:
     """Of two entries with one id, the later stays. An experience counts once."""
-    known = {
-        row.id: row for row in namespace.rows("id", [each.entry.id for each in archive.entries])
-    }
+    ids = [each.entry.id for each in archive.entries]
+    known = {row.id: row for row in namespace.rows("id", ids)}
     added = []
     for each in archive.entries:
         if old := known.get(each.entry.id):

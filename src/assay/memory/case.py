@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from assay.confidence.normal_form import agree, normal_form, options_of
+from assay.confidence.normal_form import agree, reply_form
 from assay.core.condense import condense
 from assay.core.short_answer import short_answer, stated_answer
 from assay.core.task import Kind, Outcome, Task
@@ -87,19 +87,15 @@ class Case(BaseModel):
         )
 
     def same(self, first: str, second: str) -> bool:
-        options = options_of(self.question)
-        one, other = (
-            normal_form(stated_answer(text, self.kind) or text, self.kind, options)
-            for text in (first, second)
-        )
+        one, other = (reply_form(self.question, self.kind, text) for text in (first, second))
         return agree(one, other)
 
     def contradicts(self, right: str) -> bool:
         """Whether an answer that does not match `right` is surely not just worded otherwise."""
-        stated = stated_answer(self.answer, self.kind)
-        form = normal_form(stated or self.answer, self.kind, options_of(self.question))
+        form = reply_form(self.question, self.kind, self.answer)
         if form.sort != "words":
             return self.kind != "code"
+        stated = stated_answer(self.answer, self.kind)
         return bool(stated) and not set(terms.words(form.key)) & set(terms.words(right))
 
     def was_right(self, tried: Try, label: Label) -> bool | None:

@@ -20,8 +20,6 @@ POSTING = np.dtype([("number", "<u4"), ("count", "<u2"), ("length", "<u2")])
 MENTIONS, ABOUT = 1, 2
 WORD, NAME, EXACT, VECTORS = "w", "n", "x", "v"
 
-Array = NDArray[np.generic]
-
 
 @dataclass(frozen=True)
 class Embedded:
@@ -50,7 +48,7 @@ def names_in(entry: Entry) -> dict[str, int]:
     return found | dict.fromkeys(terms.title_names(entry.title), ABOUT)
 
 
-def signs(vector: Array) -> bytes:
+def signs(vector: NDArray[np.generic]) -> bytes:
     """One bit for each dimension, in whole 64-bit words: enough to pick candidates by."""
     packed = np.packbits(np.greater(vector, 0)).tobytes()
     return packed + bytes(-len(packed) % 8)
@@ -74,9 +72,8 @@ def add(namespace: Namespace, items: list[Embedded]) -> None:
             for key, record in _records(number, item, found):
                 added[key] += record
         before = namespace.postings(added, block) if block * BLOCK < namespace.next else {}
-        namespace.put_postings(
-            block, {key: before.get(key, b"") + new for key, new in added.items()}
-        )
+        joined = {key: before.get(key, b"") + new for key, new in added.items()}
+        namespace.put_postings(block, joined)
     namespace.insert(
         [
             EntryRow(

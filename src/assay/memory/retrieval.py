@@ -111,14 +111,12 @@ class Search:
 
     def _word_scores(self) -> list[tuple[NDArray[np.intp], Scores]]:
         """For each of the query's rarest words: the entries that have it, and its part in BM25."""
-        namespace, scored = self._namespace, []
+        size, words, scored = self._namespace.size, self._namespace.words, []
         found = self._read(index.WORD, dict.fromkeys(terms.words(self._query)))
         for each in sorted(found.values(), key=len)[:MAX_QUERY_WORDS]:
-            rarity = math.log(1 + (max(namespace.size - len(each), 0) + 0.5) / (len(each) + 0.5))
+            rarity = math.log(1 + (max(size - len(each), 0) + 0.5) / (len(each) + 0.5))
             count = each["count"].astype(np.float32)
-            damped = count + K1 * (
-                1 - B + B * namespace.size / max(namespace.words, 1) * each["length"]
-            )
+            damped = count + K1 * (1 - B + B * size / max(words, 1) * each["length"])
             scored.append((each["number"].astype(np.intp), np.float32(rarity) * count / damped))
         return scored
 
@@ -138,9 +136,8 @@ class Search:
         for column, word in enumerate(~bits, 1):
             agreeing += np.bitwise_count(table[:, column] ^ word)
         numbers = table[_top(agreeing.astype(np.float32), CANDIDATES), 0]
-        for number, own in self._namespace.vectors(
-            numbers[numbers < self._namespace.next].tolist()
-        ):
+        visible = numbers[numbers < self._namespace.next].tolist()
+        for number, own in self._namespace.vectors(visible):
             self._cosines[number] = np.frombuffer(own, "<f2") @ vector
         return _scaled(np.maximum(self._cosines - LEAST_COSINE, 0))
 

@@ -134,13 +134,9 @@ async def assessed(task: Task, raw: Attempt) -> Attempt:
 
 def faults_of(each: Attempt) -> str:
     """All that has been said against an answer."""
-    failed = each.verdict is not None and not each.verdict
-    feedback = (
-        f"It failed the check. {each.verdict.feedback}"
-        if failed and each.verdict is not None
-        else ""
-    )
-    return f"{feedback}\n{each.critique}".strip()
+    if each.verdict is None or each.verdict:
+        return each.critique.strip()
+    return f"It failed the check. {each.verdict.feedback}\n{each.critique}".strip()
 
 
 def rank(each: Attempt) -> tuple[bool, float, float]:

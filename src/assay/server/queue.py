@@ -5,6 +5,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from assay.kernel.cancelling import cancel_all
 from assay.server.faults import HttpError
 
 
@@ -38,6 +39,4 @@ class Queue:
         return task
 
     async def aclose(self) -> None:
-        for task in self._unattended:
-            task.cancel()
-        await asyncio.gather(*self._unattended, return_exceptions=True)
+        await cancel_all(*self._unattended)

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from dataclasses import asdict
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from assay.core.errors import CutOff, InvalidOutput, Refused
 from assay.core.task import Kind, Outcome
 from assay.core.usage import Usage
+from assay.kernel.cancelling import cancel_all, cancel_when
 from assay.kernel.events import Event
 from assay.learning.feedback import give_feedback
 from assay.runtime.launch import new_run_id
@@ -67,13 +68,10 @@ def application(service: SolveService, key: str | None, queue: Queue) -> ASGIApp
         try:
             said = await _body(request, _Feedback)
             run_id = said.run_id.removeprefix("chatcmpl-")
-            return as_json(
-                asdict(
-                    await give_feedback(
-                        service.settings, run_id, said.correct, said.answer, said.question
-                    )
-                )
+            taught = await give_feedback(
+                service.settings, run_id, said.correct, said.answer, said.question
             )
+            return as_json(asdict(taught))
         except Exception as error:
             return HttpError.of(error).response()
 
@@ -123,7 +121,8 @@ class _Completions:
         try:
             with self._queue.place():
                 chat = await _body(Request(scope, receive), Chat)
-                await _unless_hung_up(receive, self._reply(chat, scope, receive, send))
+                # Once the body is read, the only message left to receive is the hang-up.
+                await cancel_when(receive(), self._reply(chat, scope, receive, send))
         except Exception as error:
             await HttpError.of(error).response()(scope, receive, send)
 
@@ -140,7 +139,7 @@ class _Completions:
                 events = StreamingResponse(_events(chat, answering), media_type="text/event-stream")
                 await events.stream_response(send)
         finally:
-            await _ended(answering)
+            await cancel_all(answering)
 
     async def _answer(self, chat: Chat) -> Outcome:
         wanted, run_id, usage = chat.to_request(), new_run_id(), Usage()
@@ -175,23 +174,6 @@ async def _events(chat: Chat, answering: asyncio.Task[Outcome]) -> AsyncIterator
         chunks = [HttpError.of(error).body]
     for data in (*map(json.dumps, chunks), "[DONE]"):
         yield f"data: {data}\n\n"
-
-
-async def _unless_hung_up(receive: Receive, work: Coroutine[Any, Any, None]) -> None:
-    """Once the body is read, the only message left to receive is the hang-up."""
-    working, hung_up = asyncio.create_task(work), asyncio.ensure_future(receive())
-    try:
-        await asyncio.wait([working, hung_up], return_when=asyncio.FIRST_COMPLETED)
-        if working.done():
-            working.result()
-    finally:
-        await _ended(working, hung_up)
-
-
-async def _ended(*tasks: asyncio.Future[Any]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _body(request: Request, shape: type[S]) -> S:

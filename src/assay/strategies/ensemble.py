@@ -54,10 +54,8 @@ async def ensemble(
                     "answer": headed("An earlier answer", old.text),
                     "feedback": faults_of(old),
                 }
-                action, prompt = (
-                    "refine",
-                    attempts.render(REFINE, score=score, goal=f"{goal:g}", **shown),
-                )
+                action = "refine"
+                prompt = attempts.render(REFINE, score=score, goal=f"{goal:g}", **shown)
             latest = await attempts.answer(prompt, models[name], action, temperature, round=call)
             if latest and judge:
                 latest = await attempts.graded(latest, judge)

@@ -46,10 +46,8 @@ async def self_refine(
         return "good_enough" if latest.score >= score_threshold else None
 
     async def revision(shown: list[Attempt]) -> str:
-        answer, critique = (
-            headed("A draft", shown[-1].text),
-            headed("A critique of it", faults_of(shown[-1])),
-        )
+        answer = headed("A draft", shown[-1].text)
+        critique = headed("A critique of it", faults_of(shown[-1]))
         return attempts.render(REVISE, answer=answer, critique=critique)
 
     with AttemptLog(task) as attempts:

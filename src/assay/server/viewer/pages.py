@@ -131,10 +131,8 @@ class _Pages:
         )
 
     def step(self, request: Request, database: Database) -> Response:
-        record, seq = (
-            runs.find_run(database, request.path_params["run"]),
-            request.path_params["seq"],
-        )
+        record = runs.find_run(database, request.path_params["run"])
+        seq = request.path_params["seq"]
         found = runs.run_steps(database, record.id, min(seq, _LARGEST), 1)
         if not found or found[0].seq != seq:
             raise UsageError(f"Run {record.id} has no such step.")

@@ -45,12 +45,8 @@ class WorkingMemory:
     ) -> None:
         self.rounds: list[dict[str, Any]] = []
         self.standing: Standing | None = None
-        self._attempts, self._rules, self._error_rate, self._choose = (
-            attempts,
-            rules,
-            error_rate,
-            choose,
-        )
+        self._attempts, self._rules = attempts, rules
+        self._error_rate, self._choose = error_rate, choose
         self._support: Support = (
             ByEntropy(attempts, samples)
             if source == "entropy"
