@@ -17,6 +17,8 @@ from assay.strategies.registry import strategy
 
 @dataclass(frozen=True)
 class Engine:
+    """A problem with its strategy, whose result is a dict."""
+
     _solve: Callable[[], Awaitable[Outcome]]
     _describe: Callable[[Outcome], dict[str, Any]]
 

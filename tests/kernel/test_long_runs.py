@@ -5,19 +5,19 @@ from assay.kernel.spilling import IN_MEMORY, SpillingDict
 from assay.testing import ScriptedModel
 
 
-def test_a_shelf_behaves_as_a_dict_past_its_room_in_memory():
-    chance, shelf, plain = random.Random(1), SpillingDict(), {}
+def test_a_spilling_behaves_as_a_dict_past_its_room_in_memory():
+    chance, spilling, plain = random.Random(1), SpillingDict(), {}
     for number in range(10 * IN_MEMORY):
         key = str(chance.randrange(3 * IN_MEMORY))
         if chance.random() < 0.1:
-            assert shelf.pop(key) == plain.pop(key, None)
-        elif held := shelf.get(key):
+            assert spilling.pop(key) == plain.pop(key, None)
+        elif held := spilling.get(key):
             held.append(number)
             plain[key].append(number)
         else:
-            shelf[key], plain[key] = [number], [number]
+            spilling[key], plain[key] = [number], [number]
     assert len(plain) > 2 * IN_MEMORY
-    assert {key: shelf.get(key) for key in plain} == plain
+    assert {key: spilling.get(key) for key in plain} == plain
 
 
 def test_a_run_too_long_for_memory_replays_and_survives_an_edit():

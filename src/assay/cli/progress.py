@@ -16,6 +16,8 @@ _ACTIONS = {"answer": "answering", "revise": "revising", "restart": "starting af
 
 
 class ProgressDisplay:
+    """Shows a run's events on stderr."""
+
     def __init__(self, verbose: bool, quiet: bool = False, spinner: bool = True) -> None:
         """If `quiet`, there is only the spinner."""
         self._spins = spinner

@@ -55,6 +55,8 @@ class _History(FileHistory):
 
 
 class Shell:
+    """An interactive session, in which each method is a command."""
+
     def __init__(self, flags: dict[str, Any]) -> None:
         self._config = config = load_config()
         chosen = flags["policy"] or "strategy" in config.model_fields_set

@@ -14,7 +14,9 @@ Field = Literal["text", "list", "score"]
 
 @dataclass(frozen=True)
 class Expert:
-    """`Expert("pharmacist", "doses and interactions", returns={"risks": "list"})`.
+    """A reviewer on the panel.
+
+    `Expert("pharmacist", "doses and interactions", returns={"risks": "list"})`.
 
     One that `listens` speaks after the others, and sees their views. No `model`: the student's.
     """

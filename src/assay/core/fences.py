@@ -24,7 +24,7 @@ _STARTS_PYTHON = re.compile(
 
 @dataclass(frozen=True)
 class Block:
-    """`lead` is the last line of prose before it."""
+    """A fenced block of code. `lead` is the last line of prose before it."""
 
     language: str
     code: str

@@ -41,7 +41,10 @@ class ToolFailure(Exception):
 
 @dataclass(frozen=True)
 class Tool:
-    """`bind` checks a call's arguments, and returns what runs it. No `effect`: it is unmarked."""
+    """A tool that is ready to be called.
+
+    `bind` checks a call's arguments, and returns what runs it. No `effect`: it is unmarked.
+    """
 
     spec: ToolSpec
     effect: Effect | None

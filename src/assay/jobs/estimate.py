@@ -17,7 +17,10 @@ REPLIES_QUOTED = 2  # by a later call, at the high end
 
 @dataclass(frozen=True)
 class Estimate:
-    """Each is `(low, high)`. `usd` is None if a model has no known price."""
+    """The expected cost of a job.
+
+    Each is `(low, high)`. `usd` is None if a model has no known price.
+    """
 
     calls: tuple[int, int] = (0, 0)
     tokens: tuple[int, int] = (0, 0)
@@ -49,7 +52,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Workload:
-    """`questions` of `size` bytes in all, with replies capped at `max_tokens`."""
+    """The work to estimate:
+
+    `questions` of `size` bytes in all, with replies capped at `max_tokens`.
+    """
 
     questions: int
     size: int

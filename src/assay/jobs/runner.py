@@ -30,6 +30,8 @@ Staffing = Callable[[Job], AbstractAsyncContextManager[object]]
 
 @dataclass(frozen=True)
 class PreparedJob(Generic[R]):
+    """A job that has passed its checks: what it should cost, and what runs it."""
+
     estimate: Estimate
     script: Callable[[Job], Awaitable[R]]
 

@@ -19,15 +19,15 @@ def add_label(settings: Settings, case: Case, correct: bool) -> Drift | None:
     among_all = about["max_error"] is None
     allowed = round(1 - about["min_accuracy"], 9) if among_all else about["max_error"]
     with open_database(settings.store) as database:
-        with open_namespace(database, name := f"policy/{about['id']}", write=True) as space:
+        with open_namespace(database, name := f"policy/{about['id']}", write=True) as opened:
             if case.answered or among_all:
-                at = space.experience(case.key).get(_SUBJECT, {}).get("at", time.time())
+                at = opened.experience(case.key).get(_SUBJECT, {}).get("at", time.time())
                 label = {
                     "at": at,
                     "wrong": float(not (correct and case.answered)),
                     "allowed": allowed,
                 }
-                space.record(case.key, {_SUBJECT: label})
+                opened.record(case.key, {_SUBJECT: label})
         return _drift(database, name) or Drift.of([], allowed)
 
 
@@ -44,9 +44,9 @@ def has_drifted(settings: Settings, run_id: str) -> bool:
 
 
 def _drift(database: Database, name: str) -> Drift | None:
-    with open_namespace(database, name) as space:
+    with open_namespace(database, name) as opened:
         labels = sorted(
-            (each[_SUBJECT] for _, each in space.experiences()), key=lambda it: it["at"]
+            (each[_SUBJECT] for _, each in opened.experiences()), key=lambda it: it["at"]
         )
     wrong = [bool(each["wrong"]) for each in labels]
     return Drift.of(wrong, labels[0]["allowed"]) if labels else None

@@ -45,7 +45,10 @@ SNAPSHOTS = "snapshot/"  # the namespaces of policies' memories, which are alway
 
 @dataclass(frozen=True)
 class Hit:
-    """`kind` is `note` or `lesson`. `score` ranks the hits of one search, from 1 down."""
+    """An entry that a search found.
+
+    `kind` is `note` or `lesson`. `score` ranks the hits of one search, from 1 down.
+    """
 
     id: str
     kind: str
@@ -100,7 +103,7 @@ class Memory:
         self._require_thawed()
         listed = await asyncio.to_thread(notes_from, notes)
         ids = [each.id for each in listed]
-        known = await self._read(lambda space: {row.id for row in space.rows("id", ids)})
+        known = await self._read(lambda opened: {row.id for row in opened.rows("id", ids)})
         new = [each for each in listed if each.id not in known]
         if extract and new:
             script = partial(parallel, [partial(with_triples, each) for each in new])
@@ -113,9 +116,9 @@ class Memory:
             )
             new = [found or each for found, each in zip(await run(), new, strict=True)]
 
-        def store(items: list[Embedded], space: Namespace) -> None:
-            taken = {row.id for row in space.rows("id", [each.entry.id for each in items])}
-            index.add(space, [each for each in items if each.entry.id not in taken])
+        def store(items: list[Embedded], opened: Namespace) -> None:
+            taken = {row.id for row in opened.rows("id", [each.entry.id for each in items])}
+            index.add(opened, [each for each in items if each.entry.id not in taken])
 
         for start in range(0, len(new), BLOCK):  # so that no other writer waits long
             items = await self._embed_all(new[start : start + BLOCK])
@@ -140,7 +143,7 @@ class Memory:
 
     async def entries(self, kind: str | None = None, limit: int | None = None) -> list[Entry]:
         """The notes and lessons, or those of one `kind`, oldest first."""
-        rows = await self._read(lambda space: list(islice(space.scan(kind=kind), limit)))
+        rows = await self._read(lambda opened: list(islice(opened.scan(kind=kind), limit)))
         return [ENTRY.validate_python(row.data) for row in rows]
 
     async def get(self, id: str) -> Entry:
@@ -150,10 +153,10 @@ class Memory:
     async def forget(self, *ids: str) -> None:
         """Remove entries. If one is not there, none is removed."""
 
-        def remove(space: Namespace) -> None:
-            rows = [self._row(each, space) for each in ids]
+        def remove(opened: Namespace) -> None:
+            rows = [self._row(each, opened) for each in ids]
             for row in {each.number: each for each in rows}.values():
-                index.remove(space, row)
+                index.remove(opened, row)
 
         await self._write(remove)
 
@@ -165,7 +168,7 @@ class Memory:
 
     async def status(self) -> dict[str, Any]:
         """What it holds, which stages of search work, and its knowledge of each question type."""
-        census, tallies = await self._read(lambda space: (space.census(), _tallies(space)))
+        census, tallies = await self._read(lambda opened: (opened.census(), _tallies(opened)))
         name = self._embedder_name
         kinds: Counter[str] = Counter()
         for kind, _, count in census:
@@ -194,7 +197,7 @@ class Memory:
         counts = {f"set/{n}": float(v) for n, v in chosen.items()}
         counts |= {f"is_set/{n}": 1.0 for n in chosen}
         await self._write(
-            lambda space: space.record(f"parameters/{kind}", {subject_of(kind): counts})
+            lambda opened: opened.record(f"parameters/{kind}", {subject_of(kind): counts})
         )
 
     async def export_to(self, path: str | os.PathLike[str]) -> int:
@@ -209,13 +212,13 @@ class Memory:
         unread = [each.entry for each in found.entries if name and each.embedder != name]
         again = {each.entry.id: each for each in await self._embed_all(unread) if each.vector}
         items = [again.get(each.entry.id, each) for each in found.entries]
-        await self._write(lambda space: archive.merge(space, replace(found, entries=items)))
+        await self._write(lambda opened: archive.merge(opened, replace(found, entries=items)))
         return len(items)
 
     async def _recall(self, question: str, kind: Kind, chance: random.Random) -> Recalled:
-        def choose(space: Namespace) -> Recalled:
-            found = self._find(question, recall.SEARCHED, set(STAGES), space)
-            knowledge = Knowledge(kind, _tallies(space))
+        def choose(opened: Namespace) -> Recalled:
+            found = self._find(question, recall.SEARCHED, set(STAGES), opened)
+            knowledge = Knowledge(kind, _tallies(opened))
             return recall.recalled(question, found, knowledge, None if self.frozen else chance)
 
         return replace(await self._read(choose), namespace=self.namespace)
@@ -223,15 +226,15 @@ class Memory:
     async def _learn(self, case: Case, label: Label, lesson: Lesson | None) -> str | None:
         await self._embed_all([lesson] if lesson else [])  # any download happens outside the lock
         return await self._write(
-            lambda space: learning.learn(space, case, label, lesson, self._embed)
+            lambda opened: learning.learn(opened, case, label, lesson, self._embed)
         )
 
-    def _find(self, query: str, k: int, stages: set[Stage], space: Namespace) -> list[Found]:
+    def _find(self, query: str, k: int, stages: set[Stage], opened: Namespace) -> list[Found]:
         query = masked(query)[:MAX_QUERY_CHARS]
         vector = (
-            self._vector(query) if "vector" in stages and space.size and query.strip() else None
+            self._vector(query) if "vector" in stages and opened.size and query.strip() else None
         )
-        return Search(space, query).run(k, stages, self._embedder_name, vector)
+        return Search(opened, query).run(k, stages, self._embedder_name, vector)
 
     @property
     def _embedder_name(self) -> str | None:
@@ -258,9 +261,9 @@ class Memory:
             return list(map(Embedded, entries))
         return [await asyncio.to_thread(self._embed, each) for each in entries]
 
-    def _row(self, prefix: str, space: Namespace) -> EntryRow:
+    def _row(self, prefix: str, opened: Namespace) -> EntryRow:
         valid = isinstance(prefix, str) and re.fullmatch("[0-9a-f]+", prefix)
-        rows = list(islice(space.scan(prefix=prefix), 2)) if valid else []
+        rows = list(islice(opened.scan(prefix=prefix), 2)) if valid else []
         if not rows:
             raise UsageError(f"There is no entry {prefix!r} in the namespace {self.namespace}.")
         if len(rows) > 1:
@@ -269,8 +272,8 @@ class Memory:
 
     async def _read(self, work: Callable[[Namespace], T], *, write: bool = False) -> T:
         def run() -> T:
-            with open_namespace(self._database, self.namespace, write=write) as space:
-                return work(space)
+            with open_namespace(self._database, self.namespace, write=write) as opened:
+                return work(opened)
 
         return await asyncio.to_thread(run)
 
@@ -283,5 +286,5 @@ class Memory:
             raise UsageError(f"The memory {self.namespace} is frozen, so it cannot be changed.")
 
 
-def _tallies(space: Namespace) -> dict[str, dict[str, float]]:
-    return space.tallies(list(map(subject_of, KINDS)))
+def _tallies(opened: Namespace) -> dict[str, dict[str, float]]:
+    return opened.tallies(list(map(subject_of, KINDS)))

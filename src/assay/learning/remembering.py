@@ -76,8 +76,8 @@ async def with_records(settings: Settings, task: Task) -> Task:
     """The meta-knowledge alone, for `auto`, which journals what it makes of it."""
 
     def read(database: Database) -> Counts:
-        with open_namespace(database, settings.namespace) as space:
-            return space.tallies([subject_of(task.kind)])
+        with open_namespace(database, settings.namespace) as opened:
+            return opened.tallies([subject_of(task.kind)])
 
     with open_database(settings.store) as database:
         tallies = await database.ask(read, database)

@@ -22,7 +22,7 @@ def restored(export: str, settings: Settings, like: Memory | None) -> Memory:
     """It has the embedder of `like`, or else that of the settings."""
     embedder = (like._embedder or "none") if like else settings.embedder
     memory = Memory(SNAPSHOTS + digest_of_export(export), embedder=embedder, store=settings.store)
-    with open_namespace(memory._database, memory.namespace, write=True) as space:
-        if not space.size:
-            archive.merge(space, archive.read(io.StringIO(export), "The policy's memory"))
+    with open_namespace(memory._database, memory.namespace, write=True) as opened:
+        if not opened.size:
+            archive.merge(opened, archive.read(io.StringIO(export), "The policy's memory"))
     return memory

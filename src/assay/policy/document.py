@@ -65,6 +65,8 @@ class Stage(_Table):
 
 
 class Snapshot(_Table):
+    """Names the frozen memory that is saved beside a policy."""
+
     digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     embedder: str | None = None
 
@@ -126,7 +128,9 @@ class Setup(_Table):
 
 
 class Promise(_Table):
-    """`max_error` is among the answered questions, and `min_accuracy` among all.
+    """What a policy was certified to do.
+
+    `max_error` is among the answered questions, and `min_accuracy` among all.
 
     `run` drew the samples.
     """
@@ -140,6 +144,8 @@ class Promise(_Table):
 
 
 class Document(_Table):
+    """The whole of a policy's file."""
+
     promise: Promise | None = None
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=20)]
     setup: Setup

@@ -38,6 +38,8 @@ class _Budget(BaseModel):
 
 
 class McpServer(BaseModel):
+    """An `[mcp.NAME]` table."""
+
     model_config = ConfigDict(extra="forbid")
     command: str | list[str] | None = None
     url: str | None = None
@@ -55,6 +57,8 @@ class McpServer(BaseModel):
 
 
 class ExpertEntry(BaseModel):
+    """An `[experts.NAME]` table."""
+
     model_config = ConfigDict(extra="forbid")
     looks_for: str
     returns: dict[str, Field] | None = None

@@ -27,6 +27,8 @@ Counts = dict[str, dict[str, float]]
 
 @dataclass(frozen=True, slots=True)
 class EntryRow:
+    """A note or a lesson as it is stored."""
+
     number: int
     id: str
     kind: str
@@ -39,7 +41,10 @@ _ROW = [entries.c[name] for name in EntryRow.__slots__]
 
 
 class Namespace:
-    """`size` counts its entries, `words` sums their lengths, and `next` numbers a new one."""
+    """One namespace of memory, inside one transaction.
+
+    `size` counts its entries, `words` sums their lengths, and `next` numbers a new one.
+    """
 
     def __init__(self, connection: sa.Connection, row: Any) -> None:
         self._connection = connection

@@ -94,6 +94,8 @@ def end_silent_workers(database: Database, seconds: float) -> None:
 
 @dataclass(frozen=True)
 class Claim:
+    """The right to work on one order, and to reserve its job's budget."""
+
     database: Database
     job: str
     order: str

@@ -47,6 +47,8 @@ class RunHeader:
 
 @dataclass(frozen=True, kw_only=True)
 class RunRecord(RunHeader):
+    """A run as the store has it."""
+
     status: RunStatus
     created_at: float
     usage: Usage

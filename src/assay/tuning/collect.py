@@ -75,7 +75,10 @@ class Cell:
 
 @dataclass
 class Collection:
-    """`faults` lists what left an answer without a vote or a mark, by where it happened."""
+    """The graded samples.
+
+    `faults` lists what left an answer without a vote or a mark, by where it happened.
+    """
 
     pool: Pool
     priced: bool

@@ -64,15 +64,15 @@ class TuningPlan(JobPlan[Tuning]):
             )
         opened = open_memory(self.options.memory, settings)
         memory = opened if isinstance(opened, Memory) else None
-        intake = await take_in(self.source, self.options.kind, memory, settings)
+        usable = await take_in(self.source, self.options.kind, memory, settings)
         blank = Tuning(
-            summary=verdict.too_few(self.goal, len(intake.questions), stopped=False),
+            summary=verdict.too_few(self.goal, len(usable.questions), stopped=False),
             goal=self.goal,
             data=self.source.title,
-            questions=len(intake.questions),
-            warnings=intake.warnings,
+            questions=len(usable.questions),
+            warnings=usable.warnings,
         )
-        collector = self._collector(run, settings, intake)
+        collector = self._collector(run, settings, usable)
         tasks = await _vetted(collector, run)
         if blank.questions < self.goal.least_questions:
             return blank
@@ -87,15 +87,15 @@ class TuningPlan(JobPlan[Tuning]):
             if isinstance(job.halted, ProviderError) and not len(collection.pool):
                 raise job.halted
             found = replace(blank, run_id=run_id, usage=job.run.usage, stopped=job.why_halted)
-            ids = [each.id for each in intake.questions.values()]
-            wrap = partial(policy_for, collector, tasks, intake.export)
+            ids = [each.id for each in usable.questions.values()]
+            wrap = partial(policy_for, collector, tasks, usable.export)
             found = await asyncio.to_thread(conclude, found, collection, ids, wrap)
             await job.keep_report(lambda: as_html(found))
             return found
 
         return PreparedJob(_estimate(collector, tasks[0]), script)
 
-    def _collector(self, run: Run, settings: Settings, intake: TuningQuestions) -> Collector:
+    def _collector(self, run: Run, settings: Settings, usable: TuningQuestions) -> Collector:
         resolve, shared = run.options.resolve_model, self.options
         roster = tuple(dict.fromkeys(map(resolve, shared.models or [None])))
         with (files := FilesRead()).watching():  # a function's file can read others as it loads
@@ -112,7 +112,7 @@ class TuningPlan(JobPlan[Tuning]):
         if len({each.name for each in models}) < len(models):
             raise UsageError("A policy knows its models by name, so each needs one of its own.")
         samples = self.samples or SAMPLES
-        if len(models) > MAX_MODELS or len(intake.questions) * len(models) * samples > MAX_ANSWERS:
+        if len(models) > MAX_MODELS or len(usable.questions) * len(models) * samples > MAX_ANSWERS:
             raise UsageError(
                 f"Tuning takes at most {MAX_MODELS} models and {MAX_ANSWERS:,} samples in all."
             )
@@ -120,18 +120,18 @@ class TuningPlan(JobPlan[Tuning]):
             raise UsageError(f"mean_usd needs a price for {free[0]}. Give one, or use mean_tokens.")
         judge = resolve(shared.judge or settings.judge or roster[0]) if named else roster[0]
         return Collector(
-            questions=intake.questions,
-            options=replace(shared, judge=judge, memory=intake.memory or "off"),
+            questions=usable.questions,
+            options=replace(shared, judge=judge, memory=usable.memory or "off"),
             models=models,
             samples=samples,
             named=named,
             files=files,
-            grader=self._grader(intake),
+            grader=self._grader(usable),
             settings=settings,
         )
 
-    def _grader(self, intake: TuningQuestions) -> Grader:
-        questions = list(intake.questions.values())
+    def _grader(self, usable: TuningQuestions) -> Grader:
+        questions = list(usable.questions.values())
         grader = choose_grader(self.grader, questions, Judge())
         if grader.judge and questions:
             raise UsageError(

@@ -28,7 +28,10 @@ How = Literal["folder", "copy", "link", "overflow"]
 
 @dataclass(frozen=True)
 class Project:
-    """`focus` is copied first, `extra` is written on top, and names in `omit` are left out."""
+    """The files that a check runs in a copy of.
+
+    `focus` is copied first, `extra` is written on top, and names in `omit` are left out.
+    """
 
     root: Path
     focus: Path = Path()

@@ -83,7 +83,10 @@ class Grade:
 
 @dataclass(frozen=True)
 class Preference:
-    """`flipped` means that the two orders gave different verdicts, which makes it a tie."""
+    """The judge's choice between two answers.
+
+    `flipped` means that the two orders gave different verdicts, which makes it a tie.
+    """
 
     winner: Literal["first", "second", "tie"]
     flipped: bool

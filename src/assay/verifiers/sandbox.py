@@ -39,7 +39,10 @@ _INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH")
 
 @dataclass(frozen=True)
 class Finished:
-    """`stopped` says which limit ended the program, if one did. `files` are those asked for."""
+    """A program that has ended.
+
+    `stopped` says which limit ended the program, if one did. `files` are those asked for.
+    """
 
     code: int
     output: str

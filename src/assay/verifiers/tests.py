@@ -48,7 +48,10 @@ def pytest_file(path: str | Path, *, sandbox: Sandbox | None = None) -> Verifier
 
 @dataclass(frozen=True)
 class _Report:
-    """`events[kind]` maps each test, in order, to the text that came with that event."""
+    """What a run of pytest did.
+
+    `events[kind]` maps each test, in order, to the text that came with that event.
+    """
 
     process: Finished
     events: defaultdict[str, dict[str, str]]
