@@ -52,6 +52,16 @@ def test_its_prompts_can_be_replaced_and_its_options_are_checked(install, cli, s
     assert "valid integer" in cli("solve", "q?", "--strategy", "recheck:times=x").stderr
 
 
+def test_an_option_that_is_a_list_is_written_with_bars(install, cli):
+    Path("site/lists.py").write_text(
+        "async def total(task, *, of: 'list[int]'): return str(sum(of))"
+    )
+    install("lists", {"assay.strategies": {"total": "lists:total"}})
+    asked = "solve", "q", "--model", "canned:x", "--strategy"
+    assert cli(*asked, "total:of=1|2").stdout == "3\n"
+    assert "needs an option, as in total:of=VALUE" in cli(*asked, "total").stderr
+
+
 def test_a_faulty_plug_in_is_named_and_harms_no_other(install, cli, server):
     points = {"broken": "absent:f", "vote": "absent:f", "plain": "absent:f", "odd": "math:pi"}
     install("faulty", {"assay.strategies": points})

@@ -1,5 +1,6 @@
 """A job that is run again reuses only what would be asked in the same way."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from loopback import prompt_of
 from oracle import cast
 from quiz import knowing, number_in, questions
 
-from assay import Endpoint, Expert, Memory, UsageError, agent, compare, solve, tune
+from assay import AttemptLog, Endpoint, Expert, Memory, UsageError, agent, compare, solve, tune
 from assay.runtime.models import Models
 from assay.runtime.settings import Settings
 from assay.testing import ScriptedModel
@@ -77,6 +78,73 @@ async def test_a_function_runs_again_and_pays_only_for_new_requests():
         run_id = done.run_id
         found.append((done.arms[0].score, done.arms[0].usage.calls, len(model.requests)))
     assert found == [(1, 6, 6), (1, 6, 6), (0, 6, 9), (1, 6, 9)]
+
+
+async def test_evidence_never_comes_from_another_address_and_a_solve_warns(
+    server, monkeypatch, caplog
+):
+    server.respond = lambda body: polite(
+        prompt_of(body) + " Please" * ("/new" not in server.paths[-1])
+    )
+    how = {"max_error": 0.5, "samples": 1}
+    tuned, solved = await tune(questions(14), **how), await solve("Item 1?")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url.replace("/v1", "/new/v1"))
+    assert tuned.certified
+    assert not (await tune(questions(14), **how, resume_run_id=tuned.run_id)).certified
+    assert not caplog.text
+    assert (await solve("Item 1?", resume_run_id=solved.run_id)).short_answer == "1"
+    assert "came from another address" in caplog.text
+    await solve("Item 1?", policy=tuned.policy)
+    assert "tuned before the path of a server's address changed" in caplog.text
+
+
+async def test_a_policy_abstains_if_its_function_asks_in_other_words(caplog):
+    words = {"start": "Please."}
+
+    async def mine(task):
+        return await agent(f"{words['start']} {task.question}")
+
+    model = ScriptedModel(lambda request: polite(request.prompt))
+    found = await tune(questions(14), models=model, strategies=[mine], max_error=0.5, samples=1)
+    assert (await solve("Item 99?", policy=found.policy)).calibrated
+    words["start"] = "Now."
+    outcome = await solve("Item 99?", policy=found.policy)
+    assert (outcome.status, outcome.confidence) == ("abstained", None)
+    assert "does not ask in the words" in caplog.text
+
+
+async def test_an_arm_that_drops_the_instructions_is_pointed_out():
+    async def bare(task):
+        return await agent(task.question)
+
+    async def fair(task):
+        return (await AttemptLog(task).answer()).text
+
+    found = await compare(
+        questions(1), [bare, fair], models=knowing("m"), instructions="Be brief.", baselines=False
+    )
+    assert [each.partition(", as")[0] for each in found.warnings] == [
+        "bare did not pass on the instructions or the answer's format"
+    ]
+
+
+def test_a_policy_moves_with_the_folder_of_its_function(cli, server):
+    server.respond = lambda body: polite(prompt_of(body))
+    Path("old").mkdir()
+    Path("old/mine.py").write_text(
+        MINE.replace('Path("terms.txt")', "Path(__file__)").replace(
+            "Path('prompt.txt')", "Path(__file__).with_name('prompt.txt')"
+        )
+    )
+    Path("old/prompt.txt").write_text("Please.")
+    Path("q.jsonl").write_text("\n".join(map(json.dumps, questions(14))))
+    with contextlib.chdir("old"):
+        goal = "--max-error", "0.5", "--samples", "1"
+        cli("tune", "../q.jsonl", "--out", "p.toml", "--strategy", "mine.py:mine", *goal)
+    Path("old").rename("new")
+    assert cli("solve", "Item 3?", "--policy", "new/p.toml").stdout == "Answer: 3\n"
+    Path("new/prompt.txt").write_text("Now.")
+    assert "new/prompt.txt, which has changed" in cli("solve", "q", "--policy", "new/p.toml").stderr
 
 
 async def test_a_changed_expert_is_asked_again():

@@ -81,6 +81,11 @@ async def test_an_attempt_log_asks_on_the_same_terms_as_a_built_in_strategy():
     assert [each.short_answer for each in outcomes] == ["4", "4"]
 
 
+async def test_an_extra_body_that_overrides_a_setting_is_warned_of(caplog):
+    await solve("q", models=ScriptedModel("a"), temperature=0.2, extra_body={"temperature": 1})
+    assert "extra_body sets temperature" in caplog.text
+
+
 async def test_agreement_at_temperature_0_comes_with_a_warning(caplog):
     await solve("q", strategy="vote", models=ScriptedModel("Answer: 4"), temperature=0)
     assert "agreement says little" in caplog.text
@@ -112,7 +117,7 @@ async def test_a_wrong_setting_is_refused_before_any_request(given, message):
 def test_flags_beat_the_settings_and_a_resume_keeps_both(cli, server):
     Path("system.txt").write_bytes("\ufeffBe brief.\r\nVery.\r\n".encode())
     Path("assay.toml").write_text(
-        'temperature = 0.9\ntop_p = 0.5\nkind = "math"\ninstructions = "@system.txt"\n'
+        'temperature = 0.9\ntop_p = 1\nkind = "math"\ninstructions = "@system.txt"\n'
         "[endpoints.openai]\nextra_body = {guide = {a = 1, b = 1}}"
     )
     flags = "--temperature", "0", "--reasoning", "high", "--extra-body", '{"guide": {"b": 2}}'
@@ -125,7 +130,8 @@ def test_flags_beat_the_settings_and_a_resume_keeps_both(cli, server):
     assert first["messages"][0] == {"role": "system", "content": "Be brief.\nVery."}
     assert "step by step" in first["messages"][1]["content"]
     sent = [first[name] for name in ("temperature", "top_p", "reasoning_effort", "guide")]
-    assert sent == [0, 0.5, "high", {"a": 1, "b": 2}]
+    assert json.dumps(sent) == '[0.0, 1.0, "high", {"a": 1, "b": 2}]'
     assert "Cannot read the instructions" in cli("solve", "q").stderr
+    assert "write @assay.toml" in cli("solve", "q", "--instructions", "assay.toml").stderr
     cli("solve", "q", "--strategy", "single", "--instructions", "@@home")
     assert server.requests[-1]["messages"][0]["content"] == "@home"

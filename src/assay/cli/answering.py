@@ -19,6 +19,7 @@ _WHY = {
     "budget": " (the budget ended the strategy early, and this is the best so far)",
     "provider_error": " (the provider failed)",
     "unsure": " (the policy is unsure, and this is only its best guess)",
+    "changed": " (its function does not ask as it did in tuning)",
     "judge_failed": " (the judge failed)",
     "synthesis_failed": " (the synthesis failed)",
 }

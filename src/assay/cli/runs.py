@@ -179,7 +179,7 @@ def _summary(record: "RunRecord") -> dict[str, Any]:
 
 def _data(step: "Step") -> dict[str, Any]:
     fields = {name: getattr(step, name) for name in ("kind", "path", "status", "input", "output")}
-    tags = {name: value for name, value in step.tags.items() if name != "effect"}
+    tags = {name: value for name, value in step.tags.items() if name not in ("effect", "server")}
     return {**fields, **tags, "usage": asdict(step.charge.usage)}
 
 

@@ -1,11 +1,13 @@
 """Read and write users' small files."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from assay.core.errors import UsageError
+from assay.core.log import logger
 
 MAX_FILE_BYTES = 8 * 2**20
 
@@ -49,6 +51,8 @@ def write_whole(path: Path, text: str) -> None:
 
 def text_or_file(value: str, what: str) -> str:
     """`@FILE` is the text that the file holds, and `@@` starts a text with one `@`."""
+    if not value.startswith("@") and os.path.isfile(value):
+        logger.warning("%s is taken as text. For what that file holds, write @%s.", value, value)
     if not value.startswith("@") or value.startswith("@@"):
         return value.removeprefix("@")
     path = Path(value[1:]).expanduser()

@@ -14,7 +14,7 @@ FUNCTION = re.compile(r"(.+\.py):(\w+)(?:@(.+))?")
 
 def function_in(file: str, name: str) -> Callable[..., Any]:
     """The file runs as a script does, with its folder on the path."""
-    path = Path(file).expanduser().absolute()
+    path = Path(file).expanduser().resolve()
     if sys.path[:1] != [str(path.parent)]:
         sys.path.insert(0, str(path.parent))
     try:

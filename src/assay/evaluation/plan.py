@@ -188,6 +188,12 @@ def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Ite
         yield f"It stopped early, with {done:,} of {asked:,} questions graded.{unmatched}"
     if repeated := asked - len({each.question for each in rules.questions.values()}):
         yield f"Rows that repeat a question ({repeated:,}) are averaged with it, and count once."
+    unequal = {name: it.left_out for (_, name), it in record.trials.items() if it.left_out}
+    for name, left_out in sorted(unequal.items()):
+        yield (
+            f"{name} did not pass on {' or '.join(left_out)}, as built-in strategies do. "
+            "To ask on equal terms, use AttemptLog."
+        )
     if rules.memory == "separate":
         yield "What an arm learns links its answers, and the intervals take them as independent."
     if rules.grader.judge:

@@ -8,6 +8,7 @@ from assay.data.question import Question
 from assay.jobs.job import Job
 from assay.jobs.trial import Trial, try_out
 from assay.kernel.run import Run
+from assay.runtime.connections import addresses
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions, described
 from assay.solving.problem import Problem
@@ -29,7 +30,7 @@ class Method:
         self._identity = digest_of(
             described(self.options.given()),
             {name: each.text for name, each in prompts_of(options.strategy).items()},
-            [toolless, settings.unusual(), settings.extra_bodies],
+            [toolless, settings.unusual(), settings.extra_bodies, addresses(settings)],
         )
 
     def problem(self, question: Question, **changes: Any) -> Problem:

@@ -40,7 +40,7 @@ class PreparedJob(Generic[R]):
 class JobPlan(ABC, Generic[R]):
     """What a job is to do with the questions of its `source`. `name` is that of its command.
 
-    A job that `gives_evidence` reuses no reply unless it knows the settings that gave it.
+    A job that `gives_evidence` reuses no reply from another address or other settings.
     """
 
     name: ClassVar[str]

@@ -8,12 +8,14 @@ from pydantic import BaseModel
 
 from assay.core import errors
 from assay.core.keys import masked, masked_data
+from assay.core.model import Request
 from assay.core.task import Outcome
 from assay.core.usage import Usage
 from assay.jobs.job import Job
 from assay.kernel.replay import Replay
 from assay.kernel.scope import Meter, current_scope
 from assay.kernel.step import build_on_failures
+from assay.parts.attempts import shape_of
 from assay.solving.options import SolveOptions
 from assay.solving.problem import Problem
 from assay.store.database import Database
@@ -43,6 +45,7 @@ class Trial(BaseModel):
     failure: Literal["cut_off", "error"] | None = None
     error: str | None = None
     cut_off: int = 0
+    left_out: list[str] = []  # of the task, from all that a user's function asked
     seconds: float = 0.0
     final: bool = True
 
@@ -99,7 +102,7 @@ def _no_answer(run_id: str, usage: Usage) -> Outcome:
 
 async def _made(job: Job, problem: Problem) -> Trial:
     scope, steps, started = current_scope("A trial"), list[Step](), time.monotonic()
-    meter, failure = Meter(steps=steps), None
+    meter, failure = Meter(steps=steps, requests=[]), None
     try:
         with scope.nested(meters=(meter,)):
             outcome = await problem.answer(await problem.task(scope.run))
@@ -112,6 +115,7 @@ async def _made(job: Job, problem: Problem) -> Trial:
     replies = [each.output for each in steps if each.kind == "model"]
     trial = Trial(
         outcome=outcome,
+        left_out=_left_out(problem, meter.requests or []),
         cut_off=sum(each.get("finish") == "length" for each in replies),
         seconds=_busy(steps) if replies else time.monotonic() - started,
         final=outcome.stop_reason not in ("budget", "provider_error"),
@@ -122,6 +126,14 @@ async def _made(job: Job, problem: Problem) -> Trial:
         trial.error = masked(f"{kind}{failure}")
         trial.final = isinstance(failure, ITS_OWN_DOING)
     return trial
+
+
+def _left_out(problem: Problem, requests: list[Request]) -> list[str]:
+    if problem.options.strategy.built_in or not requests:
+        return []
+    task, sent = problem.draft, [it.content for each in requests for it in each.messages]
+    terms = {"the instructions": task.instructions, "the answer's format": shape_of(task)}
+    return [name for name, text in terms.items() if text and not any(text in it for it in sent)]
 
 
 def _busy(steps: Iterable[Step]) -> float:

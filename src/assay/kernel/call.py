@@ -8,6 +8,7 @@ import asyncio
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any, TypeVar
 
 from assay.core import errors
@@ -48,13 +49,19 @@ async def ask(
     with scope.run.busy():
         if shared := model._defaults.extra_body:
             request = replace(request, extra_body=merged(shared, request.extra_body or {}))
+        _note(scope, request)
         asked = [model.name, request_data(request), scope.seed, *_conditions(scope.run, model)]
         slot = await claim(scope, "model", asked)
         if model._defaults.reasoning and not request.reasoning:
             request = replace(request, reasoning=model._defaults.reasoning)
         if request.seed is None and scope.seed is not None:
             request = replace(request, seed=int(digest_of(scope.seed, slot.key), 16) % 2**31)
-        step = slot.result
+        step, server = slot.result, _server_of(model)
+        if step and step.tags.get("server", server) != server:
+            scope.run.warn_once(
+                f"The recorded replies of {model.name} came from another address, and are reused. "
+                "Start afresh unless the model there is the same."
+            )
         if step is None:
             if earlier := ", ".join(scope.run.replay.replaced_by(model.name)):
                 scope.run.warn_once(
@@ -62,6 +69,7 @@ async def ask(
                     "anew, and paid."
                 )
             with entered(None):  # tasks that the client library starts are not the script's
+                tags = tags | {"server": server} if server else tags
                 step = await _Call(scope, slot, model, request, tags, timeout).make()
         elif "text" in step.output:
             build_on_failures(scope)
@@ -73,8 +81,27 @@ async def ask(
         raise
 
 
+def _note(scope: Scope, request: Request) -> None:
+    for each in scope.meters:
+        if each.requests is not None:
+            each.requests.append(request)
+    for name in request.extra_body or ():
+        if name in ("temperature", "top_p", "seed") and getattr(request, name) is not None:
+            scope.run.warn_once(f"extra_body sets {name}, which overrides the one that was chosen.")
+
+
+@cache
+def _digest(origin: str) -> str:
+    return digest_of(origin)[:8]
+
+
+def _server_of(model: Model) -> str | None:
+    """A digest, because an address can hold a secret."""
+    return model._origin and _digest(model._origin)
+
+
 def _conditions(run: Run, model: Model) -> list[Mapping[str, Any]]:
-    """What else a reply depends on. With the usual settings that is nothing.
+    """What else a reply depends on. With the usual settings that is nothing, or its server.
 
     An old run's replies may be from any settings. If it `trusts_old_replies`, they are taken to be
     from those of today, and otherwise from the usual ones.
@@ -86,7 +113,10 @@ def _conditions(run: Run, model: Model) -> list[Mapping[str, Any]]:
             "replies are reused, so start afresh if either has changed since."
         )
         return []
-    return [model._conditions] if unusual else []
+    conditions = dict(model._conditions)
+    if model._origin and not trusting and not run.predates_conditions:
+        conditions["server"] = _server_of(model)
+    return [conditions] if conditions else []
 
 
 class _Call:

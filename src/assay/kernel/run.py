@@ -39,7 +39,7 @@ class RunOptions:
 
     `resolve_model` turns a name into a model, and None into the default one.
     `choose_judge` names the judge for a model that the user chose, or with None for the default.
-    `trusts_old_replies`: reuse those that were recorded without the settings of their model.
+    `trusts_old_replies`: reuse those from another address, or from settings that are unknown.
     """
 
     resolve_model: Callable[[str | Model | None], Model]

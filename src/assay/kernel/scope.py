@@ -13,7 +13,7 @@ from typing import Any
 
 from assay.core.errors import UsageError
 from assay.core.generation import Generation
-from assay.core.model import Message
+from assay.core.model import Message, Request
 from assay.core.usage import Usage
 from assay.kernel.run import Run
 from assay.store.steps import Step
@@ -25,11 +25,12 @@ _UNSET = Generation()
 class Meter:
     """The usage of the steps under one scope, replayed ones included.
 
-    If `steps` is a list, it gathers them too.
+    If `steps` or `requests` is a list, it gathers those too.
     """
 
     usage: Usage = field(default_factory=Usage)
     steps: list[Step] | None = None
+    requests: list[Request] | None = None
 
 
 @dataclass(slots=True, eq=False)

@@ -8,12 +8,13 @@ from typing import Self
 from assay.core.errors import RequestError
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.context import log
+from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.attempts import outcome_of
 from assay.parts.poll import with_ending
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.calibration import look_up
 from assay.policy.document import Document, Stage
+from assay.policy.opening import run_noting_opening
 from assay.policy.samples import Groups, log_for, sample
 
 POLICY = "policy"
@@ -149,6 +150,7 @@ class _Asking:
         self._task, self._attempts, self._groups = task, attempts, Groups(task)
         self._models = dict(zip(document.models, task.models, strict=True))
         self._temperature = document.setup.temperature
+        self._openings = document.setup.openings if document.promise else {}
         self._drawn: dict[Draw, Attempt | None] = {}
         self.leader: Attempt | None = None
 
@@ -177,7 +179,7 @@ class _Asking:
         attempts, models = self._attempts, tuple(self._models[name] for name in stage.models)
         try:
             task = replace(with_ending(self._task), models=models)
-            outcome = await outcome_of(task, await strategy(task))
+            outcome, opening = await run_noting_opening(strategy, task)
         except RequestError as error:
             attempts.failure = error
             return None
@@ -186,6 +188,12 @@ class _Asking:
         attempts.history += outcome.history
         attempts.answers.append(answer)
         attempts.stop_reason = outcome.stop_reason if outcome.stop_reason in CUT_SHORT else None
+        if opening not in self._openings.get(str(stage.strategy), [opening]):
+            attempts.stop_reason = "changed"
+            current_scope("A policy").run.warn_once(
+                f"The policy abstains, because {stage.strategy} does not ask in the words that it "
+                "was tuned with. If its prompt has changed, undo that or tune again."
+            )
         return None if (agreement := agreement_of(outcome)) is None else (answer, agreement)
 
     async def _draw(self, branch: AttemptLog, draw: Draw) -> None:

@@ -81,7 +81,8 @@ class Setup(_Table):
     `prompts` has all that it uses, in full. Release 0.1.0 wrote only those of a vote, and for a
     named strategy one digest, `all_prompts`. `options` has the pinned values that have no field
     here, and `digests` what cannot be written down, as `check` and `check_prompt` do for the check.
-    `files` has the digests of those that a user's function read. What is None did not matter.
+    `files` has the digests of those that a user's function read, and `openings` those of its first
+    request. What is None did not matter.
     """
 
     tuned_with: tuple[str, ...]
@@ -105,6 +106,7 @@ class Setup(_Table):
     options: dict[str, str | bool | int | float | dict[Literal["json"], str]] = {}
     digests: dict[str, str] = {}
     files: dict[str, str] = {}
+    openings: dict[str, tuple[str, ...]] = {}
 
     @classmethod
     def with_pins(cls, pins: Mapping[str, Any], **values: Any) -> Self:

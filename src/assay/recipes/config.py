@@ -4,7 +4,7 @@ import inspect
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args, get_type_hints
 
 from pydantic import (
     BaseModel,
@@ -147,11 +147,14 @@ def _option_names() -> list[str]:
 
 
 def _checked(options: dict[str, Any], file: Path) -> dict[str, Any]:
-    if options:
-        from assay.solving.options import SolveOptions
+    """A whole number becomes a float where its flag's would, so that both make the same request."""
+    if not options:
+        return {}
+    from assay.solving.options import SolveOptions
 
-        try:
-            SolveOptions.of(**options)
-        except UsageError as error:
-            raise UsageError(f"{file}: {error}") from None
-    return options
+    try:
+        SolveOptions.of(**options)
+    except UsageError as error:
+        raise UsageError(f"{file}: {error}") from None
+    kinds = get_type_hints(SolveOptions)
+    return {k: float(v) if float in get_args(kinds[k]) else v for k, v in options.items()}

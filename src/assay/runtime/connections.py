@@ -91,6 +91,13 @@ def custom_url(provider: str, settings: Settings) -> str | None:
     return url
 
 
+def addresses(settings: Settings) -> list[str | None]:
+    """All that can send a model's requests elsewhere."""
+    names = [name for each in PROVIDERS.built_in.values() for name in each.urls]
+    names += ["OLLAMA_HOST", "GOOGLE_VERTEX_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI"]
+    return [*map(variable, names), *(each.url for each in settings.endpoints.values())]
+
+
 def url_variable(provider: str) -> str:
     spec = PROVIDERS.built_in.get(provider)
     return spec.urls[0] if spec else f"[endpoints.{provider}]"

@@ -1,15 +1,13 @@
 """What a policy pins of the options that it was tuned with, and what would void its promise."""
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
-from assay.core.files_read import digest_of_file
 from assay.core.functions import FUNCTION
 from assay.core.log import logger
 from assay.core.model import Model
@@ -26,12 +24,15 @@ from assay.providers.endpoint import host_of
 from assay.runtime.connections import custom_url
 from assay.runtime.settings import ModelSettings, Settings
 from assay.solving.options import SolveOptions, described
+from assay.solving.own_code import changed_files, code_of
 from assay.strategies.registry import AUTO, find_strategy, prompts_of
 from assay.verifiers import function
 
 _PASSED = "the function "  # starts the stage of a strategy that no text names
 _BODIES = "an endpoint's extra_body"
-_CODE = ("scorer", "tools")  # another Python, or a copy of a file, changes their digests too
+_CODE = ("scorer", "tools")
+_PATHS = "path of a server's address"
+_DOUBTFUL = (*_CODE, _PATHS)  # another Python, or a server that has moved, changes these too
 
 
 def stage_name(strategy: ChosenStrategy, label: str) -> str:
@@ -51,9 +52,11 @@ def digests_of(
     used |= {"openai"} if "openai-responses" in used else set()
     found = {
         **{name: getattr(options, name) for name in (*_CODE, "experts")},
-        **{name: [it, _source(it)] for name, it in parts.items() if not (it.built_in and it.text)},
+        **{name: code_of(it) for name, it in parts.items() if not (it.built_in and it.text)},
         _BODIES: {name: it for name, it in settings.extra_bodies.items() if parts or name in used},
     }
+    urls = filter(None, (custom_url(each, settings) for each in sorted(used)))
+    found[_PATHS] = [urlsplit(each).path.rstrip("/") for each in urls]
     return {name: digest_of(described(value))[:16] for name, value in found.items() if value}
 
 
@@ -93,7 +96,7 @@ def under_policy(
     )
     if document.promise:
         digests = digests_of(options, parts, settings)
-        for why in (*_changes(setup, options, parts, settings), *_edits(setup, digests)):
+        for why in (*_changes(setup, options, parts, settings), *_edits(setup, digests, parts)):
             raise UsageError(void(policy._name, why))
         for doubt in _doubts(document, options, digests, settings):
             logger.warning("%s", doubt)
@@ -128,14 +131,6 @@ def _part(
             "strategy=, or tune with its FILE.py:FUNCTION."
         )
     return chosen
-
-
-def _source(strategy: ChosenStrategy) -> str | None:
-    """Of the file that a text names. A function's fingerprint leaves out lists and dicts."""
-    with suppress(TypeError, OSError):
-        if strategy.text and (file := inspect.getsourcefile(inspect.unwrap(strategy.spec.run))):
-            return Path(file).read_text(errors="replace")
-    return None
 
 
 def _changes(
@@ -179,13 +174,17 @@ def _changes(
         yield f"its memory was searched with the embedder {setup.memory.embedder or 'none'}"
 
 
-def _edits(setup: Setup, digests: Mapping[str, str]) -> Iterator[str]:
+def _edits(
+    setup: Setup, digests: Mapping[str, str], parts: Mapping[str, ChosenStrategy]
+) -> Iterator[str]:
     for name, now in {_BODIES: None, **digests}.items():
-        if name not in _CODE and setup.digests.get(name, None if name == _BODIES else now) != now:
+        if (
+            name not in _DOUBTFUL
+            and setup.digests.get(name, None if name == _BODIES else now) != now
+        ):
             yield f"{'an expert' if name == 'experts' else name} has changed"
-    for path, digest in setup.files.items():
-        if digest_of_file(Path(path)) != digest:
-            yield f"its function reads {path}, which has changed or is not here"
+    for path in changed_files(setup.files, parts):
+        yield f"its function reads {path}, which has changed or is not here"
 
 
 def _doubts(
@@ -204,10 +203,10 @@ def _doubts(
             "The check is not the one that the policy was tuned with. "
             "Its promise is void unless they pass the same answers."
         )
-    for name in _CODE:
+    for name in _DOUBTFUL:
         if name in digests and setup.digests.get(name, digests[name]) != digests[name]:
             yield (
-                f"The code of the {name} is not what the policy was tuned with. "
+                f"The policy was tuned before the {name} changed. "
                 "Its promise is void unless the results are the same."
             )
     if (drift := drift_of(settings, document)) and drift.detected:

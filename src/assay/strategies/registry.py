@@ -145,20 +145,36 @@ def named_strategy(text: str) -> ChosenStrategy:
 
 def _with_options(name: str, options: Mapping[str, Any]) -> ChosenStrategy:
     if name not in STRATEGIES:
-        raise UsageError(f"There is no strategy {name!r}. Choose from {', '.join(STRATEGIES)}.")
+        other = (
+            "Name a function in it as FILE.py:FUNCTION, with no options."
+            if str(name).endswith(".py")
+            else f"Choose from {', '.join(STRATEGIES)}, or install the plug-in that adds it."
+        )
+        raise UsageError(f"There is no strategy {name!r}. {other}")
     spec, checked = STRATEGIES[name], {}
     for key, value in options.items():
         if key not in (known := spec._options):
             listed = f"Its options are {', '.join(known)}." if known else "It has none."
             raise UsageError(f"The strategy {name} has no option {key!r}. {listed}")
         try:
-            checked[key] = _adapter(spec, key).validate_python(value)
+            checked[key] = _converted(_adapter(spec, key), value)
         except ValidationError as error:
             raise UsageError(f"{name}:{key}={value} is not valid: {_why(error)}.") from None
     for key, each in spec._options.items():
         if each.default is each.empty and key not in checked:
             raise UsageError(f"The strategy {name} needs an option, as in {name}:{key}=VALUE.")
     return ChosenStrategy(spec, name, checked, built_in=name in STRATEGIES.built_in)
+
+
+def _converted(adapter: TypeAdapter[Any], value: Any) -> Any:
+    """Text for an option that is a list is written a|b."""
+    try:
+        return adapter.validate_python(value)
+    except ValidationError:
+        with suppress(ValidationError):
+            if isinstance(value, str):
+                return adapter.validate_python(value.split("|"))
+        raise
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Draw every model's samples once, and group and grade them. The store keeps what was paid for."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,6 +24,7 @@ from assay.parts.poll import with_ending
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.cascade import agreement_of
 from assay.policy.document import Stage
+from assay.policy.opening import run_noting_opening
 from assay.policy.samples import TEMPERATURE, Groups, log_for, sample
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
@@ -58,6 +60,7 @@ class Contender:
     strategy: ChosenStrategy
     name: str
     models: tuple[Model, ...]
+    openings: Counter[str] = field(default_factory=Counter)
 
     @property
     def stage(self) -> Stage:
@@ -105,18 +108,21 @@ class Collector:
         ways: list[tuple[str, ChosenStrategy, tuple[Model, ...]]] = [
             (each.name, drawing, (each,)) for each in self.models
         ]
-        ways += [(str(it.stage), self._watched(it.strategy), it.models) for it in self.named]
+        ways += [(str(it.stage), self._watched(it), it.models) for it in self.named]
         return {
             name: Method(replace(self.options, strategy=how, models=models), self.settings)
             for name, how, models in ways
         }
 
-    def _watched(self, strategy: ChosenStrategy) -> ChosenStrategy:
-        """The same, noting the files that a user's function reads."""
+    def _watched(self, contender: Contender) -> ChosenStrategy:
+        """Its strategy, noting the files that a user's function reads and how it first asks."""
+        strategy = contender.strategy
 
         async def run(task: Task, **options: Any) -> Any:
             with self.files.watching():
-                return await strategy(task)
+                outcome, opening = await run_noting_opening(strategy, task)
+            contender.openings[opening] += 1
+            return outcome
 
         watched = replace(strategy, spec=replace(strategy.spec, run=run, calls=None))
         return strategy if strategy.self_contained else watched

@@ -11,9 +11,11 @@ from assay.data.question import Question
 from assay.learning.memory import Memory
 from assay.policy.cascade import needs_of
 from assay.policy.document import Document, Setup, Snapshot, digest_of_export
+from assay.policy.opening import usual_openings
 from assay.policy.policy import Policy
 from assay.policy.samples import TEMPERATURE
 from assay.solving.options import described
+from assay.solving.own_code import portable_files
 from assay.solving.pins import (
     digests_of,
     digests_of_check,
@@ -81,9 +83,8 @@ def _setup(
         "prompts": {name: options.prompts.get(name, it.text) for name, it in prompts.items()},
         "servers": {each: server_of(each, settings) for each in sorted(providers - {"local"})},
         "digests": digests_of(options, parts, settings),
-        "files": {}
-        if all(it.self_contained for it in parts.values())
-        else collector.files.digests(),
+        "files": portable_files(collector.files.digests(), parts),
+        "openings": {it.name: usual for it in named if (usual := usual_openings(it.openings))},
     }
     if options.verifier is not None:
         values["check"], values["check_prompt"] = digests_of_check(options.verifier)
