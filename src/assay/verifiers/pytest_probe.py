@@ -4,6 +4,7 @@ Lines are written as things happen, so a hang or an early exit shows where it wa
 nothing from Assay. With `--dry`, `solution` is a stand-in that has every name and can do nothing.
 """
 
+import gc
 import json
 import os
 import sys
@@ -32,6 +33,11 @@ class Probe(MetaPathFinder, Loader):
             text = f"{text[: _MAX_TEXT_CHARS // 2]}\n[...]\n{text[-_MAX_TEXT_CHARS // 2 :]}"
         name = name.partition("::")[2] or name
         os.write(self._report, json.dumps([event, name, text]).encode() + b"\n")
+
+    def pytest_load_initial_conftests(self) -> None:
+        """pytest has loaded, and none of the project's code has. Collections may skip it all."""
+        gc.freeze()
+        gc.enable()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -85,6 +91,7 @@ class Probe(MetaPathFinder, Loader):
 
 
 if __name__ == "__main__":
+    gc.disable()
     mode, tests = sys.argv[1:]
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
     probe = Probe(dry=mode == "--dry")
