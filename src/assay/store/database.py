@@ -1,10 +1,11 @@
 """Open a store and bring it to the current version, safely beside other processes."""
 
 import asyncio
+import functools
 import sqlite3
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -32,17 +33,11 @@ class Database:
         self.name = location if self._sqlite else url.set(query={}).render_as_string()
         self._path = Path(location)
         self._current = False
+        self._spare = _spare_engines(url)
         try:
-            self._engine = sa.create_engine(
-                url,
-                hide_parameters=True,
-                pool_pre_ping=not self._sqlite,
-                connect_args={"timeout": _BUSY_SECONDS} if self._sqlite else {},
-            )
-        except (ImportError, sa.exc.NoSuchModuleError):
-            raise UsageError(missing_extra("A PostgreSQL store", "postgres")) from None
-        if self._sqlite:
-            sa.event.listen(self._engine, "connect", _configure_sqlite)
+            self._engine = self._spare.pop()
+        except IndexError:
+            self._engine = _new_engine(url)
         self.worker = ThreadPoolExecutor(1, "assay-store")
 
     @contextmanager
@@ -65,6 +60,7 @@ class Database:
     def close(self) -> None:
         self.worker.shutdown()
         self._engine.dispose()
+        self._spare.append(self._engine)
 
     @contextmanager
     def _begin(self, write: bool) -> Iterator[sa.Connection]:
@@ -137,6 +133,28 @@ def _parse(location: str) -> sa.URL:
         return sa.make_url(location).set(drivername="postgresql+psycopg")
     except (sa.exc.ArgumentError, ValueError):
         raise UsageError("The store's URL should read postgresql://user@host:port/name.") from None
+
+
+@functools.lru_cache(8)
+def _spare_engines(url: sa.URL) -> deque[sa.Engine]:
+    """A closed store's engine holds no connection, and has its statements compiled already."""
+    return deque(maxlen=2)
+
+
+def _new_engine(url: sa.URL) -> sa.Engine:
+    sqlite = url.get_backend_name() == "sqlite"
+    try:
+        engine = sa.create_engine(
+            url,
+            hide_parameters=True,
+            pool_pre_ping=not sqlite,
+            connect_args={"timeout": _BUSY_SECONDS} if sqlite else {},
+        )
+    except (ImportError, sa.exc.NoSuchModuleError):
+        raise UsageError(missing_extra("A PostgreSQL store", "postgres")) from None
+    if sqlite:
+        sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
