@@ -4,6 +4,9 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install -qq
 
+# Without the cache, each new interpreter in the tests would compile Assay and pytest's plugins.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint install
 
 demo: install
