@@ -1,7 +1,6 @@
 import os
 import secrets
 import signal
-import sys
 
 import launch
 import pytest
@@ -65,5 +64,5 @@ def server(store, monkeypatch):
 @pytest.fixture
 def cli(request):
     """Forked, to save time, but for the embedded model, whose thread could upset a real exit."""
-    whole = request.node.get_closest_marker("embedded") or sys.platform != "linux"
+    whole = request.node.get_closest_marker("embedded") or not launch.CAN_FORK
     return launch.spawned if whole else launch.forked

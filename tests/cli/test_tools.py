@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import launch
 import pytest
 from loopback import Server, completion, function_call, wait_until
 
@@ -70,8 +71,8 @@ def test_the_file_names_tools_servers_and_endpoints(cli):
 def test_a_killed_command_is_not_run_again_without_a_decision(cli, server):
     waits = "echo x >> count; while [ ! -e over ]; do sleep 0.05; done"
     server.script(calling("run_command", command=waits), "done")
-    command = [sys.executable, "-m", "assay", "solve", "q", "--tool", "run_command"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    command = ["-m", "assay", "solve", "q", "--tool", "run_command"]
+    with launch.python(*command, stderr=subprocess.PIPE) as process:
         run = process.stderr.readline().split()[-1]
         wait_until(lambda: Path("count").exists() and Path("count").read_text())
         process.kill()

@@ -6,13 +6,14 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
+from launch import ended, python
 from loopback import completion, error, function_call, prompt_of, wait_until
 from temporalio.client import Client
 
@@ -29,17 +30,18 @@ class Fleet:
             port = free.getsockname()[1]
         self.address = f"127.0.0.1:{port}"
         flags = "--headless", "--ip", "127.0.0.1", "--port", str(port), "--log-level", "never"
-        server = self._start("temporal", "server", "start-dev", *flags, stdout=subprocess.PIPE)
+        command = "temporal", "server", "start-dev", *flags
+        server = self._keep(subprocess.Popen(command, stdout=PIPE, text=True))
         assert any(str(port) in line for line in server.stdout)
 
-    def _start(self, *command, **keywords):
-        process = self._stack.enter_context(subprocess.Popen(command, text=True, **keywords))
+    def _keep(self, process):
+        self._stack.enter_context(process)
         self._stack.callback(process.kill)
         return process
 
     def command(self, *arguments, **keywords):
-        command = sys.executable, "-m", "assay", *arguments, "--temporal", self.address
-        return self._start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **keywords)
+        command = "-m", "assay", *arguments, "--temporal", self.address
+        return self._keep(python(*command, stdout=PIPE, stderr=PIPE, **keywords))
 
     def workers(self, count=1, **keywords):
         started = [self.command("worker", **keywords) for _ in range(count)]
@@ -49,11 +51,6 @@ class Fleet:
 
     def run(self, *arguments, **keywords):
         return ended(self.command(*arguments, **keywords))
-
-
-def ended(process):
-    out, err = process.communicate(timeout=120)
-    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
 @pytest.fixture
@@ -132,9 +129,9 @@ def test_a_comparison_is_the_same_on_workers(fleet, server, cli):
         "    return await assay.agent(task.question + '!')\n"
     )
     Path("elsewhere").mkdir()
-    fleet.workers(cwd="elsewhere")
+    fleet.workers(cwd="elsewhere", fork=False)
     arms = "--strategy", "vote", "--strategy", "mine.py:twice@openai:other", "--seed", "1"
-    remote = fleet.run("compare", "q.jsonl", *arms, "--json", "--budget-calls", "500")
+    remote = fleet.run("compare", "q.jsonl", *arms, "--json", "--budget-calls", "500", fork=False)
     asked = Counter(json.dumps(each["messages"]) + each["model"] for each in server.requests)
     server.requests.clear()
     local = cli("compare", "q.jsonl", *arms, "--json", "--fresh")
@@ -186,7 +183,7 @@ def test_a_job_stops_on_a_bad_key_on_ctrl_c_and_on_a_worker_with_another_store(
 ):
     monkeypatch.setenv("ASSAY_CONCURRENCY", "2")
     questions(40)
-    (worker,) = fleet.workers()
+    (worker,) = fleet.workers(fork=False)  # its exit is checked
     server.script(error(401, "bad key"))
     refused = fleet.run(*BATCH)
     assert (refused.returncode, len(server.requests) < 30) == (3, True)

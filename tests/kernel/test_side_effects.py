@@ -1,11 +1,10 @@
 """A resume never silently repeats a side effect."""
 
-import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
+from subprocess import PIPE
 
+import launch
 import pytest
 
 import assay
@@ -44,9 +43,9 @@ print(run.run_sync())
 """
 
 
-def execute(effect, in_doubt="stop"):
-    command = [sys.executable, "-c", PROGRAM, effect, in_doubt]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ, timeout=120)
+def execute(effect, in_doubt="stop", fork=True):
+    process = launch.python("-c", PROGRAM, effect, in_doubt, fork=fork, stdout=PIPE, stderr=PIPE)
+    return launch.ended(process)
 
 
 def paid():
@@ -54,7 +53,7 @@ def paid():
 
 
 def test_after_a_kill_an_unmarked_call_waits_for_a_decision():
-    assert execute("unmarked").returncode == -signal.SIGKILL
+    assert execute("unmarked", fork=False).returncode == -signal.SIGKILL
     assert 'ToolInDoubt: pay({"who": "bob"}) was interrupted' in execute("unmarked").stderr
     assert paid() == ["ann", "bob"]
     assert "sent|Error: This call was interrupted" in execute("unmarked", "skip").stdout

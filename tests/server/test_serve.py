@@ -15,7 +15,7 @@ from assay.testing import ScriptedModel
 
 
 def test_the_official_client_gets_answers_plain_streamed_and_typed(serve, server):
-    served = serve()
+    served = serve(fork=False)
     assert {"auto", "vote"} <= {each.id for each in served.client.models.list()}
     assert served.client.models.retrieve("vote").id == "vote"
     voted = served.chat(

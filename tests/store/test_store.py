@@ -1,7 +1,7 @@
 import asyncio
 import subprocess
-import sys
 
+import launch
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -50,7 +50,7 @@ Workflow(lambda: pipeline(map(str, range(50)), agent), model=ScriptedModel("ok")
 
 def test_processes_share_a_store_from_its_first_opening(location):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    processes = [subprocess.Popen([sys.executable, "-c", WRITER], **pipes) for _ in range(6)]
+    processes = [launch.python("-c", WRITER, **pipes) for _ in range(6)]
     for process in processes:
         process.stdout.readline()
         process.stdout.close()
