@@ -1,11 +1,15 @@
+import gc
 import os
 import secrets
+import shutil
 import signal
 
 import launch
 import pytest
 import sqlalchemy as sa
 from loopback import Server
+
+from assay.store.database import open_database
 
 SETTINGS = (
     "ASSAY_",
@@ -15,15 +19,31 @@ SETTINGS = (
     "JUDGE_MODEL_CONFIG",
 )
 PROVIDERS = ("OPENAI_", "OPENROUTER_", "OLLAMA_", "ANTHROPIC_", "GOOGLE_", "GEMINI_")
+# Tests directly in these folders start with no store. Others get a copy of an empty one, since
+# making it would be half of a short test's time.
+WITHOUT_A_STORE = ("tests", "store", "released")
 
 
 def pytest_configure():
-    """A shell starts a background job with Ctrl-C ignored, and children would inherit that."""
+    # A shell starts a background job with Ctrl-C ignored, and children would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # With every provider's library loaded, a full collection takes about a second.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("empty") / "store.db"
+    with open_database(str(path)) as database, database.transaction():
+        return path
 
 
 @pytest.fixture(autouse=True)
-def store(tmp_path, monkeypatch, request):
+def store(tmp_path, monkeypatch, request, empty_store):
     """Every test has its own folder and store, and none of the developer's settings."""
     hidden = SETTINGS if request.node.get_closest_marker("e2e") else SETTINGS + PROVIDERS
     for name in [name for name in os.environ if name.startswith(hidden)]:
@@ -31,6 +51,8 @@ def store(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ASSAY_EMBEDDER", "none")
     monkeypatch.setenv("ASSAY_STORE", str(tmp_path / "store.db"))
+    if request.path.parent.name not in WITHOUT_A_STORE:
+        shutil.copy(empty_store, tmp_path)
     return tmp_path / "store.db"
 
 

@@ -176,7 +176,8 @@ def test_piped_text_that_is_not_sent_is_warned_of(server, cli, question, piped, 
 
 
 @pytest.mark.parametrize("flags", [(), ("--tool", "read")])
-def test_a_whole_interpreter_says_nothing_after_the_summary(server, flags):
+def test_a_whole_interpreter_says_nothing_after_the_summary(server, store, flags):
+    store.unlink()  # as on a first use
     done = launch.spawned("solve", "q", *flags)
     assert (done.returncode, done.stdout) == (0, "ok\n")
     assert done.stderr.splitlines()[-1].startswith("answered: 1 call")
