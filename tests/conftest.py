@@ -84,6 +84,17 @@ def server(store, monkeypatch):
 
 
 @pytest.fixture
+def torch():
+    """A fixture, since every process that collects the tests would pay for a module's import."""
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def transformers(torch):
+    return pytest.importorskip("transformers")
+
+
+@pytest.fixture
 def cli(request):
     """Forked, to save time, but for the embedded model, whose thread could upset a real exit."""
     whole = request.node.get_closest_marker("embedded") or not launch.CAN_FORK

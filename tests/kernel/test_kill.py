@@ -9,6 +9,7 @@ import threading
 from collections import Counter
 from contextlib import closing
 
+import launch
 import pytest
 from loopback import prompt_of, wait_until
 
@@ -46,8 +47,9 @@ def test_a_resume_repeats_only_what_was_in_flight(server, store, stop):
         assert database.execute("pragma integrity_check").fetchone() == ("ok",)
 
     allowed[0] = 1000
-    resumed = subprocess.check_output([sys.executable, "-c", SCRIPT, run_id])
-    result, calls, lost = json.loads(resumed.splitlines()[-1])
+    resumed = launch.ended(launch.python("-c", SCRIPT, run_id, stdout=subprocess.PIPE))
+    assert resumed.returncode == 0
+    result, calls, lost = json.loads(resumed.stdout.splitlines()[-1])
 
     assert (calls, lost, len(server.requests)) == (40, 4, 44)
     assert sorted(Counter(answered).values()) == [1] * 20 + [20]

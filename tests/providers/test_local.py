@@ -10,10 +10,7 @@ from pydantic import BaseModel, Field
 import assay
 from assay import Workflow, agent, parallel
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
-int8 = pytest.importorskip("assay.providers.local.int8")
-pytestmark = pytest.mark.embedded
+pytestmark = [pytest.mark.embedded, pytest.mark.usefixtures("torch")]
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL = f"local:{SOURCE}"
 
@@ -56,7 +53,7 @@ async def test_a_seed_repeats_a_sample_and_samples_differ():
     assert await sample(1) == await sample(1) != await sample(2)
 
 
-async def test_a_seeded_request_is_computed_the_same_whatever_came_before():
+async def test_a_seeded_request_is_computed_the_same_whatever_came_before(torch):
     """Bit for bit, since the least difference in rounding can change a later token."""
 
     async def logits():
@@ -96,22 +93,23 @@ async def test_a_missing_folder_is_named():
 SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
 HEADS = {"num_attention_heads": 4, "num_key_value_heads": 2}
 ARCHITECTURES = {
-    "full attention": (transformers.LlamaConfig, {}, True),
-    "sliding window": (transformers.MistralConfig, {"sliding_window": 8}, True),
-    "recurrent": (transformers.Lfm2Config, {"layer_types": ["conv", "full_attention"]}, False),
+    "full attention": ("LlamaConfig", {}, True),
+    "sliding window": ("MistralConfig", {"sliding_window": 8}, True),
+    "recurrent": ("Lfm2Config", {"layer_types": ["conv", "full_attention"]}, False),
 }
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 async def test_rows_that_join_and_leave_a_batch_write_what_generate_writes(
-    architecture, tmp_path, monkeypatch
+    architecture, tmp_path, monkeypatch, torch, transformers
 ):
     """A tiny random model, so that any slip in masks or positions changes its output."""
     # A plain processor gets float32, where rounding does not depend on the batch enough to show.
     monkeypatch.setenv("ASSAY_LOCAL_INT8", "false")
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
-    config, options, shares = ARCHITECTURES[architecture]
+    name, options, shares = ARCHITECTURES[architecture]
+    config = getattr(transformers, name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(SOURCE)
     torch.manual_seed(0)
     settings = config(vocab_size=len(tokenizer), initializer_range=0.5, **SMALL, **HEADS, **options)
@@ -153,8 +151,11 @@ async def test_rows_that_join_and_leave_a_batch_write_what_generate_writes(
     assert (sum(read) < run.usage.input_tokens + run.usage.output_tokens - 120) == shares
 
 
-@pytest.mark.skipif(not int8.is_available(), reason="this processor has no 8-bit kernels")
-def test_8_bit_layers_stay_close_despite_a_huge_activation_and_ignore_their_batch():
+def test_8_bit_layers_stay_close_despite_a_huge_activation_and_ignore_their_batch(torch):
+    from assay.providers.local import int8
+
+    if not int8.is_available():
+        pytest.skip("this processor has no 8-bit kernels")
     torch.manual_seed(0)
     exact, inputs = torch.nn.Linear(384, 64), torch.randn(1, 5, 384)
     exact.weight.data[:, 7], inputs[0, :, 7] = 0, 60

@@ -8,8 +8,6 @@ import assay
 from assay import ToolCall, Workflow, agent
 from assay.providers.local.tool_text import read_calls, with_tags
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KNOWS_TOOLS = """{% if tools %}OWN LIST {{ tools | tojson }}{% endif %}
 {% for m in messages %}<|im_start|>{{ m.role }}
@@ -41,6 +39,7 @@ def test_calls_are_read_from_text(reply, text, calls):
 
 async def steered(source, opening):
     """Make the model start its first reply with `opening`. Returns the calls and the prompts."""
+    torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
     tokenizer = transformers.AutoTokenizer.from_pretrained(SOURCE)
     forced, prompts, opened = tokenizer.encode(opening), [], []
 
@@ -77,10 +76,13 @@ async def test_a_template_without_tools_gets_them_as_text_and_calls_keep_to_thei
 
 
 @pytest.mark.embedded
-async def test_a_template_with_tools_is_left_to_describe_them(tmp_path):
+async def test_a_template_with_tools_is_left_to_describe_them(tmp_path, transformers):
+    """Every token is steered, so a tiny random model does as well as a real one."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(SOURCE, chat_template=KNOWS_TOOLS)
     tokenizer.save_pretrained(tmp_path / "own")
-    transformers.AutoModelForCausalLM.from_pretrained(SOURCE).save_pretrained(tmp_path / "own")
+    small = {"hidden_size": 72, "head_dim": 8, "intermediate_size": 64, "num_hidden_layers": 1}
+    config = transformers.AutoConfig.from_pretrained(SOURCE, **small)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path / "own")
     call = '<tool_call>{"name": "open_door", "arguments": {"colour": "teal"}}</tool_call><|im_end|>'
     opened, (first, second) = await steered(tmp_path / "own", call)
     assert opened == ["teal"]

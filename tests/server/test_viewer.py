@@ -25,7 +25,7 @@ HTML = (
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
     quiet = "--disable-gpu", "--disable-quic", "--disable-background-networking"
     with sync_playwright() as playwright:
@@ -45,6 +45,8 @@ def view(browser, serve):
         return page
 
     yield start
+    for each in browser.contexts:
+        each.close()
     assert faults == []
 
 
