@@ -21,19 +21,32 @@ from assay import (
 from assay.testing import ScriptedModel
 
 QUICK = {"kind": "math", "max_error": 0.2, "samples": 3, "seed": 1}
+TUNED = []
 
 
 def pair():
     return knowing("cheap", lambda n: n % 2), knowing("dear", lambda n: n % 10, price=30)
 
 
+async def tuned(model):
+    return (await tune(questions(50), models=model, **QUICK | {"max_error": 0.1})).policy
+
+
 @pytest.fixture
 async def saved():
     """A policy's file, and its model, which knows three questions in four."""
     model = knowing("m", lambda n: n % 4)
-    found = await tune(questions(50), models=model, **QUICK | {"max_error": 0.1})
-    found.policy.save("p.toml")
+    (await tuned(model)).save("p.toml")
     return model
+
+
+@pytest.fixture
+async def copied():
+    """The same, tuned only once, for tests that do not need the run that tuned it."""
+    if not TUNED:
+        TUNED.append(await tuned(knowing("m", lambda n: n % 4)))
+    TUNED[0].save("p.toml")
+    return knowing("m", lambda n: n % 4)
 
 
 async def test_easy_questions_go_to_the_cheap_model_and_hopeless_ones_are_declined():
@@ -192,11 +205,10 @@ async def test_the_report_has_both_plots_and_keeps_text_as_text():
         ({"models": knowing("other")}, "Other models"),
     ],
 )
-async def test_a_change_voids_the_promise_before_a_call(saved, change, why):
-    before = len(saved.requests)
+async def test_a_change_voids_the_promise_before_a_call(copied, change, why):
     with pytest.raises(UsageError, match=why) as raised:
-        await solve("Item 1?", policy="p.toml", **{"models": saved} | change)
-    assert ("void" in str(raised.value), len(saved.requests)) == (True, before)
+        await solve("Item 1?", policy="p.toml", **{"models": copied} | change)
+    assert ("void" in str(raised.value), copied.requests) == (True, [])
 
 
 async def test_an_edit_voids_the_promise_but_layout_does_not(saved, monkeypatch):
