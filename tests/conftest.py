@@ -21,7 +21,7 @@ SETTINGS = (
 PROVIDERS = ("OPENAI_", "OPENROUTER_", "OLLAMA_", "ANTHROPIC_", "GOOGLE_", "GEMINI_")
 # Tests directly in these folders start with no store. Others get a copy of an empty one, since
 # making it would be half of a short test's time.
-WITHOUT_A_STORE = ("tests", "store", "released")
+WITHOUT_A_STORE = ("tests", "store", "released", "verifiers")
 
 
 def pytest_configure():
