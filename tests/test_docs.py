@@ -80,7 +80,7 @@ def test_commands_in_examples_have_real_options(example):
         chosen, words = command, shlex.split(line, comments=True)
         while hasattr(chosen, "commands"):
             chosen = chosen.commands[words.pop(0)]
-        chosen.make_context(chosen.name, words)
+        chosen.make_context(chosen.name, words, **command.context_settings)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -202,3 +202,18 @@ def test_a_job_stops_on_a_bad_key_on_ctrl_c_and_on_a_worker_with_another_store(
         fleet.workers()
     lost = fleet.run(*BATCH)
     assert (lost.returncode, "cannot find its question" in lost.stderr) == (2, True)
+
+
+def test_a_function_runs_again_on_a_worker_with_the_commands_settings(fleet, server):
+    questions(2)
+    Path("mine.py").write_text(
+        "from assay import agent\n"
+        "async def mine(task): return await agent(f'Say {open(\"word\").read()}')"
+    )
+    fleet.workers()
+    flags = "--strategy", "mine.py:mine", "--temperature", "0.3", "--extra-body", '{"top_k": 2}'
+    for word in ("one", "one", "two"):
+        Path("word").write_text(word)
+        assert fleet.run(*BATCH, *flags).returncode == 0
+        assert [each["short_answer"] for each in answers()] == [word] * 2
+    assert [(each["temperature"], each["top_k"]) for each in server.requests] == [(0.3, 2)] * 4
