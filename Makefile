@@ -13,9 +13,11 @@ demo: install
 	$(BIN)/assay solve --tests examples/test_unique.py --seed 1 -v \
 		"Write a Python function unique(items) that returns a list of the items without duplicates."
 
-# The tests fill every core, where torch's and NumPy's own threads would only spin.
+# The tests fill every core, where torch's and NumPy's own threads would only spin. One process more
+# than there are cores uses the time that a test spends waiting.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --dist worksteal \
+		-n $$($(BIN)/python -c 'import os; print(min(os.cpu_count() + 1, 4))')
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
