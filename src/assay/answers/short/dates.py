@@ -1,0 +1,71 @@
+"""Read a date or a time of day. What the text leaves out stays unknown."""
+
+import re
+from datetime import datetime
+
+from dateutil import parser
+
+from assay.answers.short.question import Asked
+from assay.answers.short.values import Moment
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?", r"[12]\d{3}"
+_DATE = (
+    rf"(?:(?:the )?{_DAY}(?: of |\.? |-){_MONTH}|{_MONTH} (?:the )?{_DAY})(?:,?[ -]{_YEAR})?"
+    rf"|{_MONTH},? (?:of )?{_YEAR}|{_YEAR}(?:-\d\d?-|/\d\d?/|年\d\d?月)\d\d?日?"
+    rf"|(?P<ambiguous>\d\d?(?:/\d\d?/|-\d\d?-|\.\d\d?\.){_YEAR})"
+)
+_TIME = r"\d\d?(?::[0-5]\d){0,2} ?[ap]\.?m\b\.?|\d\d?(?::[0-5]\d){1,2}|noon|midnight|\d\d? o'clock"
+_WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day,? "
+_MOMENT = re.compile(
+    rf"(?i)(?:(?:on|in|at) )?(?:(?:{_WEEKDAY})?(?P<date>{_DATE})(?:(?:,? at |,? |T)(?=\d)|\Z))?"
+    rf"(?P<time>{_TIME})?"
+)
+# Two leap years and two long months, so that any day is valid in both.
+_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
+_NOON = 12 * 3600
+
+
+def moment_of(text: str, asked: Asked) -> Moment | None:
+    found = _MOMENT.fullmatch(text)
+    if not found or not (found["date"] or found["time"]):
+        return None
+    orders = [False]
+    if found["ambiguous"]:
+        stated = [
+            day_first for day_first, form in enumerate(("mm.dd", "dd.mm")) if asked.says(form)
+        ]
+        orders = [bool(each) for each in stated] or [False, True]
+    try:
+        days = [_day(found["date"], day_first) for day_first in orders]
+        seconds = _seconds(found["time"])
+    except (ValueError, OverflowError):
+        return None
+    return Moment(tuple(dict.fromkeys((*day, second) for day in days for second in seconds)))
+
+
+def _day(text: str | None, day_first: bool) -> tuple[int | None, ...]:
+    if not text:
+        return None, None, None
+    text = re.sub("(?i)the |日", "", re.sub("[年月]", "-", text))
+    one, other = (parser.parse(text, default=each, dayfirst=day_first) for each in _DEFAULTS)
+    if not re.search(r"\d{4}", text) and one.year == other.year:
+        raise ValueError("a day that no month has was taken for a year")
+    pairs = zip(one.timetuple()[:3], other.timetuple()[:3], strict=True)
+    return tuple(first if first == second else None for first, second in pairs)
+
+
+def _seconds(text: str | None) -> list[int | None]:
+    """The second of the day, or both that "3:45" can be."""
+    if not text:
+        return [None]
+    text = (
+        text.lower().replace(" o'clock", ":00").replace("noon", "12pm").replace("midnight", "12am")
+    )
+    time = parser.parse(text, default=_DEFAULTS[0])
+    second = time.hour * 3600 + time.minute * 60 + time.second
+    is_exact = "m" in text or text.startswith("0") or time.hour > 12
+    return [second] if is_exact else [second % _NOON, second % _NOON + _NOON]

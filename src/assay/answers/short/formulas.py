@@ -1,0 +1,95 @@
+"""Bring a formula to one LaTeX spelling, and split it where no bracket is open."""
+
+import re
+
+from assay.answers.short.values import Formula
+
+MAX_FORMULA_CHARS = 400
+
+_FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|sqrt|pi"
+_SYMBOLS = {
+    **{"π": r"\pi ", "θ": r"\theta ", "∞": r"\infty ", "√": r"\sqrt ", "±": r"\pm ", "÷": "/"},
+    **{"≤": r"\le ", "<=": r"\le ", "≥": r"\ge ", ">=": r"\ge ", "≠": r"\ne ", "∈": r"\in "},
+    **{"\N{UNION}": r"\cup ", "≈": r"\approx ", "**": "^", "×": "*", "·": "*", "⋅": "*"},
+    **{"⟨": r"\langle ", "⟩": r"\rangle ", "\N{DOUBLE-STRUCK CAPITAL R}": r"\mathbb{R}"},
+}
+_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹ⁿ", "-0123456789n")
+_GROUP = r"\(((?:[^()]|\([^()]*\))*)\)"
+_SPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (rf"(?<![\\A-Za-z])({_FUNCTIONS})(?![a-z]{{2}}|[aeg-mo-s])", r"\\\1 "),
+        (r"\\(sin|cos|tan|cot|sec|csc|ln)(?=[x-z]\b)", r"\\\1 "),
+        (r"\b(?i:infinity|inf)\b(?<!\\inf)", r"\\infty "),
+        (r"\\(le|ge|ne)q(?:slant)?(?![a-z])", r"\\\1 "),
+        (r"\\lt\b", "<"),
+        (r"\\gt\b", ">"),
+        (r"\\(?:cdot|times)(?![a-z])|(?<=\d) x (?=\d)", "*"),
+        (r"\\div\b", "/"),
+        (r"\+ ?(?=\\infty)", ""),
+        *[(rf"(\\sqrt|\^) *{_GROUP}", r"\1{\2}")] * 2,
+        (r"(\\sqrt|\^|_) *(-?\d+(?:\.\d+)?|[A-Za-z]|\\pi)", r"\1{\2}"),
+        (r"\\frac *(\d|\{[^{}]*\}) *(\d)", r"\\frac\1{\2}"),
+        (r"\\frac *(\d)", r"\\frac{\1}"),
+        (r"\\(begin|end)\{bmatrix\}", r"\\\1{pmatrix}"),
+        (r"(\\[A-Za-z]+ (?=[A-Za-z])|\d (?=\d))| ", r"\1"),
+    )
+]
+_COMMAND = re.compile(r"\\(?:begin|end)\{\w+\}|\\[A-Za-z]+")
+_WORD = re.compile(
+    r"[A-Za-z]{4}|(?=[A-Za-z]{0,2}[aeiouAEIOU])(?!abc)[A-Za-z]{3}|[^\x00-\x7f°]|[\"#$@?]"
+    r"|\b(?:or|is|of|to|in|at|by|on|no|so|if|it|as|we|he)\b"
+)
+_IS_MATHS = re.compile(r"[\\^=<>]|\d ?[a-z(!]|[\w)] ?[-+*/] ?[\w(]|\|.+\||\A-[a-z(]|\w\(.+\)")
+_IS_A_NAME = re.compile(r"[A-Z]+-?\d+[A-Za-z]*|[A-Z]+[-/][A-Z]{2,}|\d+0s|\d+[A-Z]+")
+
+
+def spelled(text: str) -> str:
+    """The text with LaTeX for its mathematical symbols."""
+    for symbol, latex in _SYMBOLS.items():
+        text = text.replace(symbol, latex)
+    return re.sub("[⁻⁰¹²³⁴-⁹ⁿ]+", lambda run: f"^{{{run[0].translate(_SUPERSCRIPTS)}}}", text)
+
+
+def formula_of(text: str, maths: bool) -> Formula | None:
+    """None if it holds a word. Only in `maths` is a letter or two enough."""
+    latex = spelled(text)
+    if not text or len(text) > MAX_FORMULA_CHARS or (not maths and _IS_A_NAME.fullmatch(text)):
+        return None
+    for pattern, replacement in _SPELLINGS[:-1]:
+        latex = pattern.sub(replacement, latex)
+    if _WORD.search(_COMMAND.sub(" ", latex)) or re.search(r"\. |\w \([^()]*\d[^()]*\)\Z", text):
+        return None
+    if not _IS_MATHS.search(latex) and not (maths and re.fullmatch(r"[a-z]|\d+[A-Z]", latex)):
+        return None
+    spaces, kept = _SPELLINGS[-1]
+    return Formula(spaces.sub(kept, " ".join(latex.split())))
+
+
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    """As `re.split` with one group, so the separators are at the odd places."""
+    parts, start, depth = [], 0, 0
+    for each in re.finditer(
+        rf"(?P<opens>[(\[{{]|\\begin)|(?P<closes>[)\]}}]|\\end)|{separator}", text
+    ):
+        depth += bool(each["opens"]) - bool(each["closes"])
+        if depth < 0:
+            return [text]
+        if depth == 0 and not each["opens"] and not each["closes"]:
+            parts += [text[start : each.start()].strip(), each[0].strip()]
+            start = each.end()
+    return [*parts, text[start:].strip()]
+
+
+def inside_brackets(text: str) -> tuple[str, str] | None:
+    """The pair of brackets around all of the text, and what is between them."""
+    text = text.replace(r"\langle", "⟨").replace(r"\rangle", "⟩")
+    found = re.fullmatch(r"\\?([(\[{⟨<])(.+?)\\?([)\]}⟩>])", text)
+    if not found:
+        return None
+    depth = 0
+    for character in found[2]:
+        depth += (character in "([{") - (character in ")]}")
+        if depth < 0:
+            return None
+    return None if depth else ((found[1] + found[3]).replace("⟨⟩", "<>"), found[2].strip())

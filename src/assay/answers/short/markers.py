@@ -1,0 +1,191 @@
+r"""Find the part of a reply that a marker such as `Answer:` or `\boxed{}` introduces."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from assay.answers.short.markup import unwrapped
+
+TAIL_CHARS = 12_000
+MAX_MARKERS = 30
+
+_THOUGHT = "think|thinking|thought|reasoning|scratchpad"
+_THOUGHT_TAG = re.compile(rf"(?i)<(/?)(?:{_THOUGHT})>")
+_ANSWER = (
+    r"(?<![^\W_])(?:answers?|ans|antwort|réponse|respuesta|resposta|risposta|antwoord|odpowiedź"
+    r"|ответ|відповідь|cevap|jawaban|jibu|svar|đáp án|الإجابة|الجواب|उत्तर|(?:correct|best) "
+    r"(?:option|choice)|final result)(?: (?:finale?|correct[ae]|corretta))?"
+    r"|答案|答え|回答|正解|정답|คำตอบ|(?<!\w)[答답]"
+)
+_EMPHASIS = r"[*_]{0,3}"
+_IS = (
+    r"(?: to (?:this|the|your) \w+| here)?[*_ ]{1,4}"
+    r"(?:is|are|(?:would|should|must|will) be|ist|lautet|est|es|é|è)\b"
+    r"|[是为為]|应该?[是为]|は|은"
+)
+_MARKER = re.compile(
+    r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]) ?)|<(?P<tag>(?:final[_ -]?)?answer)>"
+    rf"|(?P<label>(?:{_ANSWER})(?:{_IS})?{_EMPHASIS} ?[:：](?:[*_]{{1,3}}(?!\S))?"
+    r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$|^answer ?(?:=|- ))"
+    rf"|(?P<sentence>(?:{_ANSWER})(?:{_IS})(?:[*_]{{1,3}}(?!\S))?|故选|应选|所以选"
+    r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|go with)\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
+# What comes just before a marker that does not give the writer's own answer.
+_DISOWNED = re.compile(
+    r"(?i)(?:\b(?:if|whether|unless|suppose|assum(?:e|ing)|doubt|tempting|mistakenly|(?:might|may"
+    r"|some|many|people|often) (?:think|say|assume|believe|claim)|(?:not|n't) (?:think|believe|say"
+    r"|sure|mean|true))\b[^,.:;\n]{0,30}|\b(?:wrong|incorrect|naive|previous|initial|your|common"
+    r"|student's)[* ]+|['\"])\Z|n't (?:think|believe)[^,.:;\n]{0,30}\Z"
+)
+# "The answer is correct" speaks of an answer, and gives none.
+_REMARK = re.compile(
+    r"(?i)\W*(?:(?:indeed|also|therefore|not) )?(?:(?:correct|right|wrong|incorrect|helpful|clear"
+    r"|consistent|reasonable|based|verified|confirmed|unique|rounded|expressed|given|supported"
+    r"|derived|obtained|found|as follows)\b|正确|对的)"
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)[<\[](?:(?:the|your) [a-z ]+|(?:final )?answer)[>\]]\W*|[\s*_.…:]*(?<!\A\*)|\?+"
+)
+_FENCE = re.compile(r"(?s)```(?:[\w+#-]*[ \t]*\n)?(.*?)(?:```|\Z)")
+_DISPLAY = re.compile(r"(?s)\\\[.*?\\\]|\$\$.+?\$\$")
+BULLET = r"[ \t]*(?:[-*•]|\d{1,2}[.)]) +"
+_LIST = re.compile(rf"(?:[^\n]*[:：]\**\n+)?{BULLET}[^\n]*(?:\n+{BULLET}[^\n]*)+")
+_LEAD_IN = re.compile(r"[^\n]*[:：]\**\n+[^\n]+")
+_SQL = re.compile(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE)\b[^\n]*(?:\n[^\n]+)*")
+_JOINS_BOXES = re.compile(r"(?P<either>\bor\b|或)|\band\b|[,，、;和]|\A(?:[ $]|\\q?quad)*\Z")
+_BEFORE_A_BOX = re.compile(r"(?:\bnot |n't |\bnot be |(?<=[$=(] )-|(?<=[$=(])-)(?=[$\\( ]*\Z)")
+_ANSWER_KEY = re.compile(r"(?i)(?:final[_ ]?)?answer|label|result|choice|答案")
+_REMARK_KEY = re.compile(r"(?i)reason|expla|confiden|thought|think|step|rationale|analysis|work")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The text that a marker introduces, the sort of marker, and the rest of the reply."""
+
+    text: str
+    marker: Literal["box", "label", "sentence", "fence"]
+    after: str = ""
+
+
+def stated_answer(reply: str) -> str | None:
+    """The text that the last answer marker introduces, as written. None with no marker."""
+    return next((each.text for each in statements(without_thoughts(reply))), None)
+
+
+def without_thoughts(reply: str) -> str:
+    """The reply without its reasoning in tags, even where only one of the pair is there."""
+    kept: list[str] = []
+    start: int | None = 0
+    for tag in _THOUGHT_TAG.finditer(reply):
+        if start is not None:
+            kept = [] if tag[1] else [*kept[-9:], reply[start : tag.start()]]
+        start = tag.end() if tag[1] else None
+    return "".join([*kept, "" if start is None else reply[start:]]).replace("\r\n", "\n").strip()
+
+
+def fenced(text: str) -> str | None:
+    """The content, if the text is one fenced block."""
+    found = _FENCE.match(text)
+    return found[1].strip() if found and found.end() == len(text) else None
+
+
+def is_only_a_marker(reply: str) -> bool:
+    """As "Answer:" is, and the placeholder that a small model copies from its instructions."""
+    if len(reply) > 100:
+        return False
+    rest, markers = _MARKER.subn("", re.sub(r"(?i)\b(?:the )?final\b|</\w+>|\{\s*\}", "", reply))
+    rest = re.sub(r"(?i)\A\W*(?:the|answer)\W*\Z", "", rest).strip("#$ \n" if markers else " ")
+    return bool(_PLACEHOLDER.fullmatch(rest.lstrip("* ") if markers else rest))
+
+
+def statements(reply: str) -> Iterator[Statement]:
+    """What each marker introduces, from the last to the first."""
+    if (field := _answer_field(fenced(reply) or reply)) is not None:
+        yield Statement(field, "label")
+        return
+    tail = reply[-TAIL_CHARS:]
+    markers = list(_MARKER.finditer(tail))[-MAX_MARKERS:]
+    for index, marker in reversed(list(enumerate(markers))):
+        rest = tail[marker.end() :]
+        if marker["box"]:
+            statement = _boxes(tail, [each for each in markers[: index + 1] if each["box"]])
+        elif _DISOWNED.search(tail[max(marker.start() - 60, 0) : marker.start()]):
+            continue
+        elif marker["tag"]:
+            inside, *after = re.split(f"(?i)</{marker['tag']}>", rest, maxsplit=1)
+            statement = _introduced(inside, "".join(after))
+        elif marker["label"]:
+            statement = _introduced(rest)
+        elif _REMARK.match(rest):
+            continue
+        else:
+            statement = _introduced(rest, in_a_sentence=True)
+        if not _PLACEHOLDER.fullmatch(statement.text[:200]):
+            yield statement
+
+
+def _introduced(rest: str, beyond: str = "", in_a_sentence: bool = False) -> Statement:
+    """The first line of `rest`, or the block that starts there."""
+    rest = re.sub(r"(?i)</(?:final[_ -]?)?answer>", "\n", rest)
+    if not _LIST.match(rest.lstrip()):
+        rest = re.sub(r"\A *\n\s*[-*•] ", "", rest)  # a lone bullet is no minus sign
+    rest = rest.lstrip()
+    if fence := _FENCE.match(rest):
+        return Statement(fence[1].strip(), "fence", rest[fence.end() :] + beyond)
+    blocks = (pattern.match(rest) for pattern in (_DISPLAY, _LIST, _SQL, _LEAD_IN))
+    text = next((each[0] for each in blocks if each), rest.partition("\n")[0])
+    if text.strip() in ("{", "["):
+        text = rest.partition("\n\n")[0]
+    after, text = rest[len(text) :] + beyond, text.strip()
+    if text.count("**") == 1:  # the other half of the emphasis is before the marker
+        text = re.sub(r"\A\*+|(?<!\*)\*{2,3}(?=\.?\Z)", "", text)
+    if in_a_sentence and text.count("!") == 1:
+        text = text.removesuffix("!")
+    return Statement(unwrapped(text), "sentence" if in_a_sentence else "label", after)
+
+
+def _boxes(tail: str, boxes: list[re.Match[str]]) -> Statement:
+    """The last box, with those before it that are part of the same answer."""
+    text, end = _boxed(tail, boxes[-1].end())
+    start, seen = boxes[-1].start(), {text}
+    for box in reversed(boxes[:-1]):
+        earlier, earlier_end = _boxed(tail, box.end())
+        gap = tail[earlier_end:start]
+        joins = list(_JOINS_BOXES.finditer(gap[:40]))
+        if not joins or len(gap) > 40 or re.search(r"\n|\. |\b(?:so|thus|but|then)\b", gap):
+            break
+        if earlier not in seen:
+            text = earlier + (" or " if any(each["either"] for each in joins) else ", ") + text
+        start, seen = box.start(), seen | {earlier}
+    if changed := _BEFORE_A_BOX.search(tail[max(start - 20, 0) : start]):
+        text = f"-({text})" if changed[0] == "-" else f"not {text}"
+    return Statement(unwrapped(text), "box", tail[end:].lstrip("$").removeprefix(r"\)"))
+
+
+def _boxed(text: str, start: int) -> tuple[str, int]:
+    """The content of the box whose argument is at `start`, and where it ends."""
+    if not text.startswith("{", start):
+        content = re.split(r"[\s$]", text[start : start + 50])[0]
+        return content, start + len(content)
+    depth = 0
+    for brace in re.compile(r"\\.|[{}]").finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if depth == 0:
+            return text[start + 1 : brace.start()], brace.end()
+    return "", len(text)
+
+
+def _answer_field(reply: str) -> str | None:
+    """The answer in a JSON object that holds nothing else but remarks on it."""
+    try:
+        record = json.loads(reply, parse_float=str) if reply.startswith("{") else {}
+    except (ValueError, RecursionError):
+        return None
+    keys = [key for key in record if not _REMARK_KEY.match(key)]
+    if len(keys) != 1 or not _ANSWER_KEY.fullmatch(keys[0]):
+        return None
+    value = record[keys[0]]
+    return str(value) if isinstance(value, str | int) and value != "" else None

@@ -1,0 +1,74 @@
+"""Remove the Markdown, LaTeX and typography that say nothing about an answer."""
+
+import re
+import unicodedata
+
+_WRAPPERS = (
+    *((mark, mark) for mark in ("**", "*", "`", "$$", "$")),
+    (r"\(", r"\)"),
+    (r"\[", r"\]"),
+)
+_TYPOGRAPHY = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "−–‐‑‘’“”\N{FRACTION SLASH}\N{ARABIC DECIMAL SEPARATOR}", "----''\"\"/.", "\u200b\ufe0f\ufeff"
+)
+_STYLE = r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|mbox)"
+_MATH_STYLE = r"\\(?:math(?:rm|bf|it|sf)|boldsymbol|bm|operatorname|boxed|fbox|underline)"
+_ARGUMENT = r" ?\{((?:[^{}]|\{[^{}]*\})*)\}"
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"</?(?:b|i|u|em|strong|code|p)>|[✅✔✓☑🎉👍😊🙂👉🎯✨]", ""),
+        (r"(?<![\w)])\*\*+|\*\*+(?![\w(-])|`|(?<=[^\x00-\x7f])\*\*|\*\*(?=[^\x00-\x7f])", ""),
+        (r"(?<![\w)*])([*_]|__)(?=[^\s_])([^*_]+)(?<=\S)\1(?!\w)", r"\2"),
+        (r"\$\$|(?<!\\)\\[()\[\]]|\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-z])|\\!", ""),
+        (r"(?<!\\)\$((?:\\\$|[^$])*?)(?<!\\)\$(?!\d)", r"\1"),
+        (r"(?<!\\)\\[,;: ]|\\q?quad\b|(?<=[\w}])~", " "),
+        (r"\\([$%&#])|\{(,)\}", r"\1\2"),
+        (r"\\[dtc]frac", r"\\frac"),
+        (_STYLE + _ARGUMENT, r" \1"),
+        *[(_MATH_STYLE + _ARGUMENT, r"\1")] * 2,
+        (_STYLE + _ARGUMENT, r" \1"),
+        (r"\^ ?\{? ?\\circ(?: ?\})?|\\(?:text)?degree\b|º", "°"),
+        (r"(?<=\d)(?=[¼-¾⅐-⅞])", " "),
+        (r"\A\s*\$(?=[(A-Z][A-Z]?\)?\W*\Z)", ""),
+    )
+]
+_GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+
+
+def unwrapped(text: str) -> str:
+    """The text without the emphasis, backticks or mathematics delimiters around all of it."""
+    for _ in range(6):
+        text = text.strip()
+        for opening, closing in _WRAPPERS:
+            for end in (closing, closing + "."):
+                inner = text[len(opening) : -len(end)]
+                is_wrapped = text.startswith(opening) and text.endswith(end) and inner.strip()
+                if is_wrapped and closing not in inner.strip("*").replace(r"\$", ""):
+                    text = inner
+    return text.strip()
+
+
+def plain(text: str) -> str:
+    """One line of text, with ASCII punctuation and no styling."""
+    text = " ".join(text.translate(_TYPOGRAPHY).split())
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    text = re.sub("[¼-¾⅐-⅞℃℉]", lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
+    return " ".join(text.translate(_TYPOGRAPHY).split())
+
+
+def tidied(answer: str) -> str:
+    """The form of an answer that is shown and stored. It is not the one that is compared."""
+    # Full-width forms become ASCII; NFKC on the rest would turn 2³ into 23.
+    answer = re.sub(r"[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), answer)
+    answer = re.sub(r"\\text\{([^{}]*)\}", r"\1", answer).replace("\\$", "$").replace("−", "-")
+    answer = " ".join(answer.split()).lstrip("*_`$ ").rstrip("*_`$.。 ")
+    answer = re.sub(r"\A\\[(\[] ?(.*?) ?\\[)\]]\Z", r"\1", answer)
+    # Small models keep the brackets of "<the final answer>". A tag or a vector keeps its own.
+    answer = re.sub(r"\A< ?\$?(-?\d[^<>,]*?) ?>\Z", r"\1", answer)
+    if _GROUPED.fullmatch(answer):
+        answer = answer.replace(",", "")
+    if re.fullmatch(r"-?\d+\.\d+", answer):
+        answer = answer.rstrip("0").rstrip(".")
+    return answer

@@ -1,0 +1,259 @@
+"""Parse text that is nothing but a value. Any word that is not known to be harmless stops it."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from assay.answers.short.dates import moment_of
+from assay.answers.short.formulas import (
+    formula_of,
+    inside_brackets,
+    spelled,
+    split_outside_brackets,
+)
+from assay.answers.short.quantities import BOUNDS, BOUNDS_AFTER, quantity_of
+from assay.answers.short.question import Asked
+from assay.answers.short.units import UNIT
+from assay.answers.short.values import (
+    Choice,
+    Code,
+    Formula,
+    Items,
+    Named,
+    Number,
+    Qualified,
+    Value,
+    Words,
+)
+from assay.answers.short.words import verdict_of, words_of
+
+MAX_DEPTH = 4
+
+_SOFTENERS = (
+    r"(?:so|thus|therefore|hence|well|ok|okay|sure),? |I(?: would|'d)? (?:think|believe|say|guess)"
+    r"(?: that)? |(?:it|that|this)(?:'s| is| was| (?:would|must|should) be) |(?:probably|(?:most )?"
+    r"likely|maybe|perhaps|definitely|clearly|indeed|actually|simply|exactly|equal to) "
+    r"|(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)"
+    r"|(?:≈|~|=|\\approx|大?约) ?|[-•*] (?=\D)|[:,] ?"
+)
+_BEFORE = re.compile(rf"(?:{_SOFTENERS})+", re.IGNORECASE)
+_AFTER = re.compile(
+    r"(?i)(?:, I (?:think|believe)| is (?:the )?(?:correct|right|best|final)(?: answer| option"
+    r"| choice| one)?| is the answer| ?입니다| ?です|(?<!\.)[.。]|[, ])\Z"
+)
+_QUOTED = re.compile(r"\"([^\"]+)\"|'([^']+)'|「(.+)」|<([^<>,a-z][^<>,]*|[a-z]+ [a-z ]+)>")
+_LETTER = r"(?:(?i:option|choice|letter) |选项?|选择)? ?[(\[]?([A-Za-z])[.:)\]]*(?:选项)?"
+_NOT = re.compile(
+    r"(?i)(?:not|(?:it )?(?:isn't|is not|(?:cannot|can't) be)|anything but|neither|nicht) (.+)"
+    r"|(?:不是|≠|\\neq? )(.+)"
+)
+_OR = r",? (?:or|oder|ou|или|and/or)(?: maybe| perhaps| possibly)? |或者?|, (?:maybe|perhaps) "
+_AND = r",? and | & |[和、;]|(?<!\d),|,(?!\d{3}(?!\d))"
+_RANGE = re.compile(
+    r"(?i)(?:from )?(.+?)(?: to |(?<=\d)-(?=\$?\d)|到|至)(.+)|between (.+?) and (.+)"
+)
+# Versions, ratios, telephone numbers and other bases are not sums.
+_NOT_A_SUM = re.compile(
+    r"\d+(?:(?: ?: ?|[-/.x])\d+){2,}|\d+(?: ?: ?|x)\d+|\d\w*_\{?\d+\}?|0[xb]\w+"
+)
+_NAME = r"\\?[A-Za-z]+(?:_\{?\w+\}?)?(?:\([a-z\d]\))?|\([a-z](?:, ?[a-z])+\)"
+_RELATION = r"[<>]|\\[lg]eq?(?![a-z])"
+
+
+def bare(text: str) -> str:
+    """The text without polite softening, quotation marks and its full stop."""
+    for _ in range(3):
+        opening = _BEFORE.match(text)
+        text = (text[opening.end() :] or text) if opening else text
+        text = _AFTER.sub("", text.strip())
+        if quoted := _QUOTED.fullmatch(text):
+            text = quoted[quoted.lastindex or 0].strip()
+    return text
+
+
+def phrase_of(text: str, asked: Asked, depth: int = 0) -> Value:
+    """The value, or else the words."""
+    return value_of(text, asked, depth) or words_of(bare(text), asked)
+
+
+def value_of(text: str, asked: Asked, depth: int = 0) -> Value | None:
+    """None if the text is free text, or holds anything beside its value."""
+    if depth > MAX_DEPTH or not (text := bare(text)):
+        return None
+    if not asked.maths and not asked.says(r"!|factorial|arrange|permut"):
+        text = (
+            re.sub(r"\A([^!]*\w)!\Z", r"\1", text) if not re.search("[-+*/^]", text[1:]) else text
+        )
+    if _NOT_A_SUM.fullmatch(text) and not re.fullmatch(r"[1-9]\d{0,2}(\.000)+", text):
+        return moment_of(text, asked) or Code((re.sub("[ {}]", "", text),))
+    is_a_pair = re.fullmatch(r"\d+,\d\d?", text) and asked.wanted == "formula"
+    return (
+        verdict_of(text)
+        or _letters(text, asked)
+        or moment_of(text, asked)
+        or (None if is_a_pair else quantity_of(text, asked))
+        or _qualified(text, asked, depth + 1)
+        or _listed(text, asked, depth + 1)
+        or _bracketed(text, asked, depth + 1)
+        or _related(spelled(text), asked, depth + 1)
+        or _formula(text, asked, depth)
+    )
+
+
+def _letters(text: str, asked: Asked) -> Choice | None:
+    if found := re.fullmatch(_LETTER, text):
+        is_variable = asked.maths and text.islower() and len(text) == 1
+        letters = found[1].upper() if asked.options or not is_variable else ""
+    else:
+        letters = text if asked.options and text == "".join(sorted(set(text))) else ""
+    listed = not asked.options or set(letters) <= asked.options.keys()
+    return Choice(frozenset(letters)) if letters and listed else None
+
+
+def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
+    """A negation, a bound, a range, or a hedge between values."""
+    if found := _NOT.fullmatch(text):
+        return Qualified("not", (phrase_of(found[1] or found[2], asked, depth),))
+    bounds: list[tuple[Any, str]] = [(how, rf"(?:{each}) ?(.+)") for how, each in BOUNDS.items()]
+    bounds += [(how, rf"(.+?),? ?\(?(?:{each})\)?") for how, each in BOUNDS_AFTER.items()]
+    for how, pattern in bounds:
+        found = re.fullmatch(pattern, text, re.IGNORECASE)
+        if found and (number := quantity_of(found[1], asked)):
+            return Qualified(how, (number,))
+    if found := _RANGE.fullmatch(text):
+        start, end = found[1] or found[3], found[2] or found[4]
+        if re.fullmatch(r"\d{4}-\d\d", text):
+            end = start[:2] + end
+        if (low := quantity_of(start, asked)) and (high := quantity_of(end, asked)):
+            return Qualified("between", (low, high))
+    parts = re.split(_OR, re.sub(r"(?i)\Aeither |\((?=or )(.*)\)\Z", r"\1", text))
+    if len(parts) == 1 or not all(map(_is_balanced, parts)) or len(parts) > 9:
+        return None
+    values = [phrase_of(each, asked, depth) for each in parts]
+    if isinstance(values[0], Named):  # the roots of an equation, or the parts of a solution set
+        are_intervals = all(isinstance(_unnamed(each), Items) for each in values)
+        return _items(values, "union" if are_intervals and re.search("[<>≤≥]|[lg]e", text) else "")
+    if len({_size(each) for each in values}) == 1:
+        return values[0]  # one value, written in two ways
+    is_prose = any(isinstance(each, Words) and len(each.text.split()) > 3 for each in values)
+    return None if is_prose else Qualified("either", _items(values, "").values)
+
+
+def _is_balanced(text: str) -> bool:
+    return text.count("(") <= text.count(")") + text.count("]")
+
+
+def _size(value: Value) -> object:
+    if isinstance(value, Number) and value.unit in ("", "%") and not value.nouns:
+        return value.amount / (100 if value.unit else 1)
+    return value
+
+
+def _unnamed(value: Value) -> Value:
+    return value.value if isinstance(value, Named) else value
+
+
+def _items(values: list[Value], brackets: str) -> Items:
+    """A list within a set or a list, as a ± makes, is part of it."""
+    flat: list[Value] = []
+    for each in values:
+        inner = _unnamed(each)
+        is_part = isinstance(inner, Items) and not inner.brackets and brackets in ("", "{}")
+        flat += inner.values if isinstance(inner, Items) and is_part else [each]
+    return Items(tuple(flat), brackets)
+
+
+def _all(parts: list[str], asked: Asked, depth: int) -> list[Value] | None:
+    values = [value_of(each, asked, depth) for each in parts]
+    return [each for each in values if each] if all(values) else None
+
+
+def _listed(text: str, asked: Asked, depth: int) -> Value | None:
+    for separator, brackets in ((_AND, ""), (r"\\cup(?![a-z])|\u222a|(?<=[)\]]) ?U ", "union")):
+        parts = [each for each in split_outside_brackets(text, separator)[::2] if each]
+        if len(parts) > 1 and (values := _all(parts, asked, depth)):
+            choices = [each for each in values if isinstance(each, Choice)]
+            if len(choices) == len(values) and not asked.says(IN_ORDER):
+                return Choice(frozenset().union(*(each.letters for each in choices)))
+            kinds = {type(each) for each in values}
+            if len(kinds) == 1 or kinds <= {Number, Formula, Named, Items}:
+                return _items(values, brackets)
+    return None
+
+
+IN_ORDER = (
+    r"\b(?:order(?:ed)?|sort(?:ed)?|sequence|arrange|rank|reversed?|respectively|next|path|route"
+    r"|ascending|descending|alphabetical\w*|chronological\w*|coordinates|\w+est to)\b|顺序|排序"
+)
+
+
+def _bracketed(text: str, asked: Asked, depth: int) -> Value | None:
+    if not (found := inside_brackets(text)):
+        return None
+    brackets, inner = found
+    parts = split_outside_brackets(inner, ", " if re.search(r"\d,\d{3}\b.*, ", inner) else ",")[::2]
+    if len(parts) == 1 and brackets in ("()", "[]", "{}"):
+        is_grouping = brackets != "{}" and not asked.says(r"\blist\b|\barray\b|\bprint")
+        value = None if re.match(r"[$€£]", inner) else value_of(inner, asked, depth)
+        return value if is_grouping or not value else _items([value], brackets)
+    values = _all(parts, replace(asked, maths=True, options={}), depth)
+    return _items(values, brackets) if values and len(values) > 1 else None
+
+
+def _related(text: str, asked: Asked, depth: int) -> Value | None:
+    """What an equation or inequality says of one name, or the result of a sum."""
+    asked = replace(asked, maths=True, options={})
+    exact, *rounded = split_outside_brackets(text, r"\\approx")[::2]
+    if rounded:
+        is_a_name = re.fullmatch(_NAME, exact) and exact != r"\pi"
+        return value_of(f"{exact}={rounded[-1]}" if is_a_name else exact, asked, depth)
+    first, *rest = split_outside_brackets(text, r"=|\\in(?![a-z])")[::2]
+    if rest:
+        is_a_name = re.fullmatch(_NAME, first) and (
+            first[0] == "\\" or formula_of(f"{first}=1", True)
+        )
+        is_a_sum = not re.search(
+            "[A-Za-z]", re.sub(r"\\[a-z]+| x ", "", " ".join([first, *rest[:-1]]))
+        )
+        value = value_of(rest[-1], asked, depth) if is_a_name or is_a_sum else None
+        if value is None or (
+            is_a_sum and not (isinstance(value, Number) and formula_of(first, True))
+        ):
+            return None
+        if re.fullmatch("[a-z]", first) and first in re.sub(
+            r"\\[a-z]+", "", getattr(value, "latex", "")
+        ):
+            return None
+        return Named(re.sub("[ {}]", "", first), value, formula_of(f"{first}={rest[-1]}", True))
+    return _interval(text, asked, depth)
+
+
+def _interval(text: str, asked: Asked, depth: int) -> Value | None:
+    parts = split_outside_brackets(text, _RELATION)
+    falling = {sign[0] == ">" or "g" in sign for sign in parts[1::2]}
+    if len(parts) not in (3, 5) or len(falling) > 1:
+        return None
+    parts = parts[::-1] if falling.pop() else parts
+    names = [index for index, each in enumerate(parts) if re.fullmatch("[A-Za-z]", each)]
+    if len(names) != 1 or (len(parts) == 5 and names != [2]):
+        return None
+    if len(parts) == 3:
+        parts = [r"-\infty", "<", *parts] if names == [0] else [*parts, "<", r"\infty"]
+    low, opening, name, closing, high = parts
+    if not (ends := _all([low, high], asked, depth)) or name in re.sub(r"\\[a-z]+", "", low + high):
+        return None
+    brackets = "(["[len(opening) > 1] + ")]"[len(closing) > 1]
+    return Named(name, Items(tuple(ends), brackets), formula_of(text, True))
+
+
+def _formula(text: str, asked: Asked, depth: int) -> Value | None:
+    signed = re.split(r"\\pm(?![a-z])|±|\+/-", text)
+    if len(signed) == 2:
+        both = _all([sign.join(signed) for sign in "+-"], asked, depth + 1)
+        return _items(both, "") if both else None
+    # A unit that is a word or has a space before it is not a product of variables.
+    measured = re.fullmatch(rf"(.*[\d}})iπ]) ((?=\w\w){UNIT})|(.*[\d}})])(°)", text)
+    if measured and (formula := formula_of(measured[1] or measured[3], asked.maths)):
+        unit = quantity_of(f"1 {measured[2] or measured[4]}", asked)
+        return replace(formula, unit=unit.unit if unit else "")
+    return formula_of(text, asked.maths or asked.wanted == "formula")

@@ -1,0 +1,95 @@
+"""Units of measure: their spellings, and the sizes of those that convert exactly."""
+
+import re
+from fractions import Fraction
+
+# For each dimension, the spellings of each unit with its size. The first spelling is its name.
+_METRE, _LITRE = "met(?:er|re)s?", "lit(?:er|re)s?"
+_DIMENSIONS: list[dict[str, int]] = [
+    {
+        f"km|kilo{_METRE}|千米|公里": 10**6,
+        f"cm|centi{_METRE}|厘米": 10,
+        f"mm|milli{_METRE}|毫米": 1,
+        f"m|{_METRE}|米": 1000,
+    },
+    {
+        "mi|miles?|英里": 63360,
+        "yd|yards?": 36,
+        "ft|foot|feet|英尺": 12,
+        r"inch|inches|in\b(?! \w)": 1,
+    },
+    {"kg|kilo(?:gram)?s?|千克|公斤": 10**6, "g|grams?|克": 1000, "mg|milligrams?": 1},
+    {"lb|lbs|pounds?|磅": 16, "oz|ounces?": 1},
+    {f"ml|mL|milli{_LITRE}|毫升": 1, f"l|L|{_LITRE}|升": 1000},
+    {
+        "s|secs?|seconds?|秒": 1,
+        "min|mins|minutes?|分钟": 60,
+        "h|hrs?|hours?|个?小时": 3600,
+        "day|days|天": 86400,
+        "week|weeks|周": 604800,
+    },
+    {"month|months|个月": 1, "year|years|yrs?|年|岁": 12},
+    {r"dollar|[Dd]ollars?|(?:US)?\$|USD|美元": 100, "cent|cents|¢|美分": 1},
+]
+_OTHERS = (
+    "%|percent(?! points)|per cent|pct",
+    "euro|[Ee]uros?|€|EUR|欧元",
+    "£|GBP",
+    "¥|yen|yuan|JPY|元|円",
+    "₹|rupees?|INR",
+    "°C|° C|(?:degrees? |° ?)?[Cc]elsius|degrees? C|C|摄氏度",
+    "°F|° F|(?:degrees? |° ?)?[Ff]ahrenheit|degrees? F|F",
+    "°|degrees?|度",
+    "rad|radians?",
+    r"BC|BCE|B\.C\.?(?:E\.?)?",
+    r"AD|CE|A\.D\.?",
+    "K|[Kk]elvins?",
+    "N|[Nn]ewtons?",
+    "J|[Jj]oules?",
+    "W|[Ww]atts?",
+    "V|[Vv]olts?",
+    "A|amps?|amperes?",
+    r"Ω|ohms?|\\Omega",
+    "Hz|[Hh]ertz",
+    "mol|moles?",
+    "gal|gallons?",
+    "unit|units",
+)
+_SPELLINGS = [*(each for dimension in _DIMENSIONS for each in dimension), *_OTHERS]
+_SYMBOL = r"[kMGTmµμn](?:Wh|Hz|Pa|eV|[JWVANBbΩ])|[µμn][mgs]|ms|Pa|eV|atm|M|mph|kph"
+_ANY = rf"(?:{'|'.join(_SPELLINGS)}|{_SYMBOL})(?:(?<![A-Za-z])|(?![A-Za-z]))"
+_FACTOR = (
+    rf"(?P<before>square |sq\.? |cubic |平方|立方)?(?P<name>{_ANY})"
+    r"(?P<after> ?\^\{?-?[123]\}?|[²³]| squared| cubed)?"
+)
+_UNNAMED = re.sub(r"\?P<\w+>", "?:", _FACTOR)
+_PER = r" ?/ ?| per | an? (?=hour|second)"
+UNIT = rf"{_UNNAMED}(?:(?:{_PER}){_UNNAMED})?"
+MONEY = {"dollar", "cent", "euro", "£", "¥", "₹"}
+_ALIASES = {"mph": "mi/h", "kph": "km/h"}
+_SIZES = {
+    spelling.partition("|")[0]: (dimension, size)
+    for dimension, sizes in enumerate(_DIMENSIONS)
+    for spelling, size in sizes.items()
+}
+_NAME = re.compile("|".join(f"({spelling})" for spelling in _SPELLINGS))
+
+
+def unit_named(text: str) -> str:
+    """The one name of a match of `UNIT`: "km/h" for "kilometres per hour"."""
+    names = []
+    for factor in re.split(r" ?/ ?| per (?!cent)| an? ", text):
+        if not (parts := re.fullmatch(_FACTOR, factor)):
+            return text
+        known = _NAME.fullmatch(parts["name"])
+        name = _SPELLINGS[(known.lastindex or 0) - 1].partition("|")[0] if known else parts["name"]
+        power = (parts["before"] or "") + (parts["after"] or "")
+        power = re.sub(r"sq.*|平方|²", "2", re.sub(r"cub.*|立方|³", "3", power))
+        names.append(_ALIASES.get(name, name) + re.sub(r"[^-\d]", "", power))
+    return "/".join(names)
+
+
+def ratio(first: str, second: str) -> Fraction | None:
+    """How many of the second unit make one of the first, if they convert."""
+    one, other = _SIZES.get(first), _SIZES.get(second)
+    return Fraction(one[1], other[1]) if one and other and one[0] == other[0] else None

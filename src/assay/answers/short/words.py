@@ -1,0 +1,105 @@
+"""Read text that is no number, formula or date: code, yes or no, and free text."""
+
+import json
+import re
+import unicodedata
+from decimal import Decimal
+
+from assay.answers.short.question import Asked
+from assay.answers.short.values import Absent, Code, Words, YesNo
+
+_YES = "yes|yeah|yep|true|ja|oui|sí|sì|sim|да|是|是的|对|正确|はい|네|예"
+_NO = "no|nope|false|nein|non|não|нет|否|不是|不|不对|错|错误|いいえ|아니요|아니오"
+YES_OR_NO = rf"(?i:(?P<yes>{_YES})|{_NO})"
+_NONE = re.compile(
+    r"(?i)none|(?:there (?:is|are) )?no (?:real )?(?:solution|root)s?(?: exists?)?|dne|无解"
+    r"|(?:it )?does not exist|(?:the )?empty set|\\emptyset|\\varnothing|∅|\\\{ ?\\\}"
+)
+_UNANSWERABLE = re.compile(
+    r"(?i)(?:(?:it|this|the (?:answer|question)) (?:is )?)?(?:unanswerable|unknown|no answer|n/a"
+    r"|(?:cannot|can't|can not) be (?:determined|answered)|not (?:answerable|stated|specified"
+    r"|mentioned|given|provided)|(?:there is )?(?:not enough|insufficient) information)"
+    r"(?: (?:from|in|by|with|based on) the [a-z ]+)?|无法确定"
+)
+_SQL_WORDS = (
+    "select|from|where|and|or|not|in|is|null|as|on|join|inner|left|right|outer|group|order|by|having"
+    "|limit|distinct|count|sum|avg|min|max|asc|desc|like|between|insert|into|values|update|set"
+    "|delete|union|case|when|then|else|end|exists|with"
+)
+_SQL = re.compile(
+    r"(?s)(?:SELECT|WHERE|INSERT|UPDATE|DELETE|CREATE) |(?i:select .{1,300}? from \w+"
+    r"(?: where | join | \w+ by |;|\Z)|where [\w.]+ ?[=<>!])"
+)
+_CODE = re.compile(
+    r"[=!]=|&&|\|\||::|=>|<<|>>|[A-Za-z]{2}_[A-Za-z]|\A__\w+__\Z|\b[a-z]{3,}[A-Z][a-z]"
+    r"|(?<![\\\w])(?!sqrt|sin|cos|tan|cot|sec|csc|arc|log|exp|abs)[A-Za-z][\w.]{2,}\((?!s\))|\w\(\)"
+    r"|\w\[[^\]]*\](?!\{)|\A[a-z][\w ]* --?[a-zA-Z]|\A[~.]{0,2}/\w|://|\w@\w|\A[\[{(] ?['\"]"
+    r"|\A[^\w\s]+(?: [^\w\s]+)*\Z|\A\*+[a-z]+\Z|\A\$[A-Z_]{2,}|\A\^.*\$\Z|\A[A-Z]:\\"
+)
+_TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|[-+*/<>=!&|]+|\n[ \t]*|\S""")
+_PUNCTUATION = re.compile(
+    r"""["«»《》「」。、¿¡]|[?!]+\Z|(?<!\d)[.,;:](?!\w)|[.,;:](?= |\Z)|(?<=[^\W\d])[-,](?=[^\W\d])"""
+    r"|(?<!\w)'|'(?!\w)|(?<=[^\W\d]{2})-(?=\d)"
+)
+_SHORTENED = {"st": "saint", "mt": "mount", "&": "and"}
+_ABOUT_CASE = r"```|\bprint|\boutput of|upper.?case|lower.?case|case.sensitive|capitali[sz]"
+
+
+def verdict_of(text: str) -> YesNo | Absent | None:
+    if found := re.fullmatch(YES_OR_NO + "!*", text):
+        return YesNo(bool(found["yes"]))
+    if _NONE.fullmatch(text):
+        return Absent("none")
+    return Absent("unanswerable") if _UNANSWERABLE.fullmatch(text) else None
+
+
+def record_of(text: str) -> Code | None:
+    """JSON, apart from the order of its keys and how its numbers are written."""
+    if not re.match(r'\{\s*"|\[\s*["{]', text):
+        return None
+    try:
+        record = json.loads(text, parse_float=Decimal, parse_int=Decimal)
+        return Code((json.dumps(record, sort_keys=True, default=_exactly),))
+    except (ValueError, RecursionError, ArithmeticError):
+        return None
+
+
+def _exactly(number: Decimal) -> dict[str, object]:
+    sign, digits, _ = number.as_tuple()
+    significant = "".join(map(str, digits)).rstrip("0")
+    return {"\0number": significant and [sign, significant, number.adjusted()]}
+
+
+def looks_like_code(text: str) -> bool:
+    """A sentence that mentions a name from a program is not code."""
+    bare = re.sub(r"""'[^']*'|"[^"]*\"""", "'s'", text)
+    is_prose = re.search(r"\b(?:the|because|since|which|is(?! None| not)) [a-z]|\. [A-Z]", bare)
+    return bool(_SQL.match(text) or (_CODE.search(bare) and not is_prose))
+
+
+def code_of(text: str) -> Code:
+    tokens: list[str] = _TOKEN.findall(text.strip().removesuffix(";") or text)
+    if _SQL.match(text):
+        tokens = [each for each in tokens if not each.isspace()]
+        tokens = [each.lower() if re.fullmatch(_SQL_WORDS, each, re.I) else each for each in tokens]
+    elif re.match(r"[\[{(]", text):  # in a literal, the sort of quotation mark says nothing
+        tokens = [re.sub(r"\A'(.*)'\Z", r'"\1"', each) for each in tokens]
+    return Code(tuple(tokens))
+
+
+def words_of(text: str, asked: Asked) -> Words:
+    parts = re.split(r"[,;、] ?(?:and )?| and | & |和", text)
+    keeps_case = asked.says(_ABOUT_CASE) or bool(re.fullmatch(r"(?:[A-Z][a-z]?){1,2}", text))
+    listed = tuple(normal_form(each, keeps_case) for each in parts) if len(parts) > 1 else ()
+    return Words(normal_form(text, keeps_case), listed)
+
+
+def normal_form(text: str, keeps_case: bool = False) -> str:
+    """Without case, Latin accents, a leading article and punctuation. Symbols stay."""
+    bare = re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
+    bare = re.sub(r"\b([A-Za-z])\.(?: ?(?=[A-Z]\.)|(?=[A-Za-z]\b))", r"\1", bare)  # U.S.A.
+    words = _PUNCTUATION.sub(" ", bare if keeps_case else bare.casefold()).split()
+    if len(words) > 1 and re.match(r"(?:[Tt]he|[Aa]n|a) |A [a-z]", text.lstrip("\"'")):
+        words = words[1:]
+    joined = " ".join(_SHORTENED.get(word, word) for word in words)
+    return re.sub(r"(?<=[\u4e00-\u9fff]) | (?=[\u4e00-\u9fff])", "", joined) or text
