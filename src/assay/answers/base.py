@@ -4,11 +4,15 @@ Unread is better than misread, so both reading and comparing can say that they d
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 # Whether two answers are the same. None: it cannot be told.
 Same = bool | None
+
+# It goes up when replies are read differently, which puts stored votes and promises in doubt.
+READER_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,11 @@ class Reading:
     short: str | None = None
     value: Any = None
 
+    @property
+    def identity(self) -> Hashable:
+        """Readings with equal identities are the same answer."""
+        return (self.found, self.value if self.found == "value" else " ".join(self.text.split()))
+
 
 @dataclass(frozen=True)
 class Graded:
@@ -39,13 +48,30 @@ class Graded:
 class AnswerType(ABC):
     """One sort of answer, such as a number, a label or a record."""
 
+    def heading(self, prompts: Mapping[str, str]) -> str:
+        """What the model is told of it, before anything that differs from question to question."""
+        return ""
+
     @abstractmethod
     def read(self, reply: str) -> Reading:
         """It never depends on a gold answer."""
 
+    async def ballot(self, reply: str) -> Reading | None:
+        """The reading that a reply votes with, or None if it has no vote."""
+        reading = self.read(reply)
+        return None if reading.found == "nothing" else reading
+
+    def value_of(self, reply: str) -> Any:
+        """For `Outcome.value`."""
+        return None
+
     @abstractmethod
     async def same(self, first: Reading, second: Reading) -> Same:
         """For votes. It is symmetric, and readings that are equal are the same."""
+
+    def problem_with(self, gold: str) -> str | None:
+        """Why nothing can be graded against this gold answer."""
+        return None
 
     @abstractmethod
     async def grade(self, reply: str, gold: str) -> Graded:

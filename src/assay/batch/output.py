@@ -13,7 +13,8 @@ from assay.core.keys import masked_data
 from assay.core.task import Outcome
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv")
-_KEYS = ["id", "question", *(each.name for each in fields(Outcome)), "error"]
+_LAST = ["value", "fields"]  # so that the columns before them keep their places
+_KEYS = ["id", "question", *(it.name for it in fields(Outcome) if it.name not in _LAST), "error"]
 _COSTS = ["calls", "input_tokens", "output_tokens", "cost_usd"]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
@@ -40,7 +41,7 @@ class Output:
             raise self._unwritable(error) from None
         self._table = csv.writer(self._file, quoting=csv.QUOTE_NONNUMERIC)
         if self._is_csv:
-            self._table.writerow([*_KEYS, *_COSTS])
+            self._table.writerow([*_KEYS, *_COSTS, *_LAST])
 
     def __enter__(self) -> Self:
         return self
@@ -64,7 +65,7 @@ class Output:
         try:
             if self._is_csv:
                 values = [*(row[key] for key in _KEYS), *(row["usage"][key] for key in _COSTS)]
-                self._table.writerow(map(_cell, values))
+                self._table.writerow(map(_cell, [*values, *(row[key] for key in _LAST)]))
             else:
                 # Some readers take these for the end of a line.
                 text = json.dumps(row, ensure_ascii=False)

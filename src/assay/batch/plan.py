@@ -87,7 +87,7 @@ class BatchPlan(JobPlan[BatchResult]):
                 outcome = Outcome(answer="", status="failed", stop_reason="error")
                 error = row.problem
             elif trial := await method.answer(job, key, row):
-                outcome, error = trial.outcome, trial.error
+                outcome, error = trial.outcome, trial.without_a_guess().error
             else:
                 return None
             job.report_progress("Answering", next(done), rows)

@@ -20,6 +20,7 @@ _WHY = {
     "provider_error": " (the provider failed)",
     "unsure": " (the policy is unsure, and this is only its best guess)",
     "changed": " (its function does not ask as it did in tuning)",
+    "no_answer": " (no reply gave an answer that could be read)",
     "judge_failed": " (the judge failed)",
     "synthesis_failed": " (the synthesis failed)",
 }
@@ -80,4 +81,7 @@ def report(outcome: Outcome, seconds: float, as_json: bool = False) -> None:
     if outcome.confidence is not None:
         status += f", confidence {outcome.confidence:.2f}"
         status += "" if outcome.calibrated else f" (by {outcome.confidence_source}, uncalibrated)"
+    if unsure := sorted((share, path) for path, share in outcome.fields.items() if share < 1):
+        listed = ", ".join(f"{path} {share:.2f}" for share, path in unsure[:10])
+        tell(f"Fields that the samples disagree on: {listed}")
     tell(f"{status}: {describe_usage(outcome.usage)}, {seconds:.1f} s, run {outcome.run_id}")

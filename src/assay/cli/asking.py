@@ -72,7 +72,17 @@ _SHARED = [
         type=_FILE,
         multiple=True,
         metavar="FILE",
-        help="A JSON Schema to match.",
+        help="The answer is a record that matches this JSON Schema.",
+    ),
+    click.option(
+        "--free-text",
+        multiple=True,
+        metavar="FIELD",
+        help="A field of the record that is left out of votes and grades.",
+    ),
+    click.option("--labels", metavar="A,B,C|@FILE", help="The answer is one of these."),
+    click.option(
+        "--key", metavar="FILE.py:FUNCTION", help="Answers are the same if its results are equal."
     ),
     click.option(
         "--whole-reply", is_flag=True, help="Give --check all of the reply, not its code."
@@ -134,6 +144,7 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
     limits = limits_of(**dict(config.budget)) | limits_of(**{u: flags[u] for u in UNITS})
     policy, timeout = flags.get("policy"), flags["check_timeout"]
     chosen = _options(flags, config, under_policy=bool(policy))
+    named = [Path(chosen.pop("schema"))] if isinstance(chosen.get("schema"), str) else []
     spec = STRATEGIES.get(chosen.get("strategy", "").partition(":")[0].strip())
     needs_tools = spec and spec.needs == "tools" and not flags["mcp"]
     asked = [*chosen.get("models", ()), chosen.get("judge")]
@@ -149,7 +160,9 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
         tools=[*(flags["tools"] or config.tools or ["read"] * bool(needs_tools))],
         workspace=flags["workspace"].expanduser().absolute(),
         policy=policy and policy.expanduser().absolute(),
-        **{name: flags[name] for name in ("tests", "checks", "schemas", "whole_reply", "mcp")},
+        schemas=[*named, *flags["schemas"]],
+        schema_is_a_check=False,
+        **{name: flags[name] for name in ("tests", "checks", "whole_reply", "mcp")},
     )
     return recipe, limits
 
@@ -159,8 +172,9 @@ def _options(flags: dict[str, Any], config: "Config", under_policy: bool) -> dic
     from assay.core.files import text_or_file
     from assay.core.generation import checked_body
     from assay.core.option import options_in
+    from assay.data.label_list import read_labels
     from assay.recipes.recipe import Recipe, only_set
-    from assay.solving.options import SolveOptions
+    from assay.solving.options import SolveOptions, described
 
     known = options_in(SolveOptions)
     usual = {
@@ -172,6 +186,9 @@ def _options(flags: dict[str, Any], config: "Config", under_policy: bool) -> dic
     }
     if under_policy:  # only a flag can be at odds with it
         usual = {name: value for name, value in usual.items() if known[name].pin == "never"}
+    if flags["labels"] or flags["schemas"]:  # an answer has one type
+        replaced = ("labels", "schema", *["free_text"] * bool(flags["labels"]))
+        usual = {name: value for name, value in usual.items() if name not in replaced}
     given = {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in flags.items()
@@ -180,4 +197,5 @@ def _options(flags: dict[str, Any], config: "Config", under_policy: bool) -> dic
     chosen = {"memory": "auto", "prompts": dict(config.prompts), **usual, **given}
     chosen["instructions"] = text_or_file(chosen.get("instructions", ""), "the instructions")
     chosen["extra_body"] = checked_body(chosen.get("extra_body"))
+    chosen["labels"] = described(read_labels(chosen.get("labels")))
     return only_set(chosen)

@@ -18,7 +18,8 @@ _how_to_compare = options.together(
         "--grader",
         default="auto",
         metavar="G",
-        help="auto, exact, numeric, math, choice, tests, judge[:MODEL] or FILE.py:FUNCTION.",
+        help="auto, exact, numeric, math, choice, fields[:A,B], tests, judge[:MODEL] or "
+        "FILE.py:FUNCTION.",
     ),
     click.option("--repeats", type=int, default=1, metavar="N", help="Ask each question N times."),
     click.option(
@@ -106,18 +107,19 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
     flags["models"] = flags["models"] or tuple(policy.models if policy else ())
     job = JobCommand(data, flags, config, graded=True)
     arms = arms_of(strategies, job.options.models or None)
+    # With another limit, budget, grader or policy, it is still the same comparison.
+    hosts = custom_hosts([str(m) for each in arms for m in roster_of(each.models)], config)
+    job.find_comparison([str(each.name) for each in arms], hosts)
+    job.recipe.hosts |= hosts
     work = ComparisonPlan(
         source=job.source,
         options=job.options,
         strategies=arms,
         policy=policy,
+        referee=flags["judge"] or config.judge,
         memory=flags["memory"] or {"on": "frozen"}.get(config.memory, config.memory),  # type: ignore[arg-type]
         **{name: flags[name] for name in ("grader", "repeats", "margin", "baselines", "all_pairs")},
     )
-    # With another limit, budget, grader or policy, it is still the same comparison.
-    hosts = custom_hosts([str(m) for each in arms for m in roster_of(each.models)], config)
-    job.find_run("compare", [each.name for each in arms], job.recipe.signature, hosts)
-    job.recipe.hosts |= hosts
     if (result := job.run(work, [find_strategy(each.strategy).text for each in arms])) is None:
         return 0
     job.tell_spent(result.usage)

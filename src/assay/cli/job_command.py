@@ -19,7 +19,7 @@ from assay.core.usage import Usage
 from assay.data.cells import Layout
 from assay.data.sources import Source
 from assay.jobs.estimate import Estimate
-from assay.jobs.runner import JobPlan, Staffing, job_id, run_job
+from assay.jobs.runner import SCHEMA_IS_NO_CHECK, JobPlan, Staffing, job_id, run_job
 from assay.recipes.config import Config
 from assay.runtime.bridge import run_sync
 from assay.runtime.launch import Launch, run_options
@@ -41,7 +41,8 @@ class JobCommand:
 
     def __init__(self, data: str, flags: dict[str, Any], config: Config, graded: bool) -> None:
         self.data, self.flags, self.config = data, flags, config
-        self.recipe, limits = plan("-", flags | _NOT_SHARED if graded else flags, config)
+        self._asked = flags | _NOT_SHARED if graded else flags
+        self.recipe, limits = plan("-", self._asked, config)
         self.options = self.recipe.solve_options(config)
         if report := flags.get("report"):
             if report.suffix.lower() not in (".html", ".htm"):
@@ -71,7 +72,29 @@ class JobCommand:
             if record.meta["name"] != name or record.job:
                 raise UsageError(f"Run {record.id} is not one of `assay {name}`.")
             run_id, resume, self._spent_before = record.id, True, record.usage
+            if self.recipe.schemas and SCHEMA_IS_NO_CHECK not in record.meta:
+                self._take_schema_as_check()
         self.launch = replace(self.launch, run_id=run_id, resume=resume)
+
+    def find_comparison(self, arms: list[str], hosts: dict[str, str]) -> None:
+        """A stored comparison is still the same one if a judge is then named to decide answers."""
+        unjudged = plan(
+            "-", self._asked | {"judge": None}, self.config.model_copy(update={"judge": None})
+        )
+        for recipe in (self.recipe, unjudged[0], self.recipe):
+            self.find_run("compare", arms, recipe.signature, hosts)
+            if self.launch.resume or self.flags["fresh"]:
+                return
+
+    def _take_schema_as_check(self) -> None:
+        """Other prompts would make an older release's run pay for every answer again."""
+        if self.options.free_text:
+            raise UsageError("This run votes on whole records. For --free-text, add --fresh.")
+        tell(
+            "This run began with whole-record votes. For votes by field, start again with --fresh."
+        )
+        self.recipe.schema_is_a_check = True
+        self.options = self.recipe.solve_options(self.config)
 
     def run(self, work: JobPlan[R], strategies: Iterable[str | None] = ()) -> R | None:
         """None if only an estimate was asked for. Workers need the files of the `strategies`."""

@@ -13,13 +13,13 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import NestedCompleter
 from prompt_toolkit.history import FileHistory
 
+from assay.answers.short import ShortAnswer
 from assay.cli.answering import report, run_recipe
 from assay.cli.asking import plan
 from assay.cli.feedback import teach
 from assay.cli.memory import clearing_question, describe_status, is_yes
 from assay.cli.progress import ProgressDisplay
 from assay.cli.terminal import show, tell
-from assay.confidence.clusters import equal_answers
 from assay.core.describe import one_line
 from assay.core.errors import AssayError, RequestError, UsageError
 from assay.core.keys import masked
@@ -125,7 +125,7 @@ class Shell:
             raise UsageError(
                 "Write: test, or: test verbose. To ask this as a question, put ask first."
             )
-        unchecked = dict.fromkeys(("tests", "checks", "schemas"), ())
+        unchecked = dict.fromkeys(("tests", "checks", "schemas", "free_text", "labels", "key"), ())
         for kind, (question, gold) in SAMPLES.items():
             show(f"\n[{kind}] {question}")
             try:
@@ -134,7 +134,7 @@ class Shell:
                 show(f"=> no answer: {one_line(str(error))}")
                 continue
             if gold:
-                right = asyncio.run(equal_answers(question, kind, outcome.answer, gold))
+                right = asyncio.run(ShortAnswer(question, kind).grade(outcome.answer, gold)).right
                 show("=> right" if right else f"=> that does not match the expected {gold}")
 
     def status(self, _: str) -> None:

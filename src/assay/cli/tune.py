@@ -58,7 +58,7 @@ def share(text: str) -> float:
     "--grader",
     default="auto",
     metavar="G",
-    help="auto, exact, numeric, math, choice, tests or FILE.py:FUNCTION.",
+    help="auto, exact, numeric, math, choice, fields[:A,B], tests or FILE.py:FUNCTION.",
 )
 @click.option(
     "--memory", type=click.Choice(["off", "frozen"]), help="Frozen: answer with a snapshot of it."
@@ -84,14 +84,14 @@ def tune(data: str, out: Path, **flags: Any) -> int:
     if out.name == "assay.toml" or (flags["report"] and flags["report"].resolve() == out.resolve()):
         raise click.UsageError(f"{out} has another use. Choose another name for the policy.")
     job = JobCommand(data, flags, load_config(), graded=True)
+    # Samples are found by what was asked of which model, so the models can change.
+    job.find_run("tune", job.recipe.hosts)
     work = TuningPlan(
         source=job.source,
         options=job.options.changed(memory=flags["memory"]),
         goal=Goal(**{name: flags[name] for name in _GOAL}),
         **{name: flags[name] for name in ("samples", "strategies", "grader")},
     )
-    # Samples are found by what was asked of which model, so the models can change.
-    job.find_run("tune", job.recipe.hosts)
     if (found := job.run(work)) is None:
         return 0
     job.tell_spent(found.usage)

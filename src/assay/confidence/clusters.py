@@ -1,85 +1,94 @@
-"""Group answers by meaning, cheapest test first: normal form, mathematical equality, entailment."""
+"""Group answers by meaning: first as their type compares them, and then by entailment."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
 
-from assay.confidence.maths import formulas_equal
-from assay.confidence.normal_form import Form, agree, normal_form, options_of, reply_form
-from assay.core.task import Kind
-from assay.kernel.scope import current_scope
-from assay.kernel.step import journaled
+from assay.answers.base import AnswerType, Reading, Same
+from assay.answers.short import sort_of
 
 # Whether the first answer implies the second.
 Entails = Callable[[str, str], Awaitable[bool]]
 # Each new answer is put to an entailment model beside only this many clusters, the largest.
 MAX_RIVALS = 5
-_CALCULABLE = ({"formula"}, {"formula", "number"})
 
 
 @dataclass
 class Cluster:
-    """Answers that mean the same. `answer` is the first; `members` numbers all, as added."""
+    """Answers that mean the same. `readings` are the distinct ones; `members` numbers all."""
 
-    answer: str
-    form: Form
+    readings: list[Reading]
     members: list[int] = field(default_factory=list)
+
+    @property
+    def answer(self) -> str:
+        return self.readings[0].short or self.readings[0].text
+
+
+class Comparer:
+    """Compares the readings of one question's replies, each pair once."""
+
+    def __init__(self, answers: AnswerType) -> None:
+        self.answers = answers
+        self._known: dict[frozenset[Hashable], Same] = {}
+
+    async def same(self, first: Reading, second: Reading) -> Same:
+        if len(pair := frozenset([first.identity, second.identity])) == 1:
+            return True
+        if pair not in self._known:
+            self._known[pair] = await self.answers.same(first, second)
+        return self._known[pair]
 
 
 class Clusters:
-    """A question's answers, grouped by meaning. If not `qualified`, a number's unit is ignored."""
+    """A question's answers, grouped by meaning.
 
-    def __init__(
-        self, question: str, kind: Kind, entails: Entails | None = None, qualified: bool = True
-    ) -> None:
-        self._qualified = qualified
+    Sameness is not transitive: 5 is the same as 5 km and as 5 miles. So an answer joins a cluster
+    if it is the same as its first, and differs from none of the others.
+    """
+
+    def __init__(self, comparer: Comparer, entails: Entails | None = None) -> None:
         self.found: list[Cluster] = []
-        self._kind, self._options, self._entails = kind, options_of(question), entails
-        self._known: dict[Form, Cluster] = {}
+        self._comparer, self._entails = comparer, entails
+        self._known: dict[Hashable, Cluster] = {}
 
     @property
     def sizes(self) -> list[int]:
         return [len(cluster.members) for cluster in self.found]
 
-    async def add(self, answer: str) -> Cluster:
-        cluster = await self.find(answer)
+    async def add(self, reading: Reading) -> Cluster:
+        cluster = await self.find(reading)
         if not cluster.members:
             self.found.append(cluster)
+        elif reading.identity not in self._known:
+            cluster.readings.append(reading)
+        self._known[reading.identity] = cluster
         cluster.members.append(sum(self.sizes))
         return cluster
 
-    async def find(self, answer: str) -> Cluster:
+    async def find(self, reading: Reading) -> Cluster:
         """The cluster that an answer belongs to, which is empty if its meaning is new."""
-        form = normal_form(answer, self._kind, self._options)
-        form = form if self._qualified else replace(form, qualifiers=frozenset())
-        if form not in self._known:
-            self._known[form] = await self._match(answer, form) or Cluster(answer, form)
-        return self._known[form]
+        return self._known.get(reading.identity) or await self._match(reading) or Cluster([reading])
 
-    async def _match(self, answer: str, form: Form) -> Cluster | None:
-        ranked = sorted(self.found, key=lambda cluster: -len(cluster.members))
-        for cluster in ranked:
-            if agree(form, cluster.form):
-                known = cluster.form.qualifiers | form.qualifiers
-                cluster.form = replace(cluster.form, qualifiers=known)
+    async def _match(self, reading: Reading) -> Cluster | None:
+        same, undecided = self._comparer.same, []
+        for cluster in sorted(self.found, key=lambda cluster: -len(cluster.members)):
+            first, *others = cluster.readings
+            if (found := await same(reading, first)) is False:
+                continue
+            if False in [await same(reading, each) for each in others]:
+                continue
+            if found:
                 return cluster
-        for cluster in ranked:
-            if {form.sort, cluster.form.sort} in _CALCULABLE:
-                pair = [cluster.form.key, form.key]
-                check = partial(formulas_equal, *pair)
-                if await journaled(current_scope("Clusters"), "match", pair, check, "equal"):
-                    return cluster
+            if _is_prose(reading) or _is_prose(first):
+                undecided.append(cluster)
         if entails := self._entails:
-            rivals = [each for each in ranked if "words" in (form.sort, each.form.sort)]
-            for cluster in rivals[:MAX_RIVALS]:
-                if await entails(answer, cluster.answer) and await entails(cluster.answer, answer):
+            own = reading.short or reading.text
+            for cluster in undecided[:MAX_RIVALS]:
+                if await entails(own, cluster.answer) and await entails(cluster.answer, own):
                     return cluster
         return None
 
 
-async def equal_answers(question: str, kind: Kind, first: str, second: str) -> bool:
-    """Whether two replies give the same answer, as far as can be told without a model."""
-    one, other = reply_form(question, kind, first), reply_form(question, kind, second)
-    if agree(one, other):
-        return True
-    return {one.sort, other.sort} in _CALCULABLE and await formulas_equal(one.key, other.key)
+def _is_prose(reading: Reading) -> bool:
+    """A model is no judge of two numbers or formulas that could not be compared."""
+    return reading.found == "unsure" or sort_of(reading) == "words"

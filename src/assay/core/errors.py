@@ -119,3 +119,7 @@ def missing_extra(what: str, extra: str) -> str:
     if not find_spec("pip"):  # as in an environment that uv made
         pip = ["uv", "pip", "install", "--python", sys.executable]
     return f"{what} needs the {extra} extra. Run: {shlex.join([*pip, f'assay[{extra}]'])}"
+
+
+# What a strategy or its model did. Trying until these go away would flatter it.
+ITS_OWN_DOING = (CutOff, EmptyReply, InvalidOutput, PromptTooLong, Refused, TurnLimit)

@@ -41,6 +41,11 @@ class Schema:
                 "or a JSON Schema dict."
             ) from error
 
+    @property
+    def has_own_rules(self) -> bool:
+        """Whether it validates with functions, which its JSON Schema cannot express."""
+        return self._adapter is not None and _calls_a_function(self._adapter.core_schema)
+
     def parse(self, reply: str) -> tuple[Any, str]:
         """The one value in a reply that fits, and its JSON text. Raises `Mismatch`."""
         first: Mismatch | None = None
@@ -81,6 +86,17 @@ class Schema:
         if errors:
             raise Mismatch("\n".join(f"{error.json_path}: {error.message}" for error in errors))
         return value
+
+
+def _calls_a_function(part: Any) -> bool:
+    """Of a part of a Pydantic core schema. Pydantic's own functions have their JSON Schema."""
+    if isinstance(part, dict):
+        call = part.get("function")
+        own = isinstance(call, dict) and not str(
+            getattr(call.get("function"), "__module__", "")
+        ).startswith("pydantic")
+        return own or any(_calls_a_function(it) for name, it in part.items() if name != "default")
+    return isinstance(part, list | tuple) and any(map(_calls_a_function, part))
 
 
 def _adapted(shape: Any) -> tuple[pydantic.TypeAdapter[Any], dict[str, Any]]:

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from enum import Enum
 from functools import partial
 from typing import Any, Literal, Protocol, get_args
+
+from pydantic_core import to_jsonable_python
 
 from assay.core.arguments import require_choice, require_text
 from assay.core.errors import UsageError
 from assay.core.expert import Expert, listed_experts
 from assay.core.generation import Generation, GenerationKeywords
+from assay.core.key import key_of
+from assay.core.labels import LabelChoice, Labels, labels_of
 from assay.core.model import Model
 from assay.core.option import option
+from assay.core.schema import Schema
 from assay.core.tool import Tools, Toolset, listed_tools
 from assay.core.usage import Usage
 
@@ -87,6 +93,17 @@ def _require_entailment(name: str, value: Any) -> None:
         raise UsageError(f"{name} is auto, none, judge, nli or nli:MODEL, not {value!r}.")
 
 
+def _schema_of(shape: Any) -> Schema | None:
+    return shape if shape is None or isinstance(shape, Schema) else Schema(shape)
+
+
+def _paths(given: Any) -> tuple[str, ...]:
+    paths = [given] if isinstance(given, str) else given or ()
+    if not isinstance(paths, Iterable) or not all(isinstance(it, str) for it in paths):
+        raise UsageError('free_text is a list of fields, such as ["summary", "items.note"].')
+    return tuple(paths)
+
+
 @dataclass(frozen=True, kw_only=True)
 class TaskOptions(Generation):
     """The options that reach a strategy as they were given."""
@@ -99,6 +116,10 @@ class TaskOptions(Generation):
     judge: str | Model | None = option(None, convert=_trimmed, pin="strategy")
     entailment: str = option("auto", check=_require_entailment, pin="strategy")
     experts: tuple[Expert, ...] = option((), convert=listed_experts, pin="apart")
+    labels: Labels | None = option(None, convert=labels_of)
+    schema: Schema | None = option(None, convert=_schema_of)
+    free_text: tuple[str, ...] = option((), convert=_paths)
+    key: Callable[[Any], Any] | None = option(None, convert=key_of, pin="apart")
 
 
 class TaskKeywords(GenerationKeywords, total=False):
@@ -110,6 +131,10 @@ class TaskKeywords(GenerationKeywords, total=False):
     judge: str | Model | None
     entailment: str
     experts: Iterable[Expert]
+    labels: LabelChoice | None
+    schema: Any
+    free_text: Sequence[str]
+    key: Callable[[Any], Any] | str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +172,11 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """The best answer found, how far to trust it, and what it cost."""
+    """The best answer found, how far to trust it, and what it cost.
+
+    `value` is the label or the validated record. `fields` has a confidence for each of a record's
+    fields, by its path, if samples were compared.
+    """
 
     answer: str
     short_answer: str | None = None
@@ -160,10 +189,18 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     run_id: str = ""
+    value: Any = None
+    fields: dict[str, float] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome as plain data, as `assay solve --json` prints it."""
-        return asdict(self)
+        return asdict(replace(self, value=None)) | {"value": self.plain_value()}
+
+    def plain_value(self) -> Any:
+        """`value` as JSON data. An Enum's member is its label."""
+        if isinstance(self.value, Enum) and self.short_answer is not None:
+            return self.short_answer
+        return to_jsonable_python(self.value, fallback=str, inf_nan_mode="strings")
 
 
 Strategy = Callable[[Task], Awaitable[Outcome | str]]

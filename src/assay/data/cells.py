@@ -14,12 +14,13 @@ from typing import Any, Literal
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.task import KINDS
+from assay.data.gold import Gold, is_structured, structured_gold
 from assay.data.question import BadRow, Question
 from assay.data.tables import TWICE, Row, column_name
 from assay.verifiers import Sandbox, Verifier, asserts
 
 COLUMNS = ("question", "answer", "id", "type", "criteria", "choices", "tests", "hidden_tests")
-MAX_CHOICES = 10
+MAX_CHOICES = len(ascii_uppercase)
 
 DecimalMark = Literal["point", "comma"]
 
@@ -166,7 +167,10 @@ def _listed_choices(value: Any) -> list[str]:
     elif isinstance(value, str) or value is None:
         value = value.split("|") if value and value.strip() else []
     if not isinstance(value, list) or len(value) == 1 or len(value) > MAX_CHOICES:
-        raise UsageError(f"The choices should be a JSON list, or a|b|c, of 2 to {MAX_CHOICES}.")
+        raise UsageError(
+            f"The choices should be a JSON list, or a|b|c, of 2 to {MAX_CHOICES}. "
+            "For more, use --labels."
+        )
     return [" ".join(_text("choice", each).split()) for each in value]
 
 
@@ -175,7 +179,11 @@ def _choices(value: Any) -> str:
     return "".join(f"\n{letter}. {choice}" for letter, choice in pairs)
 
 
-def _answer(value: Any, row: Row, layout: Layout, choices: Any) -> str | None:
+def _answer(value: Any, row: Row, layout: Layout, choices: Any) -> Gold | None:
+    if is_structured(value):
+        gold = structured_gold(value)
+        has_choices = isinstance(gold, list) and _listed_choices(choices)
+        return [_answer(each, row, layout, choices) for each in gold] if has_choices else gold
     text = _text("answer", value)
     if listed := _listed_choices(choices):
         if text.isdigit() and (text not in listed or int(text) <= len(listed)):

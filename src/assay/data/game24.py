@@ -7,8 +7,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 
+from assay.answers.short import stated_answer
 from assay.core.fences import parse_python
-from assay.core.short_answer import marked_answer
 from assay.data.question import Question
 from assay.verifiers import function
 
@@ -42,7 +42,7 @@ def puzzle(number: int, numbers: tuple[int, ...]) -> Question:
 
 def makes_24(numbers: tuple[int, ...], reply: str) -> bool:
     """Reads the marked answer, or else the last line."""
-    stated = (marked_answer(reply) or reply.strip().rpartition("\n")[2])[-300:]
+    stated = (stated_answer(reply) or reply.strip().rpartition("\n")[2])[-300:]
     while _FRACTION.search(stated):  # the innermost first
         stated = _FRACTION.sub(r"((\1)/(\2))", stated)
     for spelling, plain in _SPELLINGS.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.core.task import Kind
+from assay.data.gold import Gold
 
 
 @dataclass(frozen=True)
@@ -13,11 +14,11 @@ class Question:
 
     A strategy sees `question`, `kind`, `criteria`, `verifier` and `tools`, and nothing else. It is
     graded by `hidden_check`, which is a verifier that it never sees, or else against the gold
-    `answer`. `where` names its place in a file.
+    `answer`: a text, a record, or a list of accepted answers. `where` names its place in a file.
     """
 
     question: str
-    answer: str | None = None
+    answer: Gold | None = None
     id: str | int | None = field(default=None, kw_only=True)
     kind: Kind | None = field(default=None, kw_only=True)
     criteria: str | None = field(default=None, kw_only=True)

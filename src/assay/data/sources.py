@@ -17,6 +17,7 @@ from assay.core.errors import BadData, UsageError
 from assay.data import cache
 from assay.data.cells import COLUMNS, DecimalMark, Layout, question_of
 from assay.data.design import design_problems
+from assay.data.gold import is_structured, structured_gold
 from assay.data.hidden_rule import hidden_rules
 from assay.data.published import PUBLISHED
 from assay.data.question import BadRow, Question
@@ -107,7 +108,9 @@ class Source:
     def _given(self, numbered: tuple[int, Any]) -> Question | BadRow:
         where, value = f"Question {numbered[0]}", numbered[1]
         if isinstance(value, Question):
-            answer = None if value.answer is None else str(value.answer)
+            answer = value.answer
+            if answer is not None:
+                answer = structured_gold(answer) if is_structured(answer) else str(answer)
             return replace(value, answer=answer, where=value.where or where)
         value = {self.layout.name_of("question"): value} if isinstance(value, str) else value
         if not isinstance(value, Mapping):

@@ -29,6 +29,8 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
     if 2 * flips > judged_pairs and all(each.verdict == "undecided" for each in pairs):
         erratic = f"{flips:,} of {judged_pairs:,} pairs of answers"
         return f"Choose another judge first: this one changed its mind with the order on {erratic}."
+    if doubted := [each for each in pairs if each.in_doubt]:
+        return _decide_first(arms, {name for it in doubted for name in (it.arm, it.baseline)})
     measure = "points of wins less losses" if judged else "points"
     views = [*pairs, *map(_reversed, pairs)]
     beaten = {each.arm for each in views if each.verdict == "worse"}
@@ -36,6 +38,11 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
     wins = {each.arm: each for each in reversed(views) if each.verdict == "better"}
     cheapest = min(standing, key=lambda each: (not each.usage.calls, each.cost, -each.score))
     best = max(standing, key=lambda each: (each.name in wins, each.score, -each.cost))
+    rivals_in_doubt = [
+        each for each in standing if each.name in wins and each.score < best.score < each.best_case
+    ]
+    if rivals_in_doubt:
+        return _decide_first(arms, {each.name for each in rivals_in_doubt})
     if best.name in wins and best is not cheapest:
         between = [
             each for each in views if (each.arm, each.baseline) == (best.name, cheapest.name)
@@ -56,6 +63,18 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
     return (
         f"Use {cheapest.name} for now: {why} and nothing is shown to beat it; "
         f"{closest.arm} differs by {_points(closest, '+', measure)}, and {more} decide that."
+    )
+
+
+def _decide_first(arms: Sequence[ArmResult], names: set[str]) -> str:
+    doubted = [each for each in arms if each.name in names and each.best_case > each.score]
+    listed = ", ".join(each.name for each in doubted)
+    if not any(each.undecided or each.unread for each in doubted):
+        return f"No advice yet: errors in {listed} could change it. Run it again, to retry them."
+    return (
+        f"No advice yet: the answers of {listed} that could not be read or decided could change "
+        "it. Have a judge decide them with --judge MODEL, or count them as wrong with "
+        "--grader exact."
     )
 
 
@@ -107,6 +126,8 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
         "errors": "Errors left no answer, which scores 0, in {}.",
         "cut_off": "Cut-off replies left no answer, which scores 0, in {}. Raise --max-tokens.",
         "unread": "Replies with no final answer score 0, in {}. The report shows them.",
+        "undecided": "Answers that differ from the gold, but may mean the same, score 0 in {}. "
+        "The intervals allow for either. A judge can decide them: name one with --judge.",
         "judge_failures": "The grader failed on answers of {}. They are left out of the scores.",
     }.items():
         if listed := named(field):

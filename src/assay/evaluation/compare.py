@@ -40,8 +40,9 @@ async def compare(
 
     A `policy` is one more arm. The others get its type and prompts, and by default its models.
     `data` is a file, a data set's name, or a list of `Question`s or dicts. `grader` is `auto`,
-    `exact`, `numeric`, `math`, `choice`, `tests`, `judge`, a `Judge`, or a function of
-    `(answer, question)` that gives a score from 0 to 1.
+    `exact`, `numeric`, `math`, `choice`, `fields`, `tests`, `judge`, a `Judge`, or a function of
+    `(answer, question)` that gives a score from 0 to 1. An answer that may be the gold one in other
+    words goes to the `judge` if you name one, and is otherwise counted apart.
 
     `baselines` adds one call, plain sampling at each arm's cost, and a roster's models alone. Arms
     within `margin` of each other are equivalent. `on_estimate` gets the expected cost before any
@@ -54,6 +55,7 @@ async def compare(
         strategies=strategies,
         policy=None if policy is None else policy_of(policy),
         grader=grader,
+        referee=options.judge,
         repeats=repeats,
         margin=margin,
         baselines=baselines,

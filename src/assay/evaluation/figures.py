@@ -1,6 +1,6 @@
 """What a comparison found. Later releases may add fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from assay.core.usage import Unit, Usage
 from assay.evaluation.arms import Role
@@ -23,8 +23,10 @@ class ArmResult:
     `n` counts graded questions, and `usage` is for all `answers`, one for each repeat of each.
 
     An answer that is missing for an error or a cut-off scores 0, and is not among the `wrong`. Nor
-    is one that is `unread` or `abstained`. `rounds[k]` compares round k's proposal with the one
-    before, and `overall` the final answer with the first.
+    is one that is `unread`, `undecided` or `abstained`. Some of those could be right, and would
+    raise the score to `best_case`; the interval allows for that. `rounds[k]` compares round k's
+    proposal with the one before, and `overall` the final answer with the first. `fields` has the
+    share that is right of each field of a record.
     """
 
     name: str
@@ -48,6 +50,9 @@ class ArmResult:
     characters: float  # an answer
     rounds: dict[int, Change]
     overall: Change | None
+    undecided: int = 0
+    best_case: float = 0.0
+    fields: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +62,8 @@ class PairResult:
     `difference` is the arm's score less the baseline's; with the judge, wins less losses over n.
 
     `net` is the difference of the scores on a scale of 0 to 10. `flips` are ties for which the
-    judge's two orders disagreed.
+    judge's two orders disagreed. The interval holds whether the answers that could not be decided
+    are right or wrong. If `in_doubt`, deciding them could give a verdict.
     """
 
     arm: str
@@ -76,11 +82,15 @@ class PairResult:
     flips: int
     judge_failures: int
     questions_needed: int | None
+    in_doubt: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class GradedAnswer:
-    """One arm's answer. `note` is the grader's, or the error."""
+    """One arm's answer. `note` is the grader's, or the error.
+
+    If it is `undecided`, its score is only the least that it could be.
+    """
 
     arm: str
     answer: str
@@ -88,6 +98,8 @@ class GradedAnswer:
     score: float | None
     note: str
     run_id: str
+    undecided: bool = False
+    fields: dict[str, bool | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

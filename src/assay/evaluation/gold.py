@@ -1,164 +1,176 @@
-"""Ways to hold a reply against a gold answer. Which part of a reply is read never depends on it."""
+"""The built-in graders, which go by a question's hidden check or its gold answer."""
 
-import re
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from fractions import Fraction
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from assay.confidence.clusters import equal_answers
-from assay.confidence.normal_form import normal_form, options_of
-from assay.confidence.qualifiers import compatible, qualifiers_of
-from assay.core.short_answer import (
-    changes_its_number,
-    marked_answer,
-    normalise,
-    numbers_in,
-    stated_answer,
-)
-from assay.core.task import Kind
+from assay.answers.base import AnswerType, Graded, Same
+from assay.answers.choose import type_for, without_key
+from assay.answers.keyed import KeyFailed
+from assay.answers.record.record import RecordAnswer
+from assay.answers.record.shape import names_in
+from assay.answers.short.grading import MATCHERS
+from assay.core.condense import condense
+from assay.core.errors import RequestError
+from assay.core.task import TaskOptions
+from assay.data.gold import gold_text, is_record, listed_in
+from assay.data.question import Question
+from assay.evaluation.grader import Grader, Mark
+from assay.verifiers import Judge, function
 
-MAX_GOLD_CHARS = 200
-TOLERANCE = 1e-6  # relative, for numbers that are not whole
-_BARE_ANSWER_WORDS = 12
-_CLOCK = re.compile(r"(?i)\b\d\d?(?::\d\d)? ?[ap]m\b")
-_COMPOUND_UNIT = re.compile(r"(?<=\d) [a-z]+(?:/[a-z]+|[²³]|\^[23]){1,3}\Z")
+FIELDS = "fields"
+NAMES = (*MATCHERS, FIELDS, "tests")
 
-
-@dataclass(frozen=True)
-class GoldCase:
-    """A question with its gold answer."""
-
-    question: str
-    kind: Kind
-    gold: str
-
-    @classmethod
-    def of(cls, question: str, kind: Kind, answer: str) -> "GoldCase":
-        """A worked solution counts by its marked answer."""
-        return cls(question, kind, marked_answer(answer) or answer)
+_UNREAD = "No final answer was found."
+_UNDECIDED = "Its answer differs from the gold, and may or may not mean the same."
+_JUDGED_CHARS = 4000
 
 
-@dataclass(frozen=True)
-class Matcher:
-    """One way to check a reply against a gold answer.
+class GoldGrader(Grader):
+    """`auto` and `fields` go by the type of the answer. The others read it in their own way."""
 
-    `match` gives None if the reply has no final answer to read. `needs` describes, for an error
-    message, the gold that `suits` accepts.
-    """
+    def __init__(self, text: str) -> None:
+        """`fields:a,b` counts only those fields."""
+        super().__init__(text)
+        self._way, _, only = text.partition(":")
+        self.by_field = self._way == FIELDS
+        self._only = [each.strip() for each in only.split(",") if each.strip()]
 
-    match: Callable[[GoldCase, str], Awaitable[bool | None]]
-    suits: Callable[[GoldCase], bool]
-    needs: str
+    def prepare(self, questions: Sequence[Question], options: TaskOptions) -> None:
+        check = getattr(options, "verifier", None)
+        self._options, self._checked = options, getattr(check, "output_schema", None)
+        self._questions = [each for each in questions if not self._checks(each)]
+        self._records = without_key(type_for(options, "", self._checked or {}))
+        golds = [it for each in self._questions for it in self._accepted(each)]
+        if isinstance(self._records, RecordAnswer):
+            self._records.expect(golds)
+            self._counted = [self._records.shape.find(each) for each in self._only]
+        # Gold answers that mostly repeat are classes, and one class is not another in other words.
+        times = Counter(map(_plain, golds))
+        self._classes = set(times) if 2 * len(times) <= len(self._questions) else set()
+
+    def problem_with(self, question: Question) -> str | None:
+        if self._checks(question):
+            return None if question.hidden_check else "There are no hidden_tests."
+        if not (golds := self._accepted(question)):
+            return "There is no answer to grade against: it is missing, or a formula with no value."
+        answers = self._type(question)
+        if self.by_field and not isinstance(answers, RecordAnswer):
+            return "The fields grader needs answers that are records, and no key."
+        if answers:
+            return next(filter(None, map(answers.problem_with, golds)), None)
+        matcher, kind = MATCHERS[self._way], question.kind or "general"
+        unfit = (each for each in golds if not matcher.suits(question.question, kind, each))
+        return next(
+            (f"The answer {each[:40]!r} should be {matcher.needs}." for each in unfit), None
+        )
+
+    def cautions(self) -> Iterator[str]:
+        several = [it for it in self._questions if len(self._accepted(it)) > 1]
+        if several:
+            yield (
+                f"Gold answers that are lists ({len(several):,}) accept any one item, as in "
+                f"{condense(gold_text(several[0].answer), 80)}. If the whole list is the answer, "
+                "give a schema for it."
+            )
+        if isinstance(records := self._records, RecordAnswer) and records.labelled:
+            places = map(records.shape.child, records.shape.declared)
+            bare = [
+                e.names[0] for e in places if e.names not in records.labelled and not e.is_free_text
+            ]
+            if bare:
+                yield f"No gold answer has these fields, so they are not graded: {', '.join(bare)}."
+
+    def wants_final_answer(self, question: Question) -> bool:
+        typed = self._options.labels or self._options.schema or self._options.key
+        return not (typed or self._checks(question) or self._type(question))
+
+    async def mark(self, question: Question, answer: str) -> Mark:
+        if self._checks(question) and question.hidden_check:
+            verdict = await function(question.hidden_check)(answer)
+            return Mark(None if verdict.passed is None else float(verdict.passed), verdict.feedback)
+        accepted, whole = self._accepted(question), gold_text(question.answer)
+        try:
+            marks = [self._marked(await self._grade(question, answer, it)) for it in accepted]
+        except KeyFailed as failure:
+            return Mark(None, str(failure))
+        best = max(marks, key=lambda each: (each.score, each.doubt))
+        if best.score != 1 and accepted != [whole] and not self._type(question):
+            as_a_whole = await self._grade(question, answer, whole)
+            return self._marked(as_a_whole) if as_a_whole.right else best
+        return best
+
+    async def settled(self, question: Question, mark: Mark, judge: Judge) -> Mark:
+        assert mark.reading
+        assert mark.score is not None
+        said, gold = condense(mark.reading.text, _JUDGED_CHARS), self._accepted(question)
+        try:
+            same = await judge._matches(question.question, said, "\nor: ".join(gold))
+        except RequestError as error:
+            return replace(mark, note=f"{mark.note} The judge failed: {error}")
+        return Mark(
+            mark.score + mark.doubt * same,
+            f"The judge found it {'the same as' if same else 'different from'} the gold answer.",
+            fields={path: same if it is None else it for path, it in mark.fields.items()},
+        )
+
+    def _checks(self, question: Question) -> bool:
+        return self._way == "tests" or (self._way == "auto" and question.hidden_check is not None)
+
+    def _type(self, question: Question) -> AnswerType | None:
+        """None if it is a short answer, which one of the `MATCHERS` grades."""
+        options = self._options
+        if self._way not in ("auto", FIELDS):
+            return None
+        if options.key:
+            typed = replace(options, kind=question.kind or "general")
+            return type_for(typed, question.question, self._checked)
+        has_type = options.labels or options.schema or self._checked or is_record(question.answer)
+        return self._records if has_type else None
+
+    def _accepted(self, question: Question) -> list[str]:
+        answers, gold = self._type(question), question.answer
+        records = answers and without_key(answers)
+        is_json = isinstance(records, RecordAnswer)
+        is_one_list = isinstance(records, RecordAnswer) and records.shape.is_a_list
+        is_literal = self._way == "exact" and isinstance(gold, str)
+        listed = None if is_one_list or is_literal else listed_in(gold, is_json)
+        return [*filter(None, [gold_text(gold)])] if listed is None else listed
+
+    async def _grade(self, question: Question, answer: str, gold: str) -> Graded:
+        if answers := self._type(question):
+            return await answers.grade(answer, gold)
+        kind = question.kind or "general"
+        graded = await MATCHERS[self._way].grade(question.question, kind, answer, gold)
+        said = _plain(graded.reading.short or graded.reading.text)
+        if graded.right is None and said in self._classes and not _overlap(said, _plain(gold)):
+            return replace(graded, right=False)
+        return graded
+
+    def _marked(self, graded: Graded) -> Mark:
+        results: list[Same] = [graded.right]
+        if self.by_field:
+            results = [it for path, it in graded.fields.items() if self._counts(path)] or [None]
+        unread = graded.reading.found != "value" and not graded.right
+        faults = [path for path, it in graded.fields.items() if not it]
+        note = f"These fields differ: {', '.join(faults[:20])}." if faults else ""
+        note = note or _UNDECIDED * (graded.right is None)
+        return Mark(
+            results.count(True) / len(results),
+            _UNREAD if unread else note,
+            unread,
+            results.count(None) / len(results),
+            graded.reading,
+            graded.fields,
+        )
+
+    def _counts(self, path: str) -> bool:
+        return not self._only or any(names_in(path)[: len(it)] == it for it in self._counted)
 
 
-def _is_prose(text: str) -> bool:
-    return len(re.findall(r"[\u4e00-\u9fff]{1,2}|[^\W\d]{2,}", text)) > _BARE_ANSWER_WORDS
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().strip(" .\n").split())
 
 
-async def _exact(case: GoldCase, reply: str) -> bool:
-    def plain(text: str) -> str:
-        return " ".join(text.split()).casefold()
-
-    whole = re.sub(r"\A(-?\d+)\.0+\Z", r"\1", case.gold)  # as pandas saves a whole number
-    if plain(reply) in (plain(case.gold), plain(whole)):
-        return True
-    return plain(marked_answer(reply) or "\0") == plain(normalise(case.gold))
-
-
-async def _same_meaning(case: GoldCase, reply: str) -> bool | None:
-    if await equal_answers(case.question, case.kind, reply, f"Answer: {case.gold}"):
-        return True
-    return None if not stated_answer(reply, case.kind) and _is_prose(reply) else False
-
-
-async def _math(case: GoldCase, reply: str) -> bool | None:
-    if _value(case.gold) is not None:
-        return await _number(case, reply)
-    return await _same_meaning(GoldCase(case.question, "math", case.gold), reply)
-
-
-def _value(text: str) -> Fraction | None:
-    form = normal_form(text, "math", {})
-    return Fraction(form.key) if form.sort == "number" else None
-
-
-async def _number(case: GoldCase, reply: str) -> bool | None:
-    if not (stated := stated_answer(reply, "math")):
-        stated = reply.strip()
-    if len(numbers_in(reply)) == 1 and not marked_answer(reply) and not _is_prose(reply):
-        stated = normalise(reply)  # the words around its number may change it
-    stated = re.sub(r"\A<([^<>]+)>\Z", r"\1", stated)  # as in the instructions' placeholder
-    stated = _CLOCK.sub(lambda time: "" if time[0] in case.question else time[0], stated)
-    stated = re.sub(r"(?<![\d,.])(\d+),(\d\d?)(?![\d,])", r"\1.\2", stated)  # a decimal comma
-    form, gold = normal_form(stated, "math", {}), normal_form(case.gold, "math", {})
-    if form.sort == "formula" and await equal_answers(case.question, "math", reply, case.gold):
-        return True
-    result = _COMPOUND_UNIT.sub("", stated.rpartition("=")[2])
-    if changes_its_number(result) or normal_form(result, "math", {}).sort == "formula":
-        return False
-    found = _value(stated) if form.sort == "number" else _result_in(stated, case.question)
-    if found is None:
-        return None if form.sort == "words" else False
-    wanted = Fraction(gold.key)
-    # Whether a percentage is written with its sign is no part of being right.
-    signed, gold_signed = ("%" in text or "percent" in text for text in (stated, case.gold))
-    readings = [found, found * Fraction(100) ** (signed - gold_signed)]
-    close = any(
-        each == wanted
-        or (wanted.denominator > 1 and abs(each - wanted) <= abs(wanted) * Fraction(TOLERANCE))
-        for each in readings
-    )
-    units = qualifiers_of(re.sub(r"\A\$([\d.,]+)\Z", r"\1 dollars", case.gold))
-    return close and compatible(qualifiers_of(stated), units)
-
-
-def _result_in(sentence: str, question: str) -> Fraction | None:
-    """Of several numbers: the one after the last "=", or the one that the question lacks."""
-    if re.search(r"(?i)\b(?:or|not)\b|或|不是", sentence):
-        return None
-    values = {_value(each) for each in numbers_in(sentence.rpartition("=")[2])}
-    if len(values) > 1:
-        values -= {_value(each) for each in numbers_in(question)}
-    return values.pop() if len(values) == 1 else None
-
-
-def _letters(case: GoldCase, text: str) -> str | None:
-    form = normal_form(text, "general", options_of(case.question))
-    return form.key if form.sort == "exact" and re.fullmatch("[A-J](,[A-J])*", form.key) else None
-
-
-async def _choice(case: GoldCase, reply: str) -> bool | None:
-    stated = marked_answer(reply) or reply.strip()
-    chosen = _letters(case, stated) or _letters(case, stated.rpartition("\n")[2])
-    if chosen is None and len(named := set(re.findall(r"\(?\b([A-J])\)", stated))) == 1:
-        chosen = named.pop()
-    return None if chosen is None else chosen == _letters(case, case.gold)
-
-
-def _is_a_choice(case: GoldCase) -> bool:
-    letters, options = _letters(case, case.gold), options_of(case.question)
-    return letters is not None and (not options or set(letters.split(",")) <= options.keys())
-
-
-def _is_short(case: GoldCase) -> bool:
-    return len(case.gold) <= MAX_GOLD_CHARS and not _is_prose(case.gold)
-
-
-async def _automatic(case: GoldCase, reply: str) -> bool | None:
-    if options_of(case.question) and _is_a_choice(case):
-        return await _choice(case, reply)
-    is_number = normal_form(case.gold, case.kind, {}).sort == "number"
-    return await (_math if is_number or case.kind == "math" else _same_meaning)(case, reply)
-
-
-MATCHERS = {
-    "auto": Matcher(
-        _automatic,
-        lambda case: _is_short(case) and case.kind != "code",
-        "a short answer. Grade with --grader judge or exact, or give hidden_tests",
-    ),
-    "exact": Matcher(_exact, lambda case: True, ""),
-    "numeric": Matcher(_number, lambda case: _value(case.gold) is not None, "a number"),
-    "math": Matcher(_math, _is_short, "a number or a formula"),
-    "choice": Matcher(_choice, _is_a_choice, "one of the choices, or its letter"),
-}
+def _overlap(first: str, second: str) -> bool:
+    return f" {first} " in f" {second} " or f" {second} " in f" {first} "

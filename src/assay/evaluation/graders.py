@@ -1,9 +1,9 @@
-"""Graders give an answer a mark from 0 to 1. A grader's own failure is never a mark."""
+"""The graders that can be named: the built-in ones, a user's function, and a judge."""
 
 import asyncio
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, SupportsFloat
 
@@ -11,70 +11,17 @@ from assay.core.errors import AssayError, RequestError, UsageError
 from assay.core.functions import FUNCTION, function_in
 from assay.core.keys import masked
 from assay.core.registry import Registry
+from assay.core.task import TaskOptions
+from assay.data.gold import gold_text
 from assay.data.question import Question
-from assay.evaluation.gold import MATCHERS, GoldCase
+from assay.evaluation.gold import FIELDS, NAMES, GoldGrader
+from assay.evaluation.grader import Grader, Mark
 from assay.kernel.flow import resolved
-from assay.verifiers import Judge, Preference, function
+from assay.verifiers import Judge, Preference
 
 REFERENCE = "{question}\n\nA reference answer, which the writers did not see:\n{answer}"
 
 GraderChoice = str | Judge | Callable[[str, Question], Any]
-
-
-@dataclass(frozen=True)
-class Mark:
-    """An answer's grade, with no `score` if the grader failed.
-
-    If `unread`, the reply has no final answer, so it scores 0.
-    """
-
-    score: float | None
-    note: str = ""
-    unread: bool = False
-
-
-class Grader:
-    """Grades by the hidden check or the gold answer. Questions have their kind filled in.
-
-    One that has a `judge` gives an opinion, at a cost, and can also `prefer` one of two answers.
-    """
-
-    judge: Judge | None = None
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def problem_with(self, question: Question) -> str | None:
-        """Why this question cannot be graded."""
-        if self._checks(question):
-            return None if question.hidden_check else "There are no hidden_tests."
-        if not question.answer:
-            return "There is no answer to grade against: it is missing, or a formula with no value."
-        matcher = MATCHERS[self.name]
-        if not matcher.suits(self._case(question)):
-            return f"The answer {question.answer[:40]!r} should be {matcher.needs}."
-        return None
-
-    def wants_final_answer(self, question: Question) -> bool:
-        return self.name in MATCHERS and not self._checks(question)
-
-    async def mark(self, question: Question, answer: str) -> Mark:
-        if self._checks(question) and question.hidden_check:
-            verdict = await function(question.hidden_check)(answer)
-            return Mark(None if verdict.passed is None else float(verdict.passed), verdict.feedback)
-        right = await MATCHERS[self.name].match(self._case(question), answer)
-        return (
-            Mark(0.0, "No final answer was found.", True) if right is None else Mark(float(right))
-        )
-
-    async def prefer(self, question: Question, first: str, second: str) -> Preference | None:
-        return None
-
-    def _checks(self, question: Question) -> bool:
-        return self.name == "tests" or (self.name == "auto" and question.hidden_check is not None)
-
-    def _case(self, question: Question) -> GoldCase:
-        return GoldCase.of(question.question, question.kind or "general", question.answer or "")
 
 
 class _FunctionGrader(Grader):
@@ -90,12 +37,6 @@ class _FunctionGrader(Grader):
         name = name or str(getattr(grade, "__name__", "function"))
         super().__init__(name + " (own)" * (name in _BUILT_IN))
         self._grade = grade
-
-    def problem_with(self, question: Question) -> None:
-        return None
-
-    def wants_final_answer(self, question: Question) -> bool:
-        return False
 
     async def mark(self, question: Question, answer: str) -> Mark:
         try:
@@ -128,9 +69,6 @@ class JudgeGrader(Grader):
         super().__init__("judge")
         self.judge = judge
 
-    def problem_with(self, question: Question) -> None:
-        return None
-
     async def mark(self, question: Question, answer: str) -> Mark:
         try:
             grade = await self._for(question).score(_put(question), answer)
@@ -152,7 +90,8 @@ class JudgeGrader(Grader):
 
 
 def _put(question: Question) -> str:
-    return REFERENCE.format_map(vars(question)) if question.answer else question.question
+    gold = gold_text(question.answer)
+    return REFERENCE.format(question=question.question, answer=gold) if gold else question.question
 
 
 GraderSpec = Callable[[str, Judge], Grader]  # from the name as it was written, and the run's judge
@@ -160,7 +99,7 @@ GraderSpec = Callable[[str, Judge], Grader]  # from the name as it was written, 
 
 def _plain(make: Callable[[str], Grader]) -> GraderSpec:
     def spec(text: str, judge: Judge) -> Grader:
-        if ":" in text:
+        if ":" in text and not text.startswith(f"{FIELDS}:"):
             raise UsageError(f"There is no grader {text!r}. Only judge takes a model.")
         return make(text)
 
@@ -177,11 +116,19 @@ def _judging(text: str, judge: Judge) -> Grader:
     return JudgeGrader(replace(judge, model=text.partition(":")[2] or judge.model))
 
 
-_BUILT_IN = {**dict.fromkeys([*MATCHERS, "tests"], _plain(Grader)), "judge": _judging}
+_BUILT_IN = {**dict.fromkeys(NAMES, _plain(GoldGrader)), "judge": _judging}
 GRADERS = Registry("assay.graders", _BUILT_IN, _plugged_in)
 
 
-def choose_grader(choice: GraderChoice, questions: list[Question], judge: Judge) -> Grader:
+def choose_grader(
+    choice: GraderChoice, questions: list[Question], options: TaskOptions, judge: Judge
+) -> Grader:
+    grader = _named(choice, questions, judge)
+    grader.prepare(questions, options)
+    return grader
+
+
+def _named(choice: GraderChoice, questions: list[Question], judge: Judge) -> Grader:
     """`auto` means the `judge` only if no question has a hidden check or an answer."""
     if isinstance(choice, Judge):
         return JudgeGrader(replace(choice, model=choice.model or judge.model))
@@ -189,7 +136,7 @@ def choose_grader(choice: GraderChoice, questions: list[Question], judge: Judge)
         return _FunctionGrader(choice)
     if found := FUNCTION.fullmatch(str(choice)):
         return _FunctionGrader(function_in(found[1], found[2]))
-    if choice == "auto" and not any(each.answer or each.hidden_check for each in questions):
+    if choice == "auto" and not any(gold_text(it.answer) or it.hidden_check for it in questions):
         return JudgeGrader(judge)
     if (name := str(choice).partition(":")[0]) not in GRADERS:
         raise UsageError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from assay.core.arguments import require_integer, require_number
+from assay.core.describe import count
 from assay.core.errors import UsageError
 from assay.core.model import Model, distinct
 from assay.core.task import Strategy
@@ -40,13 +41,14 @@ MAX_ANSWERS = 100_000  # to an arm; they are held in memory
 
 @dataclass(frozen=True, kw_only=True)
 class ComparisonPlan(JobPlan[Comparison]):
-    """The arguments of `compare`."""
+    """The arguments of `compare`. `referee` is a judge that was named, and not just implied."""
 
     name = "compare"
 
     strategies: Iterable[str | Strategy | Arm]
     policy: Policy | None
     grader: GraderChoice
+    referee: str | Model | None
     repeats: int
     margin: float
     baselines: bool
@@ -101,7 +103,8 @@ class ComparisonPlan(JobPlan[Comparison]):
             max_tokens=shared.max_tokens,
             prompts=shared.prompts,
         )
-        grader = choose_grader(self.grader, list(questions.values()), judge)
+        grader = choose_grader(self.grader, list(questions.values()), shared, judge)
+        referee = self.referee or settings.judge
         headed = self.source.layout.name_of("answer") in self.source.headings
         if headed and self.grader == "auto" and grader.judge:
             raise UsageError(
@@ -114,6 +117,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             questions=questions,
             options=shared,
             grader=grader,
+            referee=replace(judge, model=referee) if referee and not grader.judge else None,
             memory="off" if self.memory == "auto" and settings.memory == "off" else self.memory,
             repeats=self.repeats,
             baselines=self.baselines,
@@ -131,6 +135,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             advice=advise(arms, pairs, summary.unit, judged),
             warnings=[
                 *_cautions(job, rules, record),
+                *rules.grader.cautions(),
                 *doubts(arms, pairs, judged),
                 *_causes(record),
             ],
@@ -168,6 +173,9 @@ async def _vetted(
         run.ledger.check_priced(judge := run.options.resolve_model(rules.grader.judge.model))
         calls = len(record.arms) + 2 * len(record.pairings)
         total += load.calls((calls, calls + 3 * len(sampled) * rules.baselines), [judge], (1, 2))
+    elif rules.referee and any(map(rules.grader.wants_final_answer, questions)):
+        run.ledger.check_priced(judge := run.options.resolve_model(rules.referee.model))
+        total += load.calls((0, len(record.arms)), [judge], (1, 1))
     return total
 
 
@@ -193,6 +201,12 @@ def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Ite
         yield (
             f"{name} did not pass on {' or '.join(left_out)}, as built-in strategies do. "
             "To ask on equal terms, use AttemptLog."
+        )
+    if ruled := sum(not each.doubt for each in record.rulings.values()):
+        same = sum(each.score == 1 for each in record.rulings.values())
+        yield (
+            f"The judge decided {count(ruled, 'answer')} that the grader could not, and found "
+            f"{same:,} right. That is a model's opinion, which the report shows."
         )
     if rules.memory == "separate":
         yield "What an arm learns links its answers, and the intervals take them as independent."

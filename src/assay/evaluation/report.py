@@ -14,7 +14,10 @@ def as_html(found: ComparisonFigures) -> str:
         __package__,
         found=found,
         tables=tables(found),
-        disputed=[len({each.score for each in it.answers}) > 1 for it in found.questions],
+        disputed=[
+            len({each.score for each in it.answers}) > 1 or any(e.undecided for e in it.answers)
+            for it in found.questions
+        ],
         colours={each.name: _COLOURS[at % len(_COLOURS)] for at, each in enumerate(found.arms)},
         costs=Axis.over(0, 1.05 * max(each.cost for each in found.arms)),
         scores=Axis.over(0, 1),

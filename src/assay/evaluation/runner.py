@@ -4,7 +4,7 @@ Questions go in order, each to all arms, so a budget that runs out leaves whole 
 Grading is done in runs of its own, which keeps its cost and its secrets from the arms.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from assay.core.digest import digest_of
 from assay.core.usage import Usage
 from assay.data.question import Question
 from assay.evaluation.arms import SINGLE, Pairing, RunningArm
-from assay.evaluation.graders import Grader, Mark
+from assay.evaluation.grader import Grader, Mark
 from assay.evaluation.matching import (
     BEST_OF,
     VOTE,
@@ -32,7 +32,7 @@ from assay.learning.remembering import Mode, memory_of
 from assay.parts.attempts import ENDING
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
-from assay.verifiers import Preference
+from assay.verifiers import Judge, Preference
 
 MemoryUse = Literal["auto", "off", "frozen", "separate"]
 Asking = tuple[str, int]  # a question's key, and which repeat
@@ -40,11 +40,15 @@ Asking = tuple[str, int]  # a question's key, and which repeat
 
 @dataclass(frozen=True, kw_only=True)
 class ComparisonRules:
-    """What all arms share. The memory in `options` is only a policy's."""
+    """What all arms share. The memory in `options` is only a policy's.
+
+    `referee` is a judge that the user named, which decides what the grader cannot.
+    """
 
     questions: Mapping[str, Question]
     options: SolveOptions
     grader: Grader
+    referee: Judge | None
     memory: MemoryUse | Memory
     repeats: int
     baselines: bool
@@ -54,7 +58,8 @@ class ComparisonRules:
         """A check or the judge picks among plain samples, unless they can vote."""
         questions, shared = self.questions.values(), self.options
         checked = shared.verifier or shared.scorer or all(each.verifier for each in questions)
-        short = all(each.answer or each.kind != "general" for each in questions)
+        typed = shared.labels or shared.schema or shared.key
+        short = typed or all(each.answer or each.kind != "general" for each in questions)
         return VOTE if short and not checked and not self.grader.judge else BEST_OF
 
     def method(self, arm: RunningArm, settings: Settings, run_id: str) -> Method:
@@ -92,6 +97,7 @@ class ComparisonRecord:
     pairings: list[Pairing]
     trials: dict[tuple[Asking, str], Trial] = field(default_factory=dict)  # by the arm's name
     marks: dict[tuple[Asking, str], Mark] = field(default_factory=dict)
+    rulings: dict[tuple[Asking, Hashable], Mark] = field(default_factory=dict)  # by the reading
     preferences: dict[tuple[Asking, str, str], Preference | None] = field(default_factory=dict)
     graded: set[Asking] = field(default_factory=set)
     grading: Meter = field(default_factory=Meter)
@@ -132,7 +138,7 @@ class ComparisonRunner:
             trial = await methods[arm].answer(job, [arm.pool, asking], question, **changes)
             if trial is None or trial.outcome.stop_reason == "budget":
                 return
-            record.trials[asking, arm.name] = trial
+            record.trials[asking, arm.name] = trial.without_a_guess()
             complete = all((asking, each.name) in record.trials for each in arms)
             if grade and complete and await self._grade(arms, record.pairings, asking):
                 record.graded.add(asking)
@@ -190,7 +196,7 @@ class ComparisonRunner:
             with current_scope("Grading").nested(meters=(record.grading,)):
                 for text in [*answers.values(), *drafts]:
                     if (asking, text) not in record.marks:
-                        record.marks[asking, text] = await grader.mark(question, text)
+                        record.marks[asking, text] = await self._mark(asking, text)
                 for each in pairings:
                     if judge and each.arm in answers and each.baseline in answers:
                         both = answers[each.arm], answers[each.baseline]
@@ -200,3 +206,13 @@ class ComparisonRunner:
 
         about = f"Grading: {question.question}"
         return bool(await self._job.member(["grading", *asking], about, script, free=not judge))
+
+    async def _mark(self, asking: Asking, text: str) -> Mark:
+        rules, rulings = self._rules, self._record.rulings
+        question = rules.questions[asking[0]]
+        mark = await rules.grader.mark(question, text)
+        if not (mark.doubt and mark.reading and rules.referee):
+            return mark
+        if (key := (asking, mark.reading.identity)) not in rulings:
+            rulings[key] = await rules.grader.settled(question, mark, rules.referee)
+        return rulings[key]

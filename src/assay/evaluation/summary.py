@@ -8,14 +8,16 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from statistics import fmean, median
 
+from assay.answers.record.shape import in_any_item
+from assay.data.gold import gold_text
 from assay.data.question import Question
 from assay.evaluation.arms import Pairing, RunningArm
 from assay.evaluation.figures import ArmResult, Change, GradedAnswer, PairResult, QuestionResult
-from assay.evaluation.graders import Mark
+from assay.evaluation.grader import Mark
 from assay.evaluation.matching import cost_in, unit_for
 from assay.evaluation.rounds import rounds_of
 from assay.evaluation.runner import Asking, ComparisonRecord
-from assay.evaluation.statistics import ALPHA, decide, interval, questions_needed
+from assay.evaluation.statistics import ALPHA, Interval, decide, interval, questions_needed
 from assay.jobs.trial import Trial
 from assay.verifiers import Preference
 
@@ -39,6 +41,7 @@ class Summary:
         trials = [self._trial(asking, arm) for asking in self._askings]
         marks = {asking: self._mark(asking, arm) for asking in self._askings}
         scores = self._by_question({asking: mark.score for asking, mark in marks.items()})
+        at_best = self._by_question({asking: _at_best(mark) for asking, mark in marks.items()})
         failures = Counter(each.failure for each in trials)
         unread = sum(mark.unread for mark in marks.values())
         withheld = [
@@ -46,7 +49,11 @@ class Summary:
             for asking, it in zip(self._askings, trials, strict=True)
             if it.outcome.status == "abstained"
         ]
-        missing = failures["error"] + failures["cut_off"] + unread + len(withheld)
+        given = [
+            mark
+            for mark, it in zip(marks.values(), trials, strict=True)
+            if not (it.failure or mark.unread or it.outcome.status == "abstained")
+        ]
         rounds, overall = ({}, None) if self._judged else self._changes(arm)
         return ArmResult(
             name=arm.name,
@@ -54,12 +61,12 @@ class Summary:
             models=[each.name for each in arm.models],
             n=len(scores),
             score=_mean(scores),
-            interval=interval(scores, 0, 1),
+            interval=_spanning(scores, at_best, 0, ALPHA),
             usage=self._record.usage(arm, self._askings),
             cost=self._cost(arm),
             latency=median(each.seconds for each in trials),
             answers=len(trials),
-            wrong=sum(mark.score == 0 for mark in marks.values()) - missing,
+            wrong=sum(mark.score == 0 and not mark.doubt for mark in given),
             errors=failures["error"],
             cut_off=failures["cut_off"],
             unread=unread,
@@ -70,6 +77,9 @@ class Summary:
             characters=self._length(arm),
             rounds=rounds,
             overall=overall,
+            undecided=sum(mark.doubt > 0 for mark in given),
+            best_case=_mean(at_best),
+            fields=self._fields(arm),
         )
 
     def pair(self, pairing: Pairing, margin: float) -> PairResult:
@@ -88,10 +98,16 @@ class Summary:
             flips = sum(each.flipped for each in preferred.values() if each)
         failures = sum(each is None for each in measured.values())
         differences = self._by_question(measured)
-        bounds = interval(differences, -1, 1, alpha)
+        least, most = (self._at_extreme(pairing, measured, sign) for sign in (-1, 1))
+        bounds = _spanning(least, most, -1, alpha)
         erratic = flips > MOST_FLIPS * (len(measured) - failures)
         margin = 0 if erratic else margin
         verdict = decide(bounds, margin)
+        in_doubt = (
+            verdict == "undecided"
+            and least != most
+            and _could_be_decided(least, most, margin, alpha)
+        )
         wins, losses = (sum(sign * each > 1e-9 for each in differences) for sign in (1, -1))
         return PairResult(
             arm=arm.name,
@@ -110,8 +126,11 @@ class Summary:
             flips=flips,
             judge_failures=failures,
             questions_needed=(
-                questions_needed(differences, margin, alpha) if verdict == "undecided" else None
+                questions_needed(differences, margin, alpha)
+                if verdict == "undecided" and not in_doubt
+                else None
             ),
+            in_doubt=in_doubt,
         )
 
     def questions(self) -> list[QuestionResult]:
@@ -119,7 +138,10 @@ class Summary:
         for asking in self._askings:
             asked = self._questions[asking[0]]
             new = QuestionResult(
-                id=asked.id, question=asked.question, gold=asked.answer, answers=[]
+                id=asked.id,
+                question=asked.question,
+                gold=gold_text(asked.answer) or None,
+                answers=[],
             )
             answers = results.setdefault(asking[0], new).answers
             answers += (self._graded(asking, each) for each in self._record.arms)
@@ -134,6 +156,8 @@ class Summary:
             score=mark.score,
             note=mark.note,
             run_id=outcome.run_id,
+            undecided=mark.doubt > 0,
+            fields=dict(mark.fields),
         )
 
     def _trial(self, asking: Asking, arm: RunningArm) -> Trial:
@@ -142,10 +166,37 @@ class Summary:
     def _mark(self, asking: Asking, arm: RunningArm) -> Mark:
         trial = self._trial(asking, arm)
         if trial.failure:
-            return Mark(0.0, trial.error or "")
+            return Mark(0.0, trial.error or "", doubt=float(trial.outage))
         if trial.outcome.status == "abstained":
             return Mark(0.0, "It abstained. This is its best guess.")
         return self._record.marks[asking, trial.outcome.answer]
+
+    def _at_extreme(
+        self, pairing: Pairing, measured: Mapping[Asking, float | None], sign: int
+    ) -> list[float]:
+        """The differences, if all that is undecided went for the arm (1) or against it (-1).
+
+        An answer that both gave is right for both or for neither.
+        """
+        found = dict(measured)
+        for asking, gap in measured.items():
+            marks = [self._mark(asking, each) for each in (pairing.baseline, pairing.arm)]
+            readings = {each.reading and each.reading.identity for each in marks}
+            if gap is None or (len(readings) == 1 and None not in readings):
+                continue
+            if self._judged:  # an answer that an outage took could have won or lost
+                found[asking] = sign if any(each.doubt for each in marks) else gap
+            else:
+                found[asking] = gap + sign * marks[sign > 0].doubt
+        return self._by_question(found)
+
+    def _fields(self, arm: RunningArm) -> dict[str, float]:
+        """Among the answers that it gave. The items of a list count together."""
+        results = defaultdict(list)
+        for asking in self._askings:
+            for path, right in self._mark(asking, arm).fields.items():
+                results[in_any_item(path)].append(bool(right))
+        return {path: fmean(each) for path, each in results.items()}
 
     def _preference(self, asking: Asking, pairing: Pairing) -> Preference | None:
         """Any answer beats none."""
@@ -173,14 +224,35 @@ class Summary:
         steps, whole, worked = defaultdict(list), [], False
         for asking in self._askings:
             trial = self._trial(asking, arm)
-            scores = [self._record.marks[asking, text].score for text in rounds_of(trial.outcome)]
+            scores = [_firm(self._record.marks[asking, it]) for it in rounds_of(trial.outcome)]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)
             if trial.outcome.status != "abstained":
-                whole += [(first, self._mark(asking, arm).score) for first in scores[:1]]
+                whole += [(first, _firm(self._mark(asking, arm))) for first in scores[:1]]
             worked |= len(trial.outcome.history) > 1
         rounds = {number: _change(steps[number]) for number in sorted(steps)}
         return rounds, _change(whole) if worked and whole else None
+
+
+def _firm(mark: Mark) -> float | None:
+    return None if mark.doubt else mark.score
+
+
+def _at_best(mark: Mark) -> float | None:
+    return None if mark.score is None else mark.score + mark.doubt
+
+
+def _spanning(least: list[float], most: list[float], floor: float, alpha: float) -> Interval:
+    """An interval for the mean of values that are only known to lie between these."""
+    low, high = interval(least, floor, 1, alpha)
+    return low, high if most == least else interval(most, floor, 1, alpha)[1]
+
+
+def _could_be_decided(least: list[float], most: list[float], margin: float, alpha: float) -> bool:
+    """Whether some values between these would give a verdict. It tries the ends, and a tie."""
+    tied = [min(max(low, 0), high) for low, high in zip(least, most, strict=True)]
+    found = (decide(interval(each, -1, 1, alpha), margin) for each in (least, most, tied))
+    return any(each != "undecided" for each in found)
 
 
 def _change(steps: Iterable[tuple[float | None, float | None]]) -> Change:

@@ -1,14 +1,22 @@
 """A comparison's figures as rows of text, for the terminal and for the report alike."""
 
+from collections.abc import Iterator
+from itertools import islice
+
+from assay.core.describe import one_line
 from assay.evaluation.advice import UNITS
 from assay.evaluation.figures import ArmResult, Change, ComparisonFigures, PairResult
 from assay.reporting.table import Table, laid_out, money
+
+EXAMPLES = 5
 
 
 def tables(found: ComparisonFigures) -> list[Table]:
     judged = found.grader == "judge"
     measure = "wins less losses, in points" if judged else "in points"
     faults = ["wrong", "errors", "cut off", "no final answer", "grader failed", "cut-off replies"]
+    faults += ["undecided"] * any(each.undecided for each in found.arms)
+    paths = list(dict.fromkeys(path for each in found.arms for path in each.fields))
     listed = [
         Table(
             "Scores, and the cost of one answer",
@@ -22,6 +30,11 @@ def tables(found: ComparisonFigures) -> list[Table]:
             [_pair(each, judged) for each in found.comparisons],
         ),
         Table(
+            "Fields right, of the records given",
+            ["field", *(each.name for each in found.arms)],
+            [[path, *(_share(each.fields.get(path)) for each in found.arms)] for path in paths],
+        ),
+        Table(
             "Answers fixed and broken",
             ["arm", "first to final", "by round"],
             [_changes(each, each.overall) for each in found.arms if each.overall],
@@ -29,9 +42,14 @@ def tables(found: ComparisonFigures) -> list[Table]:
         Table(
             "Wrong answers, and what else went wrong",
             ["arm", *faults],
-            [[each.name, *map(str, _faults(each))] for each in found.arms]
+            [[each.name, *map(str, _faults(each)[: len(faults)])] for each in found.arms]
             if any(any(_faults(each)[1:]) for each in found.arms)
             else [],
+        ),
+        Table(
+            "Some answers that could not be read or decided",
+            ["id", "arm", "gold", "answer"],
+            list(islice(_examples(found), EXAMPLES)),
         ),
     ]
     return [each for each in listed if each.rows]
@@ -67,7 +85,7 @@ def _pair(pair: PairResult, judged: bool) -> list[str]:
         + " (matched)" * (pair.matched and not pair.baseline.endswith("(matched)")),
         f"{100 * pair.difference:+.1f}",
         f"{100 * low:+.1f} to {100 * high:+.1f}",
-        pair.verdict + needs,
+        pair.verdict + needs + " (answers in doubt)" * pair.in_doubt,
         f"{pair.wins}-{pair.losses}-{pair.ties}",
         f"{pair.net:+.2f}",
         _times(pair.cost_ratio),
@@ -84,4 +102,19 @@ def _changes(arm: ArmResult, overall: Change) -> list[str]:
 
 
 def _faults(arm: ArmResult) -> list[int]:
-    return [arm.wrong, arm.errors, arm.cut_off, arm.unread, arm.judge_failures, arm.cut_off_replies]
+    missing = [arm.errors, arm.cut_off, arm.unread]
+    return [arm.wrong, *missing, arm.judge_failures, arm.cut_off_replies, arm.undecided]
+
+
+def _share(value: float | None) -> str:
+    return "none" if value is None else f"{value:.1%}"
+
+
+def _examples(found: ComparisonFigures) -> Iterator[list[str]]:
+    """One for each question. A reply with no short answer is shown by its end."""
+    for asked in found.questions:
+        for each in [it for it in asked.answers if it.undecided and it.answer][:1]:
+            said = " ".join((each.short_answer or each.answer).split())
+            said = each.note if each.fields else said if len(said) < 60 else f"...{said[-57:]}"
+            texts = [str(asked.id), each.arm, asked.gold or "", said]
+            yield [one_line(text, 60) for text in texts]

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from assay.answers.base import READER_VERSION
 from assay.core.digest import digest_of
 from assay.data.question import Question
 from assay.jobs.job import Job
 from assay.jobs.trial import Trial, try_out
 from assay.kernel.run import Run
+from assay.parts.attempts import TYPE_PROMPTS
 from assay.runtime.connections import addresses
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions, described
@@ -30,6 +32,7 @@ class Method:
         self._identity = digest_of(
             described(self.options.given()),
             {name: each.text for name, each in prompts_of(options.strategy).items()},
+            [READER_VERSION, *(it.text for n, it in TYPE_PROMPTS.items() if getattr(options, n))],
             [toolless, settings.unusual(), settings.extra_bodies, addresses(settings)],
         )
 

@@ -25,6 +25,9 @@ from assay.store.runs import has_run, take_over_job
 
 R = TypeVar("R")
 
+# In the meta of a job, unless it takes a schema as a check, as `--schema` did up to release 0.2.
+SCHEMA_IS_NO_CHECK = "records"
+
 Staffing = Callable[[Job], AbstractAsyncContextManager[object]]
 
 
@@ -67,6 +70,8 @@ async def run_job(
             f"{plan.name}() is a run of its own, so it cannot start inside a workflow."
         )
     meta = {"name": plan.name, "description": masked(plan.source.title)[:200]}
+    if getattr(plan.options.verifier, "output_schema", None) is None or plan.options.schema:
+        meta[SCHEMA_IS_NO_CHECK] = "yes"
     async with launch.prepared(meta, trusts_old_replies=not plan.gives_evidence) as run:
         if not isinstance(prepared := await plan.prepare(run, launch), PreparedJob):
             return prepared

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -22,15 +23,7 @@ from assay.store.database import Database
 from assay.store.runs import run_outputs
 from assay.store.steps import Step
 
-# What the strategy or its model did. Trying until these go away would flatter it.
-ITS_OWN_DOING = (
-    errors.CutOff,
-    errors.EmptyReply,
-    errors.InvalidOutput,
-    errors.PromptTooLong,
-    errors.Refused,
-    errors.TurnLimit,
-)
+CUT_SHORT = "The provider failed before the strategy was done. Run it again to go on."
 
 
 class Trial(BaseModel):
@@ -48,6 +41,17 @@ class Trial(BaseModel):
     left_out: list[str] = []  # of the task, from all that a user's function asked
     seconds: float = 0.0
     final: bool = True
+    outage: bool = False  # the provider failed, so it is unknown what the answer would have been
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether an outage left only the best answer so far."""
+        return self.outcome.stop_reason == "provider_error" and self.outcome.status != "verified"
+
+    def without_a_guess(self) -> "Trial":
+        """As an error, if it was cut short."""
+        lost = {"failure": "error", "error": CUT_SHORT, "outage": True}
+        return self.model_copy(update=lost) if self.was_cut_short else self
 
 
 def stands(options: SolveOptions) -> bool:
@@ -93,7 +97,8 @@ def stored_trial(database: Database, run_id: str, identity: Any) -> Trial | None
 
 
 def failed_trial(run_id: str, usage: Usage, error: str) -> Trial:
-    return Trial(outcome=_no_answer(run_id, usage), failure="error", error=error, final=False)
+    outcome = _no_answer(run_id, usage)
+    return Trial(outcome=outcome, failure="error", error=error, final=False, outage=True)
 
 
 def _no_answer(run_id: str, usage: Usage) -> Outcome:
@@ -114,7 +119,7 @@ async def _made(job: Job, problem: Problem) -> Trial:
         job.halt(errors.BudgetExhausted("The budget has run out."))
     replies = [each.output for each in steps if each.kind == "model"]
     trial = Trial(
-        outcome=outcome,
+        outcome=replace(outcome, value=outcome.plain_value()),
         left_out=_left_out(problem, meter.requests or []),
         cut_off=sum(each.get("finish") == "length" for each in replies),
         seconds=_busy(steps) if replies else time.monotonic() - started,
@@ -124,7 +129,8 @@ async def _made(job: Job, problem: Problem) -> Trial:
         trial.failure = "cut_off" if isinstance(failure, errors.CutOff) else "error"
         kind = "" if isinstance(failure, errors.AssayError) else f"{type(failure).__name__}: "
         trial.error = masked(f"{kind}{failure}")
-        trial.final = isinstance(failure, ITS_OWN_DOING)
+        trial.final = isinstance(failure, errors.ITS_OWN_DOING)
+        trial.outage = not trial.final and isinstance(failure, errors.RequestError)
     return trial
 
 

@@ -83,7 +83,7 @@ async def agent(
         check_phase(scope, phase)
     _count(scope)
     chosen = scope.run.options.resolve_model(model)
-    shape = None if schema is None else Schema(schema)
+    shape = schema if schema is None or isinstance(schema, Schema) else Schema(schema)
     role = _role(scope, agent_type)
     given = role.tools if tools is None else listed_tools(tools)
 

@@ -30,6 +30,16 @@ ASK_AGAIN = "That reply is not valid:\n{problems}\n\nReply again with the correc
 MAX_CALLS_A_TURN = 128
 
 
+class Described(Schema):
+    """A schema that the prompt describes already. It holds the decoding, and reads no reply."""
+
+    def __init__(self, json_schema: dict[str, Any]) -> None:
+        self.json_schema = json_schema
+
+    def parse(self, reply: str) -> tuple[Any, str]:
+        return reply, reply
+
+
 @dataclass
 class Conversation:
     """An agent's turns. `request` holds the messages so far, and the sampling settings."""
@@ -78,7 +88,8 @@ class Conversation:
     async def _shaped(self, shape: Schema, max_attempts: int) -> tuple[Any, str]:
         *earlier, last = self.request.messages
         wanted = SCHEMA.format(schema=json.dumps(shape.json_schema, ensure_ascii=False))
-        last = Message("user", f"{last.content}\n\n{wanted}")
+        if not isinstance(shape, Described):
+            last = Message("user", f"{last.content}\n\n{wanted}")
         self.request = replace(self.request, messages=(*earlier, last), schema=shape.json_schema)
 
         def read(reply: Message) -> tuple[Any, str]:

@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import dataclass
 
-from assay.confidence.clusters import equal_answers
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.keys import masked
@@ -70,16 +69,15 @@ async def give_feedback(
     if teaches and memory is None and settings.memory == "off":
         raise UsageError("Memory is off, so there is nothing to teach. Turn it on first.")
     if answer is not None:
-        agrees = await equal_answers(case.question, case.kind, case.answer, answer)
+        agrees = await case.agrees_with(answer)
         if correct is False and case.same(case.answer, answer):
             raise UsageError("That is the answer that the run gave, so it cannot also be wrong.")
-        differs = not agrees and case.contradicts(answer)
-        if correct is None and not agrees and not differs:
+        if correct is None and agrees is None:
             raise UsageError(
                 "The run's answer is worded differently, and may still be right. Say which it is, "
                 "with --correct or --wrong."
             )
-        if correct and differs:
+        if correct and agrees is False:
             raise UsageError("The run gave another answer, so it cannot also be correct.")
         correct = agrees if correct is None else correct
     drift = await asyncio.to_thread(add_label, settings, case, bool(correct))

@@ -13,8 +13,11 @@ _SUBJECT = "policy:labels"
 
 
 def add_label(settings: Settings, case: Case, correct: bool) -> Drift | None:
-    """A second label for an answer replaces the first. None if no promise was made."""
-    if not (about := case.policy) or not about["id"]:
+    """A second label for an answer replaces the first. None if no promise was made.
+
+    A verdict on a whole record cannot test a promise about its fields.
+    """
+    if not (about := case.policy) or not about["id"] or about.get("of") == "fields":
         return None
     among_all = about["max_error"] is None
     allowed = round(1 - about["min_accuracy"], 9) if among_all else about["max_error"]

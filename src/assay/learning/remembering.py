@@ -13,6 +13,7 @@ from assay.learning.memory import Memory
 from assay.memory.case import Case, Label
 from assay.memory.knowledge import subject_of
 from assay.memory.lessons import distil, lesson_from
+from assay.parts.attempts import has_own_check
 from assay.parts.spec import ChosenStrategy
 from assay.runtime.settings import Settings
 from assay.store.database import Database, open_database
@@ -94,7 +95,7 @@ def file_case(scope: Scope, task: Task, strategy: ChosenStrategy, outcome: Outco
         name += " (own)" * (name in STRATEGIES.built_in)
         outcome = replace(outcome, details={})
     case = Case.of(digest_of(scope.run.header.id, slot.key), task, name, outcome)
-    if slot.result is None or slot.result.output != case.model_dump():
+    if slot.result is None or Case.model_validate(slot.result.output) != case:
         scope.run.journal.add(slot, "done", {}, output=case.model_dump())
     return case
 
@@ -102,10 +103,12 @@ def file_case(scope: Scope, task: Task, strategy: ChosenStrategy, outcome: Outco
 async def learn_from(
     scope: Scope, memory: Memory, task: Task, case: Case, outcome: Outcome
 ) -> None:
-    """Only a verifier's word teaches. A failure that was merely cut short says nothing."""
+    """Only a verifier's word teaches. A record that fits, or a failure cut short, says nothing."""
     cut_short = outcome.stop_reason in ("budget", "provider_error")
-    if memory.frozen or not (
-        outcome.status == "verified" or (outcome.status == "failed" and not cut_short)
+    if (
+        memory.frozen
+        or not has_own_check(task)
+        or not (outcome.status == "verified" or (outcome.status == "failed" and not cut_short))
     ):
         return
     label, lesson = Label(outcome.status == "verified"), None

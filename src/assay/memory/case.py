@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from assay.confidence.normal_form import agree, reply_form
+from assay.answers.base import AnswerType, Same
+from assay.answers.choose import type_for
+from assay.answers.short import ShortAnswer, sort_of
 from assay.core.condense import condense
-from assay.core.short_answer import short_answer, stated_answer
-from assay.core.task import Kind, Outcome, Task
+from assay.core.errors import UsageError
+from assay.core.task import Kind, Outcome, Task, TaskOptions
 from assay.memory import terms
 
 KEPT_CHARS = 4000
@@ -39,6 +41,7 @@ class Case(BaseModel):
 
     `lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial.
     `policy` is what a policy said of the answer. `answered` is false if it abstained or failed.
+    `typed` has the options `labels`, `schema` and `free_text`, and `key` if there was one.
     """
 
     version: Literal[1] = 1
@@ -54,6 +57,7 @@ class Case(BaseModel):
     withheld: bool
     policy: dict[str, Any] | None = None
     answered: bool = True
+    typed: dict[str, Any] = {}
 
     @classmethod
     def of(cls, key: str, task: Task, strategy: str, outcome: Outcome) -> "Case":
@@ -77,26 +81,42 @@ class Case(BaseModel):
             kind=task.kind,
             strategy=chosen["strategy"] if chosen else strategy,
             namespace=recalled.namespace,
-            answer=kept(outcome.answer),
+            answer=outcome.answer if task.schema else kept(outcome.answer),
             confidence=outcome.confidence,
             tries=tries,
             lessons=list(recalled.lessons),
             withheld=recalled.withheld,
             policy=outcome.details.get("policy"),
             answered=outcome.status in ("verified", "answered"),
+            typed=_typed(task),
         )
 
-    def same(self, first: str, second: str) -> bool:
-        one, other = (reply_form(self.question, self.kind, text) for text in (first, second))
-        return agree(one, other)
+    @property
+    def answer_type(self) -> AnswerType:
+        """A key is not stored, so without it."""
+        options = {name: it for name, it in self.typed.items() if name != "key"}
+        return type_for(TaskOptions.of(kind=self.kind, **options), self.question)
 
-    def contradicts(self, right: str) -> bool:
-        """Whether an answer that does not match `right` is surely not just worded otherwise."""
-        form = reply_form(self.question, self.kind, self.answer)
-        if form.sort != "words":
-            return self.kind != "code"
-        stated = stated_answer(self.answer, self.kind)
-        return bool(stated) and not set(terms.words(form.key)) & set(terms.words(right))
+    def same(self, first: str, second: str) -> bool:
+        """Whether two replies plainly give one answer."""
+        answers = self.answer_type
+        one, other = answers.read(first), answers.read(second)
+        if one.identity == other.identity:
+            return True
+        return isinstance(answers, ShortAnswer) and answers.plainly_same(one, other) is True
+
+    async def agrees_with(self, right: str) -> Same:
+        """Whether its answer is the one that a person gave. None: it may be, in other words."""
+        answers = self.answer_type
+        if why := answers.problem_with(right):
+            raise UsageError(why)
+        graded = await answers.grade(self.answer, right)
+        if not graded.right and (self.typed.get("key") or self.kind == "code"):
+            return None
+        if graded.right is None and graded.reading.short and sort_of(graded.reading) == "words":
+            shared = set(terms.words(graded.reading.short)) & set(terms.words(right))
+            return None if shared else False
+        return graded.right
 
     def was_right(self, tried: Try, label: Label) -> bool | None:
         """None: nothing that was verified says."""
@@ -105,7 +125,8 @@ class Case(BaseModel):
         if label.right and self.same(tried.text, label.right):
             return True
         # Only a short answer is wrong merely because it differs from the right one.
-        differs = (label.right or label.correct) and short_answer(tried.text, self.kind)
+        is_short = self.answer_type.read(tried.text).short and not self.typed.get("key")
+        differs = (label.right or label.correct) and is_short
         return (
             False if tried.passed is None and differs and self.kind != "general" else tried.passed
         )
@@ -116,6 +137,16 @@ class Case(BaseModel):
             return (Try(text=self.answer), label.right) if label.right else None
         wrong = (each for each in self.tries if self.was_right(each, label) is False)
         return next(((each, self.answer) for each in wrong), None)
+
+
+def _typed(task: Task) -> dict[str, Any]:
+    options = {
+        "labels": task.labels and task.labels.as_data(),
+        "schema": task.schema and task.schema.json_schema,
+        "free_text": list(task.free_text),
+        "key": task.key is not None,
+    }
+    return {name: value for name, value in options.items() if value}
 
 
 def kept(text: str) -> str:

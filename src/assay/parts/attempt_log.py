@@ -5,7 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from assay.core.errors import BudgetExhausted, ProviderError, RequestError, UsageError
+from assay.core.errors import (
+    ITS_OWN_DOING,
+    BudgetExhausted,
+    ProviderError,
+    RequestError,
+    UsageError,
+)
 from assay.core.generation import Generation
 from assay.core.log import logger
 from assay.core.model import Model
@@ -30,7 +36,8 @@ class AttemptLog:
 
     A request that fails gives None, and goes into the `history`. If the budget or a provider ends
     the work, the block ends there, and the outcome is the best answer so far. `answers` are the
-    entries of the history that could be returned.
+    entries of the history that could be returned. `lost_requests` counts the failures that were
+    not the model's own doing, such as timeouts.
     """
 
     def __init__(self, task: Task, parent: "AttemptLog | None" = None) -> None:
@@ -39,6 +46,7 @@ class AttemptLog:
         self.answers: list[Attempt] = []
         self.asks_confidence: bool = parent.asks_confidence if parent else False
         self.failure: RequestError | None = None
+        self.lost_requests = 0
         self.stop_reason: str | None = None
         self._ended_by: BudgetExhausted | ProviderError | None = None
 
@@ -112,6 +120,13 @@ class AttemptLog:
         failed = any(each.action == "judge" for each in self.history)
         return failed and all(each.score is None for each in self.answers)
 
+    def with_answer(self, answer: Attempt) -> Attempt:
+        """Put an answer on record that was made of others, unless it is there."""
+        if not any(each is answer for each in self.answers):
+            self.history.append(answer)
+            self.answers.append(answer)
+        return answer
+
     def amend(self, answer: Attempt, **changes: Any) -> Attempt:
         amended = replace(answer, **changes)
         for entries in (self.history, self.answers):
@@ -132,6 +147,7 @@ class AttemptLog:
                 raise
             logger.warning("A step (%s) failed: %s", action, error)
             self.failure = error
+            self.lost_requests += not isinstance(error, ITS_OWN_DOING)
             return None
 
     async def each(
@@ -149,6 +165,7 @@ class AttemptLog:
                 self.history += branch.history
                 self.answers += branch.answers
                 self.failure = branch.failure or self.failure
+                self.lost_requests += branch.lost_requests
 
     def outcome(self, best: Attempt | None = None, **details: Any) -> Outcome:
         """`best` is by default the best checked, then the best scored. With no answer, raises."""

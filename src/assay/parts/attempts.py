@@ -7,16 +7,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from assay.answers.choose import answer_type
+from assay.answers.label import LABELS, LabelAnswer
+from assay.answers.record.record import RECORD
 from assay.core.errors import InvalidOutput, UsageError
 from assay.core.fences import extract_code
 from assay.core.generation import Generation
 from assay.core.model import Model
 from assay.core.prompt import Prompt, language_line
-from assay.core.short_answer import short_answer
-from assay.core.task import Attempt, Kind, Outcome, Status, Task
+from assay.core.task import Attempt, Kind, Outcome, Status, Task, Verdict
 from assay.core.tool import Toolset, effect_of
 from assay.kernel.agent import MAX_TURNS, agent
+from assay.kernel.conversation import Described
 from assay.kernel.scope import Meter, current_scope
+from assay.verifiers.shape import SchemaCheck
 
 MATH = Prompt("format.math", 'Work step by step. End with a line "Answer: <the final answer>".')
 LOGIC = Prompt("format.logic", 'Reason step by step. End with a line "Answer: <your conclusion>".')
@@ -31,6 +35,9 @@ ENDING = Prompt(
 )
 # Any strategy's answers can be asked for with these.
 FORMAT_PROMPTS = (MATH, LOGIC, KNOWLEDGE, CODE, CRITERIA, RATING, RECALLED, ENDING)
+# These count only where they are used, so that a policy that was tuned without them stands.
+TYPE_PROMPTS = {"labels": LABELS, "schema": RECORD}
+NO_LABEL = "The reply gives none of the labels as its answer."
 
 _REPORT = re.compile(
     r"(?im)[*_]*(?:confidence|置信度|信心)[*_ ]*[:：][*_ ]*(\d+(?:\.\d+)?) ?(%|/ ?(\d+))?[*_. ]*$"
@@ -41,7 +48,11 @@ _FORMATS: dict[Kind, Prompt] = {"math": MATH, "logic": LOGIC, "knowledge": KNOWL
 def shape_of(task: Task) -> str | None:
     """What the model is told about the shape of its answer. None: it is free."""
     check = task.verifier
-    if (check and (check.hint or check.output_schema is not None)) or task.solution_format:
+    if (
+        task.labels
+        or (check and (check.hint or check.output_schema is not None))
+        or task.solution_format
+    ):
         return "\n\n".join(filter(None, [check.hint if check else "", task.solution_format]))
     return _FORMATS[task.kind].render(task.prompts) if task.kind in _FORMATS else None
 
@@ -50,6 +61,8 @@ def with_format(task: Task, prompt: str) -> str:
     """The prompt, then the shape that the answer should have. Small models heed the end most."""
     criteria = task.criteria and CRITERIA.render(task.prompts, criteria=task.criteria)
     shape = shape_of(task)
+    if task.labels or task.schema:
+        return _after_its_heading(task, prompt, [criteria, shape])
     # Our English around a question pulls the reply into English. A bare question is left alone.
     foreign = any(each.isalpha() and not each.isascii() for each in task.question[:4000])
     wrapped = prompt != task.question or (foreign and (criteria or shape))
@@ -57,6 +70,29 @@ def with_format(task: Task, prompt: str) -> str:
     if task.recalled.text:
         prompt = RECALLED.render(task.prompts, memory=task.recalled.text, prompt=prompt)
     return "\n\n".join(filter(None, [prompt, criteria, language, shape]))
+
+
+def _after_its_heading(task: Task, prompt: str, terms: list[str | None]) -> str:
+    """What is the same for every question comes first, where a prompt cache can serve it."""
+    if task.recalled.text:
+        prompt = RECALLED.render(task.prompts, memory=task.recalled.text, prompt=prompt)
+    # A model that is shown a record's schema beside its tools tends to fill it in, and call none.
+    heading = "" if task.schema and task.tools else answer_type(task).heading(task.prompts)
+    return "\n\n".join(filter(None, [*terms, heading, prompt]))
+
+
+def has_own_check(task: Task) -> bool:
+    """Whether more is verified than that a record fits its `schema`."""
+    only_its_shape = task.schema and isinstance(task.verifier, SchemaCheck)
+    return task.verifier is not None and not only_its_shape
+
+
+def _schema_for(task: Task) -> Described | dict[str, Any] | None:
+    if task.labels:
+        return Described(LabelAnswer(task.labels).json_schema)
+    if task.schema and not task.tools:
+        return Described(task.schema.json_schema)
+    return task.verifier.output_schema if task.verifier else None
 
 
 async def attempt(
@@ -72,7 +108,7 @@ async def attempt(
 
     If `rated`, the model is asked for its confidence, which is then taken out of the reply.
     """
-    schema = task.verifier.output_schema if task.verifier else None
+    schema = _schema_for(task)
     rating = RATING.render(task.prompts) if rated and schema is None else ""
     scope, meter = current_scope("attempt"), Meter()
     try:
@@ -88,7 +124,7 @@ async def attempt(
                 max_attempts=1,
                 **{"temperature": temperature, **task.given(Generation)},
             )
-        reply = value if schema is None else json.dumps(value, ensure_ascii=False)
+        reply = json.dumps(value, ensure_ascii=False) if isinstance(schema, dict) else value
     except InvalidOutput as invalid:
         if schema is None:
             raise
@@ -118,11 +154,18 @@ def self_report(reply: str) -> tuple[str, float | None]:
 async def assessed(task: Task, raw: Attempt) -> Attempt:
     """The attempt with its answer taken out of the reply, and what the checks make of that."""
     reader = task.verifier or task.scorer
+    if task.labels:
+        reading = LabelAnswer(task.labels).read(raw.text)
+        raw = replace(raw, text=reading.text)
+        if reading.found != "value":
+            return replace(raw, verdict=Verdict(False, NO_LABEL))
     if reader is None:
         return replace(
             raw, text=extract_code(raw.text) if task.kind == "code" else raw.text.strip()
         )
     text = reader.extract(raw.text)
+    if task.schema and answer_type(task).read(text).found == "value":
+        text = json.dumps(json.loads(text), ensure_ascii=False)  # on one line
     made = replace(
         raw, text=text, verdict=await task.verifier.verify(text) if task.verifier else None
     )
@@ -141,7 +184,7 @@ def faults_of(each: Attempt) -> str:
 
 def rank(each: Attempt) -> tuple[bool, float, float]:
     """The verifier comes first, and a scorer or the judge after it."""
-    nearness = 0.0 if each.verdict is None or each.verdict else each.verdict.score or 0.0
+    nearness = 1.0 if each.verdict is None or each.verdict else each.verdict.score or 0.0
     return bool(each.verdict), nearness, -math.inf if each.score is None else each.score
 
 
@@ -165,7 +208,7 @@ def conclude(
     reasons = {"answered": "answered", "verified": "passed", "failed": "max_attempts"}
     return Outcome(
         answer=best.text,
-        short_answer=short_answer(best.text, task.kind),
+        short_answer=answer_type(task).read(best.text).short,
         status=status,
         stop_reason=stop_reason or reasons[status],
         history=history,
@@ -173,13 +216,17 @@ def conclude(
 
 
 async def outcome_of(task: Task, result: object) -> Outcome:
-    """What a strategy returned. Bare text is put to the task's checks."""
+    """What a strategy returned, with its `value`. Bare text is put to the task's checks."""
     if isinstance(result, str):
         raw = Attempt(model=task.models[0].name, text=result)
-        return conclude(task, [await assessed(task, raw)])
+        result = conclude(task, [await assessed(task, raw)])
     if not isinstance(result, Outcome):
         raise UsageError(f"A strategy returns an Outcome or text, not {type(result).__name__}.")
-    return result
+    answers = answer_type(task)
+    if (task.labels or task.schema) and answers.read(result.answer).found != "value":
+        return replace(result, value=None, status="failed")
+    value = answers.value_of(result.answer)
+    return result if value is None else replace(result, value=value)
 
 
 def only_reading(

@@ -2,74 +2,38 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
-from assay.confidence.clusters import Cluster, Clusters
-from assay.confidence.entropy import confidence, entropy
 from assay.confidence.nli import DEFAULT_MODEL, Nli
-from assay.confidence.normal_form import normal_form
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.model import Model
-from assay.core.short_answer import marked_answer, stated_answer
 from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import ENDING, only_reading, shape_of
+from assay.parts.count import count_for
 from assay.parts.options import in_turn, judge_for
 
 # Unless asked to, the judge compares only answers that are too long to match as text.
 SHORT_WORDS = 5
-_REFUSAL = re.compile(
-    r"(?i)\W*(?:(?:I.m|I am) (?:sorry|unable|not able)|sorry\b|I (?:can.?no?t|can.t|won.t|apologi)"
-    r"|as an AI\b|很?抱歉|对不起|我(?:无法|不能))"
-)
-_ONLY_A_MARKER = re.compile(r"(?i)\W*+(?:answer|答案|boxed)\W*")
 
 
 def with_ending(task: Task) -> Task:
     """The task, asking for a marked answer unless it has a shape of its own."""
-    free = shape_of(task) is None
+    free = shape_of(task) is None and not task.key
     return replace(task, solution_format=ENDING.render(task.prompts)) if free else task
 
 
-def vote_of(task: Task, answer: Attempt) -> str | None:
-    """None if it failed the check, or says nothing."""
-    passed = answer.verdict is None or answer.verdict
-    return _essence(task, answer.text) if passed and _says_something(task, answer.text) else None
-
-
-def _essence(task: Task, text: str) -> str:
-    """The part of an answer that is compared."""
-    is_json = task.verifier is not None and task.verifier.output_schema is not None
-    return text if is_json else stated_answer(text, task.kind) or text
-
-
-def _says_something(task: Task, text: str) -> bool:
-    """A refusal is no answer, and a sum's has to be marked or be mathematics."""
-    if len(text) < 400 and _REFUSAL.match(text) and not marked_answer(text):
-        return False
-    if stated_answer(text, task.kind):
-        return True
-    if task.kind == "math":
-        return normal_form(text, "math", {}).sort != "words"
-    return not _ONLY_A_MARKER.fullmatch(text)
-
-
 class Poll:
-    """Samples of an answer, grouped by meaning.
-
-    `voters` are the answers in `clusters`. One that fails the verifier has no vote.
-    """
+    """Draws samples of an answer, and adds them to its `count`."""
 
     def __init__(self, attempts: AttemptLog) -> None:
         attempts.task = task = with_ending(attempts.task)
         self.attempts = attempts
         self.drawn = 0
-        self.voters: list[Attempt] = []
         method, _, source = task.entailment.partition(":")
         self._nli = Nli(source or DEFAULT_MODEL) if method == "nli" else None
         self._judge = judge_for(task) if method in ("auto", "judge") else None
-        self.clusters = Clusters(task.question, task.kind, self._entails)
+        self.count = count_for(task, self._entails)
 
     async def draw(
         self,
@@ -95,32 +59,14 @@ class Poll:
         try:
             await attempts.each(sample, range(self.drawn, self.drawn + count))
         except (BudgetExhausted, ProviderError):
-            await self.count(attempts.answers[before:])  # what was paid for still counts
+            await self.add(attempts.answers[before:])  # what was paid for still counts
             raise
         self.drawn += count
-        await self.count(attempts.answers[before:])
+        await self.add(attempts.answers[before:])
 
-    def rated(self, outcome: Outcome, cluster: Cluster) -> Outcome:
-        """The outcome with the confidence in its answer, which belongs to `cluster`."""
-        sizes = self.clusters.sizes
-        value = confidence(sizes, len(cluster.members))
-        ranked = sorted(self.clusters.found, key=lambda each: -len(each.members))
-        found: dict[str, Any] = {
-            "entropy": entropy(sizes),
-            "clusters": [{"answer": each.answer, "votes": len(each.members)} for each in ranked],
-        }
-        return replace(
-            outcome,
-            confidence=value,
-            confidence_source=None if value is None else "entropy",
-            details=outcome.details | found,
-        )
-
-    async def count(self, answers: list[Attempt]) -> None:
+    async def add(self, answers: list[Attempt]) -> None:
         for each in answers:
-            if (vote := vote_of(self.attempts.task, each)) is not None:
-                await self.clusters.add(vote)
-                self.voters.append(each)
+            await self.count.add(each)
 
     async def _entails(self, first: str, second: str) -> bool:
         task, judge = self.attempts.task, self._judge
@@ -145,7 +91,8 @@ async def with_confidence(task: Task, outcome: Outcome, samples: int) -> Outcome
         poll = Poll(attempts)
         await poll.draw(samples, temperature=1.0)
     if attempts.stop_reason:
-        message = f"The confidence rests on {len(poll.voters)} samples ({attempts.stop_reason})."
+        message = (
+            f"The confidence rests on {len(poll.count.voters)} samples ({attempts.stop_reason})."
+        )
         current_scope("Poll").run.warn_once(message)
-    cluster = await poll.clusters.find(_essence(task, outcome.answer))
-    return poll.rated(replace(outcome, history=outcome.history + attempts.history), cluster)
+    return await poll.count.rated(replace(outcome, history=outcome.history + attempts.history))

@@ -1,6 +1,5 @@
 """Answer by a policy's stages. A sample that one stage drew counts in the next, at no cost."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,18 +9,27 @@ from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.context import log
 from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
+from assay.parts.attempts import has_own_check
 from assay.parts.poll import with_ending
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.calibration import look_up
 from assay.policy.document import Document, Stage
 from assay.policy.opening import run_noting_opening
-from assay.policy.samples import Groups, log_for, sample
+from assay.policy.samples import Votes, agreement_in, log_for, sample, vote
 
 POLICY = "policy"
 CUT_SHORT = ("budget", "provider_error")
 
 Draw = tuple[str, int]  # a model, and which of its samples
-Guess = tuple[Attempt, float]  # with its agreement
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A stage's answer. `fields` has the agreement on each field of a record."""
+
+    answer: Attempt
+    agreement: float
+    fields: dict[str, float]
 
 
 def draws_of(stage: Stage) -> list[Draw]:
@@ -39,7 +47,9 @@ def agreement_of(outcome: Outcome) -> float | None:
 def needs_of(task: Task) -> tuple[str, ...]:
     tools = (getattr(each, "__name__", "from an MCP server") for each in task.tools)
     return (
-        *["a check"] * (task.verifier is not None),
+        *["a check"] * has_own_check(task),
+        *["a key"] * (task.key is not None),
+        *["the class of its schema"] * bool(task.schema and task.schema.has_own_rules),
         *["a scorer"] * (task.scorer is not None),
         *sorted({f"the tool {name}" for name in tools}),
         *sorted(f"the expert {each.name}" for each in task.experts),
@@ -114,16 +124,17 @@ class _Cascade:
                 )
                 if found:
                     guess, guessed_by = found, number
-                    accepted = found[1] >= stage.answer_at
+                    accepted = found.agreement >= stage.answer_at
                 if accepted or attempts.stop_reason:
                     break
-        outcome = attempts.outcome(guess[0] if guess else asking.leader)
+        outcome = attempts.outcome(guess.answer if guess else asking.leader)
+        outcome = replace(outcome, fields=guess.fields) if guess else outcome
         if outcome.status != "failed" and (not accepted or attempts.stop_reason):
             outcome = replace(outcome, status="abstained")
         if attempts.stop_reason:  # a path that was not measured
             return outcome
         outcome = replace(outcome, stop_reason="confident" if accepted else "unsure")
-        return self._rated(outcome, guessed_by, guess[1] if guess else None)
+        return self._rated(outcome, guessed_by, guess.agreement if guess else None)
 
     def _rated(self, outcome: Outcome, stage: int, agreement: float | None) -> Outcome:
         promise, table = self.document.promise, self.document.stages[stage].confidence
@@ -133,6 +144,7 @@ class _Cascade:
             "agreement": agreement,
             "max_error": promise and promise.max_error,
             "min_accuracy": promise and promise.min_accuracy,
+            **({"of": promise.of} if promise and promise.of != "answers" else {}),
         }
         outcome = replace(outcome, details={"policy": about})
         if agreement is None:
@@ -147,7 +159,7 @@ class _Asking:
     """One question's samples. `leader` is ahead in the latest vote, finished or not."""
 
     def __init__(self, document: Document, task: Task, attempts: AttemptLog) -> None:
-        self._task, self._attempts, self._groups = task, attempts, Groups(task)
+        self._task, self._attempts, self._votes = task, attempts, Votes(task)
         self._models = dict(zip(document.models, task.models, strict=True))
         self._temperature = document.setup.temperature
         self._openings = document.setup.openings if document.promise else {}
@@ -155,25 +167,21 @@ class _Asking:
         self.leader: Attempt | None = None
 
     async def vote(self, stage: Stage) -> Guess | None:
-        """Of two answers with equal votes, the one that had them first wins."""
         assert stage.lead
-        draws, counted, margin, leader = draws_of(stage), 0, 0, None
-        voters: dict[int, Attempt] = {}
-        votes: Counter[int | None] = Counter()
-        while margin < stage.lead and (batch := draws[counted : counted + stage.lead - margin]):
-            await self._attempts.each(
-                self._draw, [each for each in batch if each not in self._drawn]
-            )
-            counted += len(batch)
-            for answer in map(self._drawn.get, batch):
-                if answer and (group := await self._groups.of(answer)) is not None:
-                    voters.setdefault(group, answer)
-                    votes[group] += 1
-                    if leader is None or votes[group] > votes[leader]:
-                        leader, self.leader = group, voters[group]
-            first, second, *_ = sorted([*votes.values(), 0, 0], reverse=True)
-            margin = first - second
-        return None if leader is None else (voters[leader], margin / counted)
+        draws, count = draws_of(stage), self._votes.new_count()
+
+        async def source(numbers: range) -> list[Attempt | None]:
+            self.leader = await count.leader() or self.leader
+            batch = [draws[each] for each in numbers]
+            await self._attempts.each(self._draw, [it for it in batch if it not in self._drawn])
+            return [self._drawn[each] for each in batch]
+
+        tally = await vote(count, stage.lead, len(draws), source)
+        if (leader := await count.leader()) is None:
+            return None
+        return Guess(
+            self._attempts.with_answer(leader), agreement_in(tally), count.fields(leader.text)
+        )
 
     async def run(self, strategy: ChosenStrategy, stage: Stage) -> Guess | None:
         attempts, models = self._attempts, tuple(self._models[name] for name in stage.models)
@@ -194,7 +202,8 @@ class _Asking:
                 f"The policy abstains, because {stage.strategy} does not ask in the words that it "
                 "was tuned with. If its prompt has changed, undo that or tune again."
             )
-        return None if (agreement := agreement_of(outcome)) is None else (answer, agreement)
+        agreement = agreement_of(outcome)
+        return None if agreement is None else Guess(answer, agreement, outcome.fields)
 
     async def _draw(self, branch: AttemptLog, draw: Draw) -> None:
         self._drawn[draw] = await sample(branch, self._models[draw[0]], self._temperature)

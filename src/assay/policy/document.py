@@ -82,7 +82,7 @@ class Setup(_Table):
     named strategy one digest, `all_prompts`. `options` has the pinned values that have no field
     here, and `digests` what cannot be written down, as `check` and `check_prompt` do for the check.
     `files` has the digests of those that a user's function read, and `openings` those of its first
-    request. What is None did not matter.
+    request. `reader` is the version of the reader of answers. What is None did not matter.
     """
 
     tuned_with: tuple[str, ...]
@@ -107,6 +107,7 @@ class Setup(_Table):
     digests: dict[str, str] = {}
     files: dict[str, str] = {}
     openings: dict[str, tuple[str, ...]] = {}
+    reader: PositiveInt = 1
 
     @classmethod
     def with_pins(cls, pins: Mapping[str, Any], **values: Any) -> Self:
@@ -132,15 +133,15 @@ class Setup(_Table):
 class Promise(_Table):
     """What a policy was certified to do.
 
-    `max_error` is among the answered questions, and `min_accuracy` among all.
-
-    `run` drew the samples.
+    `max_error` is among the answered questions, and `min_accuracy` among all. They are shares `of`
+    whole answers, or of a record's fields on average. `run` drew the samples.
     """
 
     says: str
     max_error: Share | None = None
     min_accuracy: Share | None = None
     confidence_level: Share
+    of: Literal["answers", "fields"] = "answers"
     run: str
     seal: str
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from assay.core.errors import UsageError
 from assay.core.files import read_limited, read_text, write_whole
@@ -28,6 +29,7 @@ class Policy:
         self._document, self._name, self._export = document, name, export
         self._objects = {each.name: each for each in models}  # those that no name can open again
         self._parts: dict[str, ChosenStrategy] = {}  # the strategies of its stages, once known
+        self._types: dict[str, Any] = {}  # its Enum, class or key, if it was tuned in this process
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Policy":

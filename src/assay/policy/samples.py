@@ -1,14 +1,23 @@
-"""A policy's samples. Tuning draws and groups them with the same code that answers later."""
+"""A policy's samples and its votes. Tuning draws and counts with the same code that answers."""
 
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
-from assay.confidence.clusters import Clusters
+from assay.answers.choose import answer_type
+from assay.confidence import stopping
+from assay.confidence.clusters import Comparer
+from assay.confidence.stopping import Tally
 from assay.core.model import Model
-from assay.core.task import Attempt, Task
+from assay.core.task import Attempt, Task, Verdict
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.poll import vote_of, with_ending
+from assay.parts.count import Count, count_for
+from assay.parts.poll import with_ending
 
 TEMPERATURE = 0.8
+
+# The samples with these numbers. One that failed is None.
+Source = Callable[[range], Awaitable[Iterable[Attempt | None]]]
 
 
 def log_for(task: Task) -> AttemptLog:
@@ -20,19 +29,32 @@ async def sample(attempts: AttemptLog, model: Model, temperature: float) -> Atte
     return await attempts.answer(attempts.task.question, model, "sample", temperature)
 
 
-class Groups:
-    """Numbers answers by their value.
-
-    Whether two agree must not depend on which others were drawn, or a replay of some samples would
-    differ from a live run. So units are ignored, and no model compares meanings.
-    """
+class Votes:
+    """The votes on one question, which share what they find out. No model compares meanings."""
 
     def __init__(self, task: Task) -> None:
-        self._task = task
-        self._clusters = Clusters(task.question, task.kind, qualified=False)
+        self.comparer, self._task = Comparer(answer_type(task)), task
+        self._verdicts: dict[str, Verdict] = {}
 
-    async def of(self, answer: Attempt | None) -> int | None:
-        """None: it has no vote."""
-        if answer is None or (vote := vote_of(self._task, answer)) is None:
-            return None
-        return (await self._clusters.add(vote)).members[0]
+    def new_count(self) -> Count:
+        return count_for(self._task, comparer=self.comparer, verify=self._verify)
+
+    async def _verify(self, answer: str) -> Verdict:
+        assert self._task.verifier
+        if answer not in self._verdicts:
+            self._verdicts[answer] = await self._task.verifier.verify(answer)
+        return self._verdicts[answer]
+
+
+async def vote(count: Count, lead: int, limit: int, source: Source) -> Tally:
+    """A stage's vote: count samples until an answer is `lead` votes ahead."""
+
+    async def draw(numbers: range) -> None:
+        for answer in filter(None, await source(numbers)):
+            await count.add(answer)
+
+    return await count.run(partial(stopping.lead, margin=lead), limit, draw)
+
+
+def agreement_in(tally: Tally) -> float:
+    return max(tally.first - tally.second, 0) / tally.drawn

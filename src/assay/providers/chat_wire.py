@@ -31,7 +31,23 @@ def body(request: Request, json_mode: str | None) -> dict[str, Any]:
         written["response_format"] = {"type": json_mode}
         if json_mode == "json_schema":
             written["response_format"][json_mode] = {"name": "reply", "schema": request.schema}
+            written["response_format"][json_mode] |= {"strict": True} if is_strict(request) else {}
     return written
+
+
+def is_strict(request: Request) -> bool:
+    """OpenAI holds decoding to a schema only in strict mode, which takes a subset of JSON Schema.
+
+    It is asked for where the schema is sure to be in that subset: one required choice of texts.
+    """
+    match request.schema:
+        case {
+            "properties": {"label": {"type": "string", "enum": _}, **others},
+            "required": ["label"],
+            "additionalProperties": False,
+        }:
+            return not others
+    return False
 
 
 def _message(message: Message) -> dict[str, Any]:

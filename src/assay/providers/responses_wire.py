@@ -1,5 +1,6 @@
 """OpenAI's Responses format, used without state: the server is asked to store nothing."""
 
+from assay.providers.chat_wire import is_strict
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -23,7 +24,7 @@ def body(request: Request, json_mode: str | None) -> dict[str, Any]:
         ]
         written["include"] = ["reasoning.encrypted_content"]
     if json_mode:
-        shape = {"name": "reply", "schema": request.schema, "strict": False}
+        shape = {"name": "reply", "schema": request.schema, "strict": is_strict(request)}
         written["text"] = {
             "format": {"type": json_mode, **(shape if json_mode == "json_schema" else {})}
         }

@@ -152,8 +152,9 @@ def _checked(options: dict[str, Any], file: Path) -> dict[str, Any]:
         return {}
     from assay.solving.options import SolveOptions
 
-    try:
-        SolveOptions.of(**options)
+    try:  # text for these may name a file, which is read only if it is used
+        files = [name for name in ("labels", "schema") if isinstance(options.get(name), str)]
+        SolveOptions.of(**options | dict.fromkeys(files))
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
     kinds = get_type_hints(SolveOptions)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from assay.core.arguments import require_folder
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
 from assay.core.files import read_text
+from assay.core.key import key_of
 from assay.core.option import options_in
 from assay.core.usage import Price
 from assay.policy.policy import Policy
@@ -43,6 +45,9 @@ class Recipe(BaseModel):
     `options` has the fields of `SolveOptions` that were set, if they are plain data. The rest is
     made of the other fields: checks and the policy by path, so that a resume sees edits to them,
     and tools, endpoints and MCP servers by name, because their settings may hold secrets.
+
+    The first of the `schemas` is the record's. Releases up to 0.2 took it as one more check, with
+    other prompts and votes, and their runs go on that way.
     """
 
     version: Literal[2] = 2
@@ -62,6 +67,7 @@ class Recipe(BaseModel):
     mcp: list[str]
     workspace: Path
     policy: Path | None = None
+    schema_is_a_check: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -82,8 +88,14 @@ class Recipe(BaseModel):
     def solve_options(self, config: Config) -> SolveOptions:
         require_folder("workspace", self.workspace, self.folder)
         folder, sandbox, extract = self.folder, self.sandbox, not self.whole_reply
+        schemas = [_read_schema(folder / path) for path in self.schemas]
+        own: dict[str, Any] = {}
+        if schemas and not self.schema_is_a_check:
+            own["schema"] = schemas.pop(0)
+        if key := key_of(self.options.get("key")):
+            own["key"] = replace(key, folder=folder)
         checks = [
-            *(verifiers.schema(_read_schema(folder / path)) for path in self.schemas),
+            *map(verifiers.schema, schemas),
             *(PytestFile(folder / path, self.workspace, sandbox) for path in self.tests),
             *(
                 verifiers.command(line, folder=self.workspace, sandbox=sandbox, extract=extract)
@@ -92,7 +104,7 @@ class Recipe(BaseModel):
         ]
         strategy = find_strategy(str(self.options.get("strategy", "auto")), folder)
         options = SolveOptions.of(
-            **self.options | {"strategy": strategy},
+            **self.options | own | {"strategy": strategy},
             verifier=verifiers.all_of(*checks) if len(checks) > 1 else next(iter(checks), None),
             tools=choose_tools(self.tools, self.mcp, config, sandbox),
             experts=[Expert(n, **e.model_dump(exclude_none=True)) for n, e in self.experts.items()],

@@ -45,7 +45,8 @@ class WorkerRecipe(BaseModel):
     def of(
         cls, recipe: Recipe, config: Config, strategies: Iterable[str | None], **fields: Any
     ) -> Self:
-        scripts = [found[1] for each in strategies if (found := FUNCTION.fullmatch(each or ""))]
+        functions = [*strategies, str(recipe.options.get("key"))]
+        scripts = [found[1] for each in functions if (found := FUNCTION.fullmatch(each or ""))]
         named = [*recipe.tests, *recipe.schemas, recipe.policy, fields["beside"], *scripts]
         paths = [Path(each).expanduser() for each in named if each]
         return cls(
@@ -75,6 +76,8 @@ class WorkerRecipe(BaseModel):
         recipe.folder, recipe.workspace = here, moved(recipe.workspace)
         recipe.policy = recipe.policy and moved(recipe.policy)
         recipe.tests, recipe.schemas = [*map(moved, recipe.tests)], [*map(moved, recipe.schemas)]
+        if key := FUNCTION.fullmatch(str(recipe.options.get("key"))):
+            recipe.options["key"] = f"{moved(Path(key[1]).expanduser())}:{key[2]}"
         recipe.options.pop("strategy", None)  # each order names its own
         settings = recipe.settings(config).model_copy(update=self.settings)
         options = recipe.solve_options(settings)

@@ -103,6 +103,8 @@ class _Extras(Strict):
     """Assay's own fields in a request."""
 
     type: Kind | None = None
+    labels: list[str] | dict[str, str] | None = None
+    free_text: list[str] | None = None
 
 
 class Chat(Strict):
@@ -138,6 +140,8 @@ class Chat(Strict):
             schema=self.response_format.shape,
             options={
                 "kind": self.assay.type,
+                "labels": self.assay.labels,
+                "free_text": self.assay.free_text,
                 "instructions": "\n\n".join(system),
                 "max_tokens": self.max_completion_tokens or self.max_tokens,
                 "temperature": self.temperature,
@@ -174,7 +178,8 @@ class Chat(Strict):
 def summary_of(outcome: Outcome) -> dict[str, Any]:
     names = ("status", "short_answer", "confidence", "calibrated", "stop_reason", "run_id")
     spent = {"calls": outcome.usage.calls, "cost_usd": outcome.usage.cost_usd}
-    return {name: getattr(outcome, name) for name in names} | spent
+    typed = {"value": outcome.plain_value(), "fields": outcome.fields}
+    return {name: getattr(outcome, name) for name in names} | typed | spent
 
 
 def _choice(finish: str | None, **part: Any) -> dict[str, Any]:

@@ -20,8 +20,9 @@ from assay.server.service import SolveRequest, SolveService
 _SOLVE = """\
 Get a second answer to a self-contained question, from models that vote, criticise or repair.
 `strategy` is one of {names}, with any options as in vote:n=5. Set `type` to math, logic or \
-knowledge if the answer is short. A `status` of verified means that a check passed, answered that \
-nothing checked it, and failed or abstained that the answer is only a best guess."""
+knowledge if the answer is short, or give `labels` if it is one of a list. A `status` of verified \
+means that a check passed, answered that nothing checked it, and failed or abstained that the \
+answer is only a best guess."""
 
 
 async def serve(service: SolveService) -> None:
@@ -29,11 +30,16 @@ async def serve(service: SolveService) -> None:
 
     @server.tool(description=_SOLVE.format(names=", ".join(service.names)))
     async def solve(
-        question: str, strategy: str = "auto", type: Kind | None = None
+        question: str,
+        strategy: str = "auto",
+        type: Kind | None = None,
+        labels: list[str] | None = None,
     ) -> dict[str, Any]:
         with _explained():
             problem = await service.problem(
-                SolveRequest(name=strategy, question=question, options={"kind": type})
+                SolveRequest(
+                    name=strategy, question=question, options={"kind": type, "labels": labels}
+                )
             )
             outcome = await service.answer(problem)
         return {"answer": outcome.answer, **summary_of(outcome)}

@@ -8,10 +8,10 @@ from typing import Any
 
 from assay import verifiers
 from assay.core.errors import UsageError
+from assay.core.labels import labels_of
 from assay.core.model import Message
 from assay.core.task import Outcome
 from assay.kernel.events import Listener
-from assay.learning.memory import Memory
 from assay.parts.spec import ChosenStrategy
 from assay.policy.policy import Policy
 from assay.runtime.launch import Launch, new_run_id
@@ -21,6 +21,7 @@ from assay.solving.pins import beside_policy
 from assay.solving.problem import Problem
 from assay.store.database import open_database
 from assay.strategies.registry import STRATEGIES, named_strategy
+from assay.verifiers.combine import parts_of
 
 CALLS = 100  # a request's budget, if the operator sets none
 MAX_NAME_CHARS = 1000
@@ -95,8 +96,11 @@ class SolveService:
         system = dict.fromkeys(filter(None, [shared.instructions, own.get("instructions")]))
         own |= {"max_tokens": min(caps, default=None), "instructions": "\n\n".join(system)}
         if request.schema is not None:
-            shape, check = verifiers.schema(request.schema), shared.verifier
-            own["verifier"] = verifiers.all_of(shape, check) if check else shape
+            own["schema"] = request.schema
+            if shared.schema and shared.schema.json_schema != request.schema:
+                own["verifier"] = shared.with_schema_as_check().verifier
+        if shared.labels and not set(labels_of(own.get("labels")) or ()) <= set(shared.labels):
+            raise UsageError("This server has its own labels. Choose among them, or give none.")
         options = shared.changed(**own)
         if policy:
             if request.turns:
@@ -105,10 +109,6 @@ class SolveService:
         else:
             options = replace(options, strategy=self._strategy(request.name))
         options = options.with_memory(self.settings)
-        # A caller's schema is no ground for a lesson that other callers will be shown.
-        learns = isinstance(options.memory, Memory) and not options.memory.frozen
-        if learns and request.schema is not None and not shared.verifier:
-            options = replace(options, memory="frozen").with_memory(self.settings)
         return Problem(request.question, options, self.settings, request.turns)
 
     def _strategy(self, text: str) -> ChosenStrategy:

@@ -6,10 +6,14 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar, get_args, get_type_hints
 
+from assay.answers.keyed import identity_of
 from assay.core.arguments import require_integer
 from assay.core.errors import UsageError
+from assay.core.key import Key
+from assay.core.labels import Labels
 from assay.core.model import Model
 from assay.core.option import option, options_in
+from assay.core.schema import Schema
 from assay.core.task import TaskKeywords, TaskOptions
 from assay.core.tool import MARK
 from assay.learning.memory import Memory
@@ -20,7 +24,8 @@ from assay.runtime.launch import Launch, RunKeywords
 from assay.runtime.models import Roster, roster_of
 from assay.runtime.settings import Settings
 from assay.strategies.registry import AUTO, checked_prompts, find_strategy
-from assay.verifiers import Verifier
+from assay.verifiers import Verifier, all_of, schema
+from assay.verifiers.combine import parts_of
 from assay.verifiers.fingerprint import fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -55,6 +60,12 @@ class SolveOptions(TaskOptions):
     @property
     def lead(self) -> str | Model | None:
         return self.models[0] if self.models else None
+
+    def with_schema_as_check(self) -> Self:
+        """As releases up to 0.2 took `--schema`, which their runs and policies depend on."""
+        checks: list[Callable[[str], Any]] = [schema(self.schema), *parts_of(self.verifier)]
+        check = all_of(*checks) if len(checks) > 1 else checks[0]
+        return replace(self, schema=None, verifier=check)
 
     def with_memory(self, settings: Settings) -> Self:
         """These options, with their memory opened."""
@@ -103,6 +114,12 @@ def described(value: Any) -> Any:
     match value:
         case None | str() | int() | float():
             return value
+        case Labels():
+            return value.as_data()
+        case Schema():
+            return value.json_schema
+        case Key():
+            return identity_of(value)
         case Mapping():
             return {str(key): described(each) for key, each in value.items()}
         case list() | tuple():

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from assay.answers.base import READER_VERSION
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.files import read_text
 from assay.core.functions import FUNCTION
+from assay.core.key import Key
 from assay.core.log import logger
 from assay.core.model import Model
 from assay.core.option import options_in
@@ -32,7 +36,8 @@ _PASSED = "the function "  # starts the stage of a strategy that no text names
 _BODIES = "an endpoint's extra_body"
 _CODE = ("scorer", "tools")
 _PATHS = "path of a server's address"
-_DOUBTFUL = (*_CODE, _PATHS)  # another Python, or a server that has moved, changes these too
+_KEY, _KEY_FILE = "key", "its key's file"
+_DOUBTFUL = (*_CODE, _KEY, _PATHS)  # another Python, or a server that has moved, changes these too
 
 
 def stage_name(strategy: ChosenStrategy, label: str) -> str:
@@ -55,9 +60,16 @@ def digests_of(
         **{name: code_of(it) for name, it in parts.items() if not (it.built_in and it.text)},
         _BODIES: {name: it for name, it in settings.extra_bodies.items() if parts or name in used},
     }
+    if isinstance(key := options.key, Key):
+        found |= {_KEY: Key(key.function), _KEY_FILE: key.file and _text_of(key)}
     urls = filter(None, (custom_url(each, settings) for each in sorted(used)))
     found[_PATHS] = [urlsplit(each).path.rstrip("/") for each in urls]
     return {name: digest_of(described(value))[:16] for name, value in found.items() if value}
+
+
+def _text_of(key: Key) -> list[str]:
+    assert key.file
+    return [read_text(key.file, "the key's file").replace("\r\n", "\n"), key.name]
 
 
 def digests_of_check(verifier: Callable[[str], Any]) -> tuple[str, str]:
@@ -79,10 +91,15 @@ def under_policy(
     parts = {name: _part(policy, name, given.strategy, offered) for name in names}
     if given.strategy not in (AUTO, *(each for each in parts.values() if not each.text)):
         raise UsageError("A policy has its own strategy, so give one or the other.")
+    if given.schema and setup.check_prompt and "schema" not in setup.pins:
+        given = given.with_schema_as_check()
     unset = set(pinned_by_value(bool(parts))) - given.given().keys()
     pins = {name: value for name, value in setup.pins.items() if name in unset}
     if "judge" in pins:
         pins["judge"] = policy._objects.get(pins["judge"], pins["judge"])
+    if "key" in setup.pins and given.key is None:
+        pins["key"] = Key(setup.pins["key"], _folder_of(policy, setup.pins["key"]))
+    pins |= {name: it for name, it in policy._types.items() if not getattr(given, name)}
     memory = "off" if given.memory in (None, "auto") else given.memory
     if setup.memory and given.memory != "off":
         memory = restored(policy._export, settings, memory if isinstance(memory, Memory) else None)
@@ -98,6 +115,8 @@ def under_policy(
         digests = digests_of(options, parts, settings)
         for why in (*_changes(setup, options, parts, settings), *_edits(setup, digests, parts)):
             raise UsageError(void(policy._name, why))
+        if setup.reader < READER_VERSION:
+            _say_once(_read_otherwise(policy))
         for doubt in _doubts(document, options, digests, settings):
             logger.warning("%s", doubt)
     return options
@@ -116,12 +135,10 @@ def beside_policy(
 def _part(
     policy: Policy, name: str, given: ChosenStrategy, offered: Iterable[ChosenStrategy]
 ) -> ChosenStrategy:
-    """The strategy of a stage. A function's file is in the current folder, or beside the policy."""
+    """The strategy of a stage."""
     if not name.startswith(_PASSED):
-        away = (found := FUNCTION.fullmatch(name)) and not Path(found[1]).expanduser().exists()
-        folder = Path(policy._name).expanduser().parent if away else Path()
         if name not in policy._parts:
-            policy._parts[name] = find_strategy(name, folder)
+            policy._parts[name] = find_strategy(name, _folder_of(policy, name))
         return policy._parts[name]
     named = (each for each in offered if stage_name(each, each.name) == name)
     chosen = given if not given.text else next(named, policy._parts.get(name))
@@ -131,6 +148,12 @@ def _part(
             "strategy=, or tune with its FILE.py:FUNCTION."
         )
     return chosen
+
+
+def _folder_of(policy: Policy, name: str) -> Path:
+    """A function's file is in the current folder, or beside the policy."""
+    away = (found := FUNCTION.fullmatch(name)) and not Path(found[1]).expanduser().exists()
+    return Path(policy._name).expanduser().parent if away else Path()
 
 
 def _changes(
@@ -211,6 +234,22 @@ def _doubts(
             )
     if (drift := drift_of(settings, document)) and drift.detected:
         yield str(drift)
+
+
+def _read_otherwise(policy: Policy) -> str:
+    document = policy._document
+    assert document.promise
+    models = "".join(f" --model {each}" for each in document.setup.tuned_with)
+    return (
+        f"The promise of {policy._name} was measured with an older reader of answers, which "
+        "misread some. To certify it again from its stored samples, run its tuning again with the "
+        f"same options: assay tune DATA{models} --resume {document.promise.run} --out POLICY"
+    )
+
+
+@cache
+def _say_once(message: str) -> None:
+    logger.warning("%s", message)
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from assay.answers.choose import require_one_type
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.generation import Generation
@@ -20,8 +21,9 @@ from assay.parts.poll import with_confidence
 from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
-from assay.verifiers import Verifier, function
+from assay.verifiers import Verifier, all_of, function
 from assay.verifiers.function import scorer as as_scorer
+from assay.verifiers.shape import SchemaCheck
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         require_text("The question", self.question)
+        require_one_type(self.options)
 
     @cached_property
     def draft(self) -> Task:
@@ -44,6 +47,11 @@ class Problem:
         extract = options.kind in ("general", "code") and "```" not in options.solution_format
         check, scorer = options.verifier, options.scorer
         check = None if check is None else function(check, extract=extract)
+        if options.schema:
+            shape = SchemaCheck(options.schema)
+            check = all_of(shape, check) if check else shape
+        elif options.labels and check and check.output_schema is not None:
+            raise UsageError("An answer is a label or a record, so give labels or a schema.")
         kind = check.kind if check and check.kind and options.kind == "general" else options.kind
         return Task(
             **replace(options, kind=kind).given(TaskOptions),

@@ -38,6 +38,10 @@ async def solve(
     functions that it may call, and `instructions` is its system message. `max_tokens`,
     `temperature`, `top_p`, `reasoning` and `extra_body` go to every call of the strategy.
 
+    With `labels` (a list, an Enum or a dict of descriptions), the answer is one of them. With a
+    `schema`, it is a record, which a vote decides field by field, leaving out those in `free_text`.
+    Either is the outcome's `value`. With a `key`, answers are the same if it gives equal results.
+
     Answers are written to `criteria`, and the model `judge` scores against them. A `scorer`, from
     the answer to a number, leads `best-of` and `ensemble` instead. `confidence` draws ten more
     samples, or as many as it says, to rate the answer; `entailment` says how their meanings are

@@ -10,6 +10,7 @@ from assay.kernel.scope import current_scope
 from assay.kernel.step import chance_for, journaled
 from assay.memory.bandit import Record, thompson
 from assay.memory.knowledge import Knowledge
+from assay.parts.attempts import has_own_check
 from assay.parts.spec import StrategySpec
 from assay.strategies import agentic, best_of, reflection, repair, single, vote
 
@@ -55,10 +56,14 @@ async def auto(task: Task) -> Outcome:
 def fitting(task: Task) -> tuple[list[str], str]:
     """The strategies that suit the task, and why the first does best."""
     roster = ["reflection"] if distinct(task.models) > 1 else []
+    if task.key and not task.tools and not has_own_check(task):
+        return ["vote", "single"], "a key says which answers are the same"
     if task.verifier:
         return ["repair", "best-of"], "there is a check"
     if task.tools:
         return ["agentic"], "there are tools"
+    if task.labels:
+        return ["vote", "single"], "the answer is a label"
     if task.kind in SHORT_KINDS:
         return ["vote", "single", *roster], f"a {task.kind} question has a short answer"
     if task.kind == "general" and roster:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -18,7 +18,7 @@ from assay.core.prompt import Prompt
 from assay.core.registry import Registry
 from assay.core.task import Outcome, Strategy, Task
 from assay.memory.lessons import DISTIL
-from assay.parts.attempts import FORMAT_PROMPTS
+from assay.parts.attempts import FORMAT_PROMPTS, TYPE_PROMPTS
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.strategies import (
     agentic,
@@ -34,6 +34,7 @@ from assay.strategies import (
     vote,
 )
 from assay.strategies.panel import panel
+from assay.verifiers.judge import MATCHES
 
 
 def _plugged_in(entry: Any) -> StrategySpec:
@@ -96,13 +97,17 @@ def find_strategy(given: str | Strategy | StrategySpec, folder: Path = Path()) -
 def known_prompts(everyone: bool = True) -> dict[str, Prompt]:
     """Those that users can replace: of every strategy, or of the built-in ones."""
     specs = STRATEGIES.working() if everyone else STRATEGIES.built_in
-    listed = [*FORMAT_PROMPTS, DISTIL, *(it for each in specs.values() for it in each.prompts)]
+    listed = [*_of_strategies(specs.values()), *TYPE_PROMPTS.values(), MATCHES]
     return {each.name: each for each in listed}
+
+
+def _of_strategies(specs: Iterable[StrategySpec]) -> list[Prompt]:
+    return [*FORMAT_PROMPTS, DISTIL, *(it for each in specs for it in each.prompts)]
 
 
 def prompts_of(chosen: ChosenStrategy) -> dict[str, Prompt]:
     """Those that it may use. Any function can call a built-in strategy."""
-    shared = FORMAT_PROMPTS if chosen.built_in else known_prompts(everyone=False).values()
+    shared = FORMAT_PROMPTS if chosen.built_in else _of_strategies(STRATEGIES.built_in.values())
     return {each.name: each for each in (*shared, *chosen.spec.prompts)}
 
 

@@ -1,14 +1,16 @@
 """The `vote` strategy."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from assay.confidence import stopping
-from assay.confidence.stopping import Rule, Tally, next_draw, winner
+from assay.confidence.stopping import Rule, Tally
 from assay.core.task import Outcome, Task
 from assay.kernel.context import log
+from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.options import Count, Temperature
 from assay.parts.poll import Poll
@@ -29,23 +31,42 @@ async def vote(
     threshold: Annotated[float, Field(gt=0.5, lt=1)] = 0.95,
     temperature: Temperature = 0.8,
 ) -> Outcome:
-    rule = stop_rule(stop, lead, threshold)
+    async def draw(numbers: range) -> None:
+        await poll.draw(len(numbers), temperature)
+        tallies = (f"{each.answer[:30]}: {len(each.members)}" for each in count.clusters.found)
+        log(f"Votes after {poll.drawn} samples: {'; '.join(tallies) or 'none'}")
+
     with AttemptLog(task) as attempts:
         poll = Poll(attempts)
-        while count := next_draw(rule, tally := Tally.of(poll.clusters.sizes, poll.drawn, n)):
-            await poll.draw(count, temperature)
-            tallies = (f"{each.answer[:30]}: {len(each.members)}" for each in poll.clusters.found)
-            log(f"Votes after {poll.drawn} samples: {'; '.join(tallies) or 'none'}")
-        agreed = tally.first > max(tally.second, 1)
-        attempts.stop_reason = (
-            "max_samples" if poll.drawn == n else "agreed" if agreed else "scattered"
+        count = poll.count
+        tally = await count.run(stop_rule(stop, lead, threshold), n, draw)
+        attempts.stop_reason = _why_it_ended(tally, lost=attempts.lost_requests)
+    if (leader := await count.leader(prefer_short=True)) is None:
+        found = attempts.outcome()
+        finished = found.status != "failed" and found.stop_reason not in (
+            "budget",
+            "provider_error",
         )
-    if not poll.voters:
-        return attempts.outcome()
-    clusters = poll.clusters.found
-    lengths = [[poll.voters[i].output_tokens or 0 for i in each.members] for each in clusters]
-    chosen = clusters[winner(lengths)]
-    return poll.rated(attempts.outcome(poll.voters[chosen.members[0]]), chosen)
+        return replace(
+            found, status="failed", stop_reason="no_answer" if finished else found.stop_reason
+        )
+    outcome = await count.rated(attempts.outcome(attempts.with_answer(leader)))
+    for path, share in outcome.fields.items():
+        if attempts.stop_reason == "scattered" and share * len(count.voters) < 1.5:
+            current_scope("vote").run.warn_once(
+                f"No two samples agree on {path}. If it is free text, leave it out of the vote "
+                "with --free-text (in Python, free_text=)."
+            )
+    return outcome
+
+
+def _why_it_ended(tally: Tally, lost: int) -> str:
+    """`lost` samples never came, through no fault of the model. They might have changed it."""
+    if tally.drawn < tally.limit and tally.first > max(tally.second, 1):
+        return "agreed"
+    if lost >= max(tally.first - tally.second, 1):
+        return "provider_error"
+    return "max_samples" if tally.drawn == tally.limit else "scattered"
 
 
 def stop_rule(name: RuleName, lead: int = LEAD, threshold: float = 0.95) -> Rule:

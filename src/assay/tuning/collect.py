@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from assay.core.describe import one_line
+from assay.core.errors import ITS_OWN_DOING
 from assay.core.files_read import FilesRead
 from assay.core.model import Model
-from assay.core.task import Outcome, Task
+from assay.core.task import Attempt, Outcome, Task
 from assay.core.usage import Usage
+from assay.data.gold import gold_text
 from assay.data.question import Question
-from assay.evaluation.graders import Grader, Mark
+from assay.evaluation.grader import Grader, Mark
 from assay.jobs.job import Job
 from assay.jobs.method import Method
-from assay.jobs.trial import ITS_OWN_DOING, Trial
+from assay.jobs.trial import Trial
 from assay.kernel.scope import Meter, current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.poll import with_ending
@@ -25,10 +28,11 @@ from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.cascade import agreement_of
 from assay.policy.document import Stage
 from assay.policy.opening import run_noting_opening
-from assay.policy.samples import TEMPERATURE, Groups, log_for, sample
+from assay.policy.samples import TEMPERATURE, Votes, log_for, sample
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
 from assay.tuning.pool import NO_VOTE, TOKENS, USD, Named, Pool
+from assay.tuning.recount import Recount, needs_recount
 
 
 async def sampling(task: Task, *, samples: int) -> Outcome:
@@ -69,23 +73,38 @@ class Contender:
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """One answer. `signal` is a sample's group, or a named strategy's agreement."""
+    """One answer. `signal` is a sample's group, or a named strategy's agreement.
+
+    `place` is a sample's among the question's distinct answers.
+    """
 
     signal: float
-    right: bool
+    right: float
     usage: Usage
+    place: int = NO_VOTE
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One question's answers."""
+
+    cells: list[Cell]
+    recount: Recount | None
 
 
 @dataclass
 class Collection:
     """The graded samples.
 
-    `faults` lists what left an answer without a vote or a mark, by where it happened.
+    `faults` lists what left an answer without a vote or a mark, by where it happened. `undecided`
+    describes the answers that could not be graded. If `by_field`, rightness is a share of fields.
     """
 
     pool: Pool
     priced: bool
     faults: dict[str, list[str]]
+    undecided: list[str] = field(default_factory=list)
+    by_field: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +120,7 @@ class Collector:
     settings: Settings
     files: FilesRead
     _faults: dict[str, list[str]] = field(default_factory=dict)
+    _undecided: list[str] = field(default_factory=list)
 
     def methods(self) -> dict[str, Method]:
         """The models' samplers, then the named strategies."""
@@ -131,17 +151,17 @@ class Collector:
         """Only the questions before the first unfinished one count: later ones are the quick."""
         methods, done = self.methods(), 0
 
-        async def ask(key: str) -> list[Cell] | None:
+        async def ask(key: str) -> Row | None:
             nonlocal done
-            cells = await self._question(job, methods, key)
-            job.report_progress("Sampling", done := done + bool(cells), len(self.questions))
-            return cells
+            row = await self._question(job, methods, key)
+            job.report_progress("Sampling", done := done + bool(row), len(self.questions))
+            return row
 
         job.report_progress("Sampling", 0, len(self.questions))
         asked = await job.gather(ask, self.questions)
         return self._collection([each for each in takewhile(bool, asked) if each])
 
-    async def _question(self, job: Job, methods: dict[str, Method], key: str) -> list[Cell] | None:
+    async def _question(self, job: Job, methods: dict[str, Method], key: str) -> Row | None:
         question, trials = self.questions[key], dict[str, Trial]()
         task = with_ending(next(iter(methods.values())).problem(question).draft)
         for name, method in methods.items():
@@ -153,55 +173,83 @@ class Collector:
         grading = partial(self._graded, question, task, trials)
         return await job.member(["grading", key], f"Grading: {task.question}", grading, free=True)
 
-    async def _graded(self, question: Question, task: Task, trials: dict[str, Trial]) -> list[Cell]:
-        groups, marks, cells = Groups(task), dict[str, Mark](), []
+    async def _graded(self, question: Question, task: Task, trials: dict[str, Trial]) -> Row:
+        votes, scores, cells = Votes(task), dict[str, float](), []
+        count, places, answers = votes.new_count(), dict[str, int](), list[Attempt]()
 
-        async def add(signal: float | None, text: str, usage: Usage) -> None:
-            if signal is not None and text not in marks:
-                marks[text] = await self.grader.mark(question, text)
-                self._note("the grader", marks[text].score is None and marks[text].note)
-            right = signal is not None and marks[text].score == 1
-            cells.append(Cell(NO_VOTE if signal is None else signal, right, usage))
+        async def score(text: str) -> float:
+            if text not in scores:
+                scores[text] = self._score(await self.grader.mark(question, text), question)
+            return scores[text]
+
+        async def cell_of(answer: Attempt, usage: Usage) -> Cell:
+            if answer.error or (group := await count.add(answer)) is None:
+                return Cell(NO_VOTE, 0, usage)
+            if (place := places.setdefault(answer.text, len(answers))) == len(answers):
+                answers.append(answer)
+            return Cell(group.members[0], await score(answer.text), usage, place)
 
         for number, (name, trial) in enumerate(trials.items()):
-            outcome = trial.outcome
+            outcome, is_named = trial.outcome, number >= len(self.models)
+            trial = trial.without_a_guess() if is_named else trial
             self._note(name, trial.error)
-            if number >= len(self.models):
-                await add(agreement_of(outcome), outcome.answer, outcome.usage)
+            if is_named:
+                agreement = None if trial.failure else agreement_of(outcome)
+                right = 0 if agreement is None else await score(outcome.answer)
+                cells.append(
+                    Cell(NO_VOTE if agreement is None else agreement, right, outcome.usage)
+                )
             elif trial.failure:
-                cells += [Cell(NO_VOTE, False, Usage())] * self.samples
+                cells += [Cell(NO_VOTE, 0, Usage())] * self.samples
             else:
                 for each, usage in zip(outcome.history, outcome.details["usages"], strict=True):
                     self._note(name, each.error)
-                    group = None if each.error else await groups.of(each)
-                    await add(group, each.text, Usage(**usage))
-        return cells
+                    cells.append(await cell_of(each, Usage(**usage)))
+        again = await needs_recount(count, votes)
+        return Row(cells, Recount(votes, answers, score) if again else None)
+
+    def _score(self, mark: Mark, question: Question) -> float:
+        """A promise must hold however the undecided answers are decided, so they count as wrong."""
+        self._note("the grader", mark.score is None and mark.note)
+        if mark.doubt and mark.reading:
+            said = one_line(mark.reading.short or mark.reading.text[-60:], 60)
+            self._undecided.append(f"{said!r} for {one_line(gold_text(question.answer), 60)!r}")
+        return mark.score or 0.0 if self.grader.by_field else float(mark.score == 1)
 
     def _note(self, where: str, fault: str | bool | None) -> None:
         if fault:
             self._faults.setdefault(where, []).append(" ".join(str(fault).split())[:200])
 
-    def _collection(self, rows: list[list[Cell]]) -> Collection:
+    def _collection(self, rows: list[Row]) -> Collection:
         shape, drawn = (len(self.models), self.samples), len(self.models) * self.samples
         values = np.array(
             [
-                (c.signal, c.right, u.calls, u.input_tokens + u.output_tokens, u.cost_usd or 0)
+                (
+                    c.signal,
+                    c.right,
+                    c.place,
+                    u.calls,
+                    u.input_tokens + u.output_tokens,
+                    u.cost_usd or 0,
+                )
                 for row in rows
-                for c, u in ((each, each.usage) for each in row)
+                for c, u in ((each, each.usage) for each in row.cells)
             ],
             float,
-        ).reshape(len(rows), drawn + len(self.named), 5)
-        samples = values[:, :drawn].reshape(len(rows), *shape, 5)
-        priced = all(each.usage.cost_usd is not None for row in rows for each in row)
+        ).reshape(len(rows), drawn + len(self.named), 6)
+        samples = values[:, :drawn].reshape(len(rows), *shape, 6)
+        priced = all(each.usage.cost_usd is not None for row in rows for each in row.cells)
         pool = Pool(
             models=tuple(each.name for each in self.models),
             groups=samples[..., 0].astype(np.int64),
             right=samples[..., 1],
-            spent=samples[..., 2:],
-            unit=USD if priced and values[..., 2 + USD].any() else TOKENS,
+            spent=samples[..., 3:],
+            unit=USD if priced and values[..., 3 + USD].any() else TOKENS,
             named=tuple(
-                Named(each.stage, values[:, at, 0], values[:, at, 1], values[:, at, 2:])
+                Named(each.stage, values[:, at, 0], values[:, at, 1], values[:, at, 3:])
                 for at, each in enumerate(self.named, drawn)
             ),
+            places=samples[..., 2].astype(np.int64),
+            recounts=np.array([each.recount for each in rows], object),
         )
-        return Collection(pool, priced, self._faults)
+        return Collection(pool, priced, self._faults, [*self._undecided], self.grader.by_field)

@@ -19,7 +19,8 @@ def conclude(
     ids: Sequence[object],
     policy_for: Callable[[Stages, dict[str, Any]], Policy],
 ) -> Tuning:
-    pool, goal = collection.pool, blank.goal
+    pool, asked, of = collection.pool, blank.goal, "fields" if collection.by_field else "answers"
+    goal = asked.for_shares() if collection.by_field else asked
     found = replace(
         blank, questions=len(pool), warnings=[*blank.warnings, *_cautions(collection, blank)]
     )
@@ -51,10 +52,11 @@ def conclude(
     if not goal.allowed:
         accuracy = round(1 - goal.bound(test.failed, test.tried), 3)
     promise = {
-        "says": verdict.promised(goal, accuracy, measured),
+        "says": verdict.promised(asked, accuracy, measured, collection.by_field),
         "max_error": goal.max_error,
         "min_accuracy": accuracy,
-        "confidence_level": goal.confidence_level,
+        "confidence_level": asked.confidence_level,
+        "of": of,
         "run": found.run_id,
     }
     limits = (measured.tokens, goal.mean_tokens), (measured.usd or 0, goal.mean_usd)
@@ -81,5 +83,11 @@ def _cautions(collection: Collection, blank: Tuning) -> Iterator[str]:
         yield f"It stopped early, with {len(pool):,} of {blank.questions:,} questions done."
     for where, faults in sorted(collection.faults.items()):
         yield f"Failures in {where} ({len(faults):,}) count against it. One of them: {min(faults)}"
+    if doubted := collection.undecided:
+        yield (
+            f"Answers that could not be read or decided ({len(doubted):,}) count as wrong, so the "
+            f"error may be lower than it seems: {'; '.join(sorted(set(doubted))[:3])}. If they are "
+            "right, list them among the accepted answers, or use labels."
+        )
     if len(pool.models) > 1 and not collection.priced:
         yield "Some prices are unknown, so every model's tokens count alike. See [prices]."

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from assay.answers.base import READER_VERSION
 from assay.core.errors import UsageError
+from assay.core.key import Key
 from assay.core.model import Model
 from assay.core.task import Task
 from assay.data.question import Question
 from assay.learning.memory import Memory
+from assay.parts.attempts import TYPE_PROMPTS
 from assay.policy.cascade import needs_of
 from assay.policy.document import Document, Setup, Snapshot, digest_of_export
 from assay.policy.opening import usual_openings
@@ -53,6 +56,11 @@ def policy_for(
     own = [each for each in models if each._origin is None]
     policy = Policy(document.sealed(**promise), "the policy", export, own)
     policy._parts |= {each.name: each.strategy for each in named}
+    policy._types |= {
+        name: it
+        for name, it in collector.options.given().items()
+        if name in ("labels", "schema", "key")
+    }
     return policy
 
 
@@ -69,6 +77,7 @@ def _setup(
         *("vote.ending" if each == "general" else f"format.{each}" for each in kinds),
         *["format.criteria"] * any(each.criteria for each in tasks),
         *["format.recalled"] * bool(export),
+        *(prompt.name for name, prompt in TYPE_PROMPTS.items() if getattr(options, name)),
     ]
     prompts = {name: known[name] for name in used}
     prompts |= {name: it for each in parts.values() for name, it in prompts_of(each).items()}
@@ -78,6 +87,7 @@ def _setup(
     values: dict[str, Any] = {
         "tuned_with": [each.name for each in collector.models],
         "kinds": kinds,
+        "reader": READER_VERSION,
         "temperature": TEMPERATURE if options.temperature is None else options.temperature,
         "needs": needs_of(tasks[0]),
         "prompts": {name: options.prompts.get(name, it.text) for name, it in prompts.items()},
@@ -93,6 +103,8 @@ def _setup(
         values["memory"] = snapshot.model_dump()
     by_value = pinned_by_value(runs_strategy=bool(parts))
     pins = {name: described(it) for name, it in options.given().items() if name in by_value}
+    if isinstance(options.key, Key) and options.key.file:
+        pins["key"] = options.key.given
     # A whole strategy can call other models than those of its stage.
     pins |= settings.of_provider(None if parts or "local" in providers else "a server")
     return Setup.with_pins(pins, **values)

@@ -62,7 +62,7 @@ class Evidence:
             name=name,
             questions=questions,
             answered=len(wrong),
-            wrong=int(wrong.sum()),
+            wrong=round(wrong.sum()),
             coverage=len(wrong) / questions,
             error=float(wrong.mean()) if len(wrong) else None,
             interval=interval(wrong.tolist(), 0, 1),

@@ -1,7 +1,8 @@
 """What is wanted of a policy, and the exact binomial statistics that certify it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from assay.core.arguments import require_number
 from assay.core.errors import UsageError
@@ -60,6 +61,15 @@ class Goal:
     def share_to_choose(self) -> float:
         """A test needs most of the questions. A mere bound can spare them."""
         return 0.25 if self.allowed else 0.6
+
+    def for_shares(self) -> Self:
+        """The goal to test when a question can be partly right, and failures are rounded up.
+
+        Count each question as failed with a chance of its share. Given that the shares sum to at
+        most k, that count is at most k at least half the time (Jogdeo and Samuels, 1968). So the
+        binomial test errs at most twice as often as it says, and is run at half the risk.
+        """
+        return replace(self, confidence_level=min((1 + self.confidence_level) / 2, 1 - 1e-6))
 
     def to_choose(self, questions: int) -> int:
         wanted = min(round(questions * self.share_to_choose), questions - self.least_to_certify)

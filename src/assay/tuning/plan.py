@@ -12,7 +12,8 @@ from assay.core.task import Strategy, Task
 from assay.core.usage import Limits
 from assay.data.sources import refuse
 from assay.evaluation.arms import Arm, arms_of
-from assay.evaluation.graders import Grader, GraderChoice, choose_grader
+from assay.evaluation.grader import Grader
+from assay.evaluation.graders import GraderChoice, choose_grader
 from assay.jobs.estimate import Estimate, Workload
 from assay.jobs.job import Job
 from assay.jobs.runner import JobPlan, PreparedJob
@@ -74,6 +75,7 @@ class TuningPlan(JobPlan[Tuning]):
         )
         collector = self._collector(run, settings, usable)
         tasks = await _vetted(collector, run)
+        blank.warnings.extend(collector.grader.cautions())
         if blank.questions < self.goal.least_questions:
             return blank
         if self.samples is None:
@@ -132,7 +134,7 @@ class TuningPlan(JobPlan[Tuning]):
 
     def _grader(self, usable: TuningQuestions) -> Grader:
         questions = list(usable.questions.values())
-        grader = choose_grader(self.grader, questions, Judge())
+        grader = choose_grader(self.grader, questions, self.options, Judge())
         if grader.judge and questions:
             raise UsageError(
                 "A promise needs labels: an answer or hidden_tests column, or a grader function. "

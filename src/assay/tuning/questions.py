@@ -1,10 +1,11 @@
 """The questions that a policy is tuned on, and the memory that it may use."""
 
 import asyncio
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+from assay.answers.short import ShortAnswer
 from assay.core.digest import digest_of
-from assay.core.short_answer import normalise
 from assay.core.task import Kind
 from assay.data.question import Question
 from assay.data.sources import Source, refuse
@@ -34,7 +35,8 @@ async def take_in(
         [
             f"{each.where} repeats the question of {first.where}, with another answer."
             for each in rows
-            if _label(each) != _label(first := unique[_key(each.question)])
+            if each.answer != (first := unique[_key(each.question)]).answer
+            and _label(each) != _label(first)
         ]
     )
     if repeated := len(rows) - len(unique):
@@ -56,8 +58,10 @@ async def take_in(
     return TuningQuestions(questions, snapshot, export, warnings)
 
 
-def _label(question: Question) -> str:
-    return normalise(question.answer or "").casefold()
+def _label(question: Question) -> Hashable:
+    if not isinstance(question.answer, str):
+        return digest_of(question.answer)
+    return ShortAnswer("", "general").read(f"Answer: {question.answer.casefold()}").identity
 
 
 def _key(question: str) -> str:

@@ -82,6 +82,11 @@ class Replayer:
 
         agreement = np.where(top > 0, margin[rows, end] / (end + 1), NO_VOTE)
         right = pool.right[rows, models[chosen], turns[chosen]] * (top > 0)
+        if pool.recounts is not None and pool.places is not None:
+            for row in np.flatnonzero(pool.recounts):
+                places = tuple(pool.places[row, models, turns].tolist())
+                agreement[row], right[row], counted = pool.recounts[row](places, stage.lead or 1)
+                end[row] = counted - 1
         every = np.arange(len(pool.models))
         drawn = (models[:, None] == every).cumsum(0)[end]
         spent = self._paid[rows[:, None], every, drawn]

@@ -20,17 +20,20 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def promised(goal: Goal, accuracy: float | None, measured: Measured) -> str:
+def promised(goal: Goal, accuracy: float | None, measured: Measured, by_field: bool) -> str:
+    wrong, right = (
+        ("their fields", "the fields of such records") if by_field else ("those", "such questions")
+    )
     level = f"with {percent(goal.confidence_level)} confidence"
     cost = f"about {_roughly(measured.tokens)} tokens"
     cost += f" and ${_roughly(measured.usd)}" if measured.usd else ""
     if goal.max_error:
         return (
             f"Answers about {measured.coverage:.0%} of such questions; at most "
-            f"{percent(goal.max_error)} of those wrong, {level}; {cost} each."
+            f"{percent(goal.max_error)} of {wrong} wrong, {level}; {cost} each."
         )
     return (
-        f"Gets about {measured.accuracy:.0%} of such questions right; at least "
+        f"Gets about {measured.accuracy:.0%} of {right} right; at least "
         f"{percent(accuracy or 0)}, {level}; {cost} each."
     )
 

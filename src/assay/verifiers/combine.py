@@ -19,6 +19,11 @@ def any_of(*verifiers: Callable[[str], Any]) -> Verifier:
     return _AnyOf("any_of", verifiers)
 
 
+def parts_of(verifier: Callable[[str], Any] | None) -> list[Callable[[str], Any]]:
+    """The checks that must all pass."""
+    return [*verifier._parts] if isinstance(verifier, _AllOf) else [verifier] if verifier else []
+
+
 class _Combined(Verifier):
     def __init__(self, name: str, verifiers: tuple[Callable[[str], Any], ...]) -> None:
         if not verifiers:

@@ -12,7 +12,7 @@ from assay.verifiers.base import Verifier
 
 def schema(shape: Any) -> Verifier:
     """Pass JSON that matches a Pydantic model, a type such as `list[int]`, or a JSON Schema."""
-    return _Schema(shape)
+    return SchemaCheck(shape)
 
 
 def regex(pattern: str | re.Pattern[str], *, extract: bool = True) -> Verifier:
@@ -23,11 +23,13 @@ def regex(pattern: str | re.Pattern[str], *, extract: bool = True) -> Verifier:
     return _Regex(pattern, extract)
 
 
-class _Schema(Verifier):
+class SchemaCheck(Verifier):
+    """Passes JSON that fits a schema."""
+
     name = "schema"
 
     def __init__(self, shape: Any) -> None:
-        self._schema = Schema(shape)
+        self._schema = shape if isinstance(shape, Schema) else Schema(shape)
         self.output_schema = self._schema.json_schema
         self.identity = [self.name, json.dumps(self.output_schema)]
 

@@ -99,9 +99,8 @@ def _source(task: Task, choice: Source) -> str:
         raise UsageError("panel:confidence=verifier needs a check.")
     if choice != "auto":
         return choice
-    return (
-        "verifier" if task.verifier else "self" if task.kind in ("general", "code") else "entropy"
-    )
+    is_open = task.kind in ("general", "code") and not (task.labels or task.key)
+    return "verifier" if task.verifier else "self" if is_open else "entropy"
 
 
 SPEC = StrategySpec(

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from assay.answers.short import ShortAnswer
 from assay.core.prompt import Prompt
-from assay.core.short_answer import short_answer
 from assay.core.task import Attempt, Kind
 from assay.parts.attempt_log import AttemptLog
 
@@ -36,7 +36,7 @@ class StudentAnswer:
         _, *cut = _PART.split(made.text)
         named = zip(map(str.lower, cut[::2]), cut[1::2], strict=True)
         parts = {_NAMES.get(name, name): text.strip() for name, text in named}
-        answer = parts.get("answer") or short_answer(made.text, kind) or made.text
+        answer = parts.get("answer") or ShortAnswer("", kind).read(made.text).short or made.text
         found = parts.get("analysis", ""), parts.get("reasoning", "")
         return cls(*found, answer, made.confidence, made.text)
 
@@ -44,7 +44,7 @@ class StudentAnswer:
 def opening(attempts: AttemptLog) -> str:
     """An answer that a program will read must not be dressed in parts."""
     task = attempts.task
-    is_read = (
-        task.kind == "code" or task.solution_format or (task.verifier and task.kind == "general")
-    )
+    is_typed = task.labels or task.schema or task.key
+    is_checked = task.verifier and task.kind == "general"
+    is_read = is_typed or is_checked or task.kind == "code" or task.solution_format
     return task.question if is_read else attempts.render(STUDENT)

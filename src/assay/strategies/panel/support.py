@@ -63,13 +63,14 @@ class ByEntropy:
         self._poll, self._samples = Poll(attempts), samples
 
     async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
-        poll, before = self._poll, Counter(dict(enumerate(self._poll.clusters.sizes)))
-        await poll.count([latest])
+        poll, count = self._poll, self._poll.count
+        before = Counter(dict(enumerate(count.clusters.sizes)))
+        await count.add(latest)
         await poll.draw(self._samples - 1, 1.0, self.prompt, self.model, round=latest.round)
-        sizes = poll.clusters.sizes
+        sizes = count.clusters.sizes
         if not sizes:
             return standing or Standing(latest, None)
-        answers = [poll.voters[each.members[0]] for each in poll.clusters.found]
+        answers = [count.voters[each.members[0]] for each in count.clusters.found]
         holder = standing.answer if standing else latest
         best = max(range(len(sizes)), key=lambda index: (sizes[index], answers[index] is holder))
         added = list((Counter(dict(enumerate(sizes))) - before).values())

@@ -1,0 +1,65 @@
+"""What every grader is: it gives an answer a mark from 0 to 1. Its own failure is never a mark."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from assay.answers.base import Reading, Same
+from assay.core.task import TaskOptions
+from assay.data.question import Question
+from assay.verifiers import Judge, Preference
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An answer's grade, with no `score` if the grader failed.
+
+    `doubt` is how much higher the score could be, for what could not be decided. If `unread`, no
+    final answer was found in the reply. `fields` has the result for each field of a record.
+    """
+
+    score: float | None
+    note: str = ""
+    unread: bool = False
+    doubt: float = 0.0
+    reading: Reading | None = None
+    fields: Mapping[str, Same] = field(default_factory=dict)
+
+
+class Grader(ABC):
+    """Marks answers to questions that have their kind filled in.
+
+    One that has a `judge` gives an opinion, at a cost, and can also `prefer` one of two answers.
+    One that is `by_field` gives the share of a record's fields that are right.
+    """
+
+    judge: Judge | None = None
+    by_field = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def prepare(self, questions: Sequence[Question], options: TaskOptions) -> None:  # noqa: B027
+        """Take note of all the questions, and of how they are answered, before any is graded."""
+
+    def problem_with(self, question: Question) -> str | None:
+        """Why this question cannot be graded."""
+        return None
+
+    def cautions(self) -> Iterable[str]:
+        """What a user should know about how the gold answers were taken."""
+        return ()
+
+    def wants_final_answer(self, question: Question) -> bool:
+        return False
+
+    @abstractmethod
+    async def mark(self, question: Question, answer: str) -> Mark:
+        """It calls no model, unless it has a `judge`."""
+
+    async def settled(self, question: Question, mark: Mark, judge: Judge) -> Mark:
+        """A mark that was in doubt, as a judge decides it."""
+        return mark
+
+    async def prefer(self, question: Question, first: str, second: str) -> Preference | None:
+        return None
