@@ -1,25 +1,19 @@
 """Take the code out of a reply that wraps it in Markdown fences and prose."""
 
-import ast
 import re
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
 
+from assay.core.code_choice import Passage, chosen_code
+from assay.core.fence_repair import PYTHON, balanced
+from assay.core.python_text import STARTS_PYTHON, defined_names, parse_python, passages
+
+__all__ = ["Block", "extract_code", "extract_python", "fenced_blocks", "parse_python"]
+
 # Raw HTML would swallow a fence that follows a tag such as <answer>.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code"])
-_OPENS_AFTER_PROSE = re.compile(r"(?m)(?<=[:.：。]) ?(```\w+)[ \t\r]*$")
-_CLOSES_AFTER_CODE = re.compile(r"(?<=[^\s`])```\s*\Z")
 _ON_ONE_LINE = re.compile(r"```(?:(json|python) )?([^`\n]+)```")
-_PYTHON = {"", "python", "python3", "py"}
-_INCIDENTAL = {"output": 2, "console": 2, "text": 2, "plaintext": 2, "sh": 1, "bash": 1, "shell": 1}
-_SIDELINE = re.compile(r"(?i)\b(original|old|buggy|wrong|previous|optional|alternative|if you)")
-_MAIN_LINE = re.compile(r"(?i)\b(corrected|fixed|final|updated|revised)\b")
-_FUTURE = re.compile(r"(?m)^from __future__ import .*\n")
-_STARTS_PYTHON = re.compile(
-    r"(?m)^(?:(?:async )?def \w+\(|class \w+[(:]|import \w|from \S+ import |@\w)"
-)
 
 
 @dataclass(frozen=True)
@@ -33,103 +27,82 @@ class Block:
 
 def fenced_blocks(reply: str) -> list[Block]:
     """The reply's non-empty fenced blocks, in order."""
-    if "```" not in reply and "~~~" not in reply:
-        return []
-    if line := _ON_ONE_LINE.fullmatch(reply.strip()):
-        return [Block(line[1] or "", line[2].strip())]
-    reply = _CLOSES_AFTER_CODE.sub("\n```", _OPENS_AFTER_PROSE.sub(r"\n\1", reply))
-    blocks, lead = [], ""
-    for token in _MARKDOWN.parse(reply):
-        if token.type == "inline":
-            lead = token.content.rpartition("\n")[2]
-        elif token.type == "fence" and token.content.strip():
-            language = (token.info.lower().split() or [""])[0]
-            blocks.append(Block(language, token.content.strip("\n"), lead))
-            lead = ""
-    return blocks
+    return [
+        Block(each.language, each.code, each.prose.rpartition("\n")[2].lstrip("#> "))
+        for each in _fenced(reply)
+        if each.code
+    ]
 
 
 def extract_code(reply: str) -> str:
     """The code in a reply, or the whole reply if nothing is fenced.
 
-    Python that is spread over several blocks is joined, without usage examples, tests, asides and
-    versions that a later block replaces. Otherwise the longest block is the code.
+    A block that is shown as a mistake gives way to another. Python that is spread over several
+    blocks is joined, without usage examples, tests, asides and versions that a later block
+    replaces. Otherwise the longest block is the code.
     """
-    blocks = fenced_blocks(reply)
-    if not blocks or _defined_names(reply):  # bare code may hold a fence in a string
+    found = _fenced(reply)
+    if not any(each.code for each in found) or parse_python(reply):  # a string may hold a fence
         return reply.strip()
-    python = [block for block in blocks if block.language in _PYTHON]
-    if python and not parse_python(python[0].code):
-        # A fence in a docstring ends the block early.
-        whole = reply.partition("```")[2].partition("\n")[2].rpartition("```")[0].strip("\n")
-        if _defined_names(whole):
-            return whole
-    main = [b for b in python if _MAIN_LINE.search(b.lead) or not _SIDELINE.search(b.lead)]
-    if joined := _joined(python, main) or _joined(python, python):
-        return joined
-    return max(reversed(blocks), key=lambda b: (-_INCIDENTAL.get(b.language, 0), len(b.code))).code
+    found = [part for each in found for part in _with_bare_code(each)]
+    return chosen_code([part for each in found for part in _without_prose(each)]) or reply.strip()
 
 
 def extract_python(reply: str) -> str:
     """As `extract_code`, and also drops the prose around Python that has no fence."""
     code = extract_code(reply)
-    start = _STARTS_PYTHON.search(code)
-    if not start or parse_python(code):
+    start = STARTS_PYTHON.search(code)
+    if not start or parse_python(code) or (code == reply.strip() and fenced_blocks(reply)):
         return code
+    if len(parts := _without_prose(Passage("", "python", code))) > 1 or parts[0].code != code:
+        return chosen_code(parts) or code
     rest = code[start.start() :]
     ends = [
         len(rest),
         *(gap.start() for gap in re.finditer(r"\n\n+(?=[A-Z][a-z]*,? [a-z`])", rest)),
     ]
-    return next((rest[:end] for end in ends[:5] if _defined_names(rest[:end])), code)
+    return next((rest[:end] for end in ends[:5] if defined_names(rest[:end])), code)
 
 
-def parse_python(source: str) -> list[ast.stmt]:
-    """The top-level statements, or none if the text is not Python."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+def _fenced(reply: str) -> list[Passage]:
+    if "```" not in reply and "~~~" not in reply:
         return []
+    if line := _ON_ONE_LINE.fullmatch(reply.strip()):
+        return [Passage("", line[1] or "", line[2].strip())]
+    text = balanced(reply.replace("\r\n", "\n").replace("\r", "\n"))
+    found, lines, end = [], text.split("\n"), 0
+    for token in _MARKDOWN.parse(text):
+        if token.type == "fence" and token.map and token.content.strip():
+            language = (token.info.lower().split() or [""])[0]
+            prose, end = "\n".join(lines[end : token.map[0]]).strip(), token.map[1]
+            found.append(Passage(prose, language, token.content.strip("\n")))
+    return [*found, Passage("\n".join(lines[end:]).strip())]
 
 
-def _joined(blocks: list[Block], main: list[Block]) -> str:
-    """The last definition of each name in `main`, after whatever blocks prepare for them."""
-    kept: list[str] = []
-    defined: set[str] = set()
-    chosen = set(main)
-    for block in reversed(blocks):
-        names = _defined_names(block.code)
-        if names - defined and block in chosen:
-            defined |= names
-        elif names or not kept or not _prepares(block.code, defined):
-            continue
-        kept.append(block.code)
-    code = "\n\n\n".join(reversed(kept))
-    if len(kept) > 1:
-        code = "".join(dict.fromkeys(_FUTURE.findall(code))) + _FUTURE.sub("", code)
-    return code
+def _with_bare_code(block: Passage) -> list[Passage]:
+    """A block, after the definitions that stand without a fence in the prose before it."""
+    if not STARTS_PYTHON.search(block.prose):
+        return [block]
+    bare = [
+        Passage(prose, "python", code, "aside") if defined_names(code) else Passage(prose)
+        for prose, code in passages(block.prose)
+    ]
+    return [*bare, replace(block, prose="")] if any(each.code for each in bare) else [block]
 
 
-def _defined_names(code: str) -> set[str]:
-    """The functions and classes that a block gives, leaving out tests and bare signatures."""
-    statements = parse_python(code)
-    if any(isinstance(s, ast.ImportFrom) and s.module == "solution" for s in statements):
-        return set()
-    names = set()
-    for each in statements:
-        if isinstance(each, ast.ClassDef):
-            if not any(ast.unparse(base).endswith("TestCase") for base in each.bases):
-                names.add(each.name)
-        elif isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef):
-            last = each.body[-1]
-            if not (isinstance(last, ast.Expr) and isinstance(last.value, ast.Constant)):
-                names.add(each.name)
-    return {name for name in names if not re.match(r"test_|Test[A-Z]", name)}
+def _without_prose(block: Passage) -> list[Passage]:
+    """The Python in a block that runs on into prose, as one with no closing fence does."""
+    if block.language not in PYTHON or not block.code or parse_python(block.code):
+        return [block]
+    parts = [Passage(prose, block.language, code) for prose, code in passages(block.code)]
+    defining = [each.code for each in parts if STARTS_PYTHON.search(each.code)]
+    # Code with a syntax error stays whole, so that the error is reported.
+    if not defining or not all(map(parse_python, defining)):
+        return [block]
+    if any(each.code[:1].isspace() and each.prose and _returns(each.code) for each in parts):
+        return [block]
+    return [replace(parts[0], prose=f"{block.prose}\n{parts[0].prose}".strip()), *parts[1:]]
 
 
-def _prepares(code: str, defined: set[str]) -> bool:
-    """Whether a block sets something up, and is no example of using what comes later."""
-    setting_up = ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign | ast.For
-    uses = (defined | {"print", "input", "solution"}) & set(re.findall(r"\w+", code))
-    return not uses and any(isinstance(each, setting_up) for each in parse_python(code))
+def _returns(code: str) -> bool:
+    return bool(re.search(r"(?m)^[ \t]++(?:return|yield|raise)\b", code))
