@@ -3,20 +3,27 @@
 import functools
 import inspect
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import pydantic
 
+from assay.core.aliases import Aliases
 from assay.core.arguments import problems
 from assay.core.errors import UsageError
+from assay.core.escapes import Unclear, quoted
 from assay.core.fences import fenced_blocks
-from assay.core.loose_json import as_json, bracketed
+from assay.core.loose_json import as_json, bracketed, mended, spans
+from assay.core.losses import is_echo, losses
 
 _MAX_CANDIDATES = 100
 _MAX_PROBLEMS = 10
 _CACHED_CHARS = 20_000
+_TOO_DEEP = "The JSON is nested too deeply."
+_SEVERAL = "The reply holds several JSON values. Give exactly one."
+_EXAMPLE = re.compile(r"(?i)\b(?:example|sample|template|for instance|e\.g|such as|looks? like)\b")
 
 
 class Mismatch(Exception):
@@ -47,30 +54,83 @@ class Schema:
         return self._adapter is not None and _calls_a_function(self._adapter.core_schema)
 
     def parse(self, reply: str) -> tuple[Any, str]:
-        """The one value in a reply that fits, and its JSON text. Raises `Mismatch`."""
-        first: Mismatch | None = None
-        for candidates in self._candidates(reply):
-            fitting: dict[str, tuple[Any, str]] = {}
-            for text in filter(None, map(as_json, islice(candidates, _MAX_CANDIDATES))):
-                try:
-                    fitting[json.dumps(json.loads(text))] = self._validate(text), text
-                except Mismatch as mismatch:
-                    first = first or mismatch
-            if len(fitting) > 1:
-                raise Mismatch("The reply holds several JSON values. Give exactly one.")
-            if fitting:
-                return fitting.popitem()[1]
-            if first:
-                raise first
+        """The one value in a reply that fits, and its JSON text. Raises `Mismatch`.
+
+        That text parses to itself, and the same reply always has the same result.
+        """
+        try:
+            if whole := mended(reply):
+                return self._read(whole), whole
+            for candidates in self._candidates(reply):
+                if found := self._only_fit(candidates):
+                    self._check_rivals(reply, found[1])
+                    return found
+        except Unclear as unclear:
+            raise Mismatch(str(unclear)) from None
+        except RecursionError:
+            raise Mismatch(_TOO_DEEP) from None
+        if self.json_schema.get("type") == "string" and (text := as_json(quoted(reply.strip()))):
+            return self._read(text), text
         raise Mismatch("The reply holds no valid JSON.")
 
     def _candidates(self, reply: str) -> Iterator[Iterable[str]]:
-        """The whole reply, or else its fenced blocks, or else what its prose has in brackets."""
-        yield [reply]
+        """The reply's fenced blocks, or else what its prose has in brackets."""
         yield [block.code for block in fenced_blocks(reply)]
         yield bracketed(reply)
-        if self.json_schema.get("type") == "string":
-            yield [json.dumps(reply.strip(), ensure_ascii=False)]
+
+    def _only_fit(self, candidates: Iterable[str]) -> tuple[Any, str] | None:
+        """None if no candidate is JSON."""
+        fitting: dict[str, tuple[Any, str]] = {}
+        mismatches: list[Mismatch] = []
+        for text in filter(None, map(mended, islice(candidates, _MAX_CANDIDATES))):
+            try:
+                fitting[_canonical(text)] = self._read(text), text
+            except Mismatch as mismatch:
+                mismatches.append(mismatch)
+        if len(fitting) > 1:
+            raise Mismatch(_SEVERAL)
+        if mismatches and not fitting:
+            raise mismatches[0]
+        return fitting.popitem()[1] if fitting else None
+
+    def _check_rivals(self, reply: str, text: str) -> None:
+        """Refuse a value that may be only an example, a draft, or a part of the answer."""
+        value, canonical = json.loads(text), _canonical(text)
+        alike = _alike(value)
+        found = [span for span in spans(reply) if alike.match(span.text)]
+        if len(found) > _MAX_CANDIDATES:
+            raise Mismatch(_SEVERAL)
+        read = [(span, mended(span.text)) for span in found]
+        own = [span.start for span, other in read if other and _canonical(other) == canonical]
+        own = own or [at for at in [reply.rfind(text)] if at >= 0]
+        lead = reply[: own[-1]][-200:].rstrip().removesuffix("json").rstrip("`\n ") if own else ""
+        is_example = bool(_EXAMPLE.search(lead.rpartition("\n")[2].rpartition(". ")[2]))
+        for span, other in read:
+            if other and (
+                _canonical(other) in canonical or is_echo(json.loads(other), self.json_schema)
+            ):
+                continue
+            if isinstance(value, list) and span.whole and not is_example and span.text[1].isdigit():
+                continue  # prose often has numbers in brackets that are no answer, such as a range
+            fault = self._fault(other) if other else "One is cut short, or is not valid JSON."
+            if not fault:
+                raise Mismatch(_SEVERAL)
+            if is_example or not own or span.start > own[-1] or not span.whole:
+                raise Mismatch(f"{_SEVERAL}\n{fault}")
+
+    def _fault(self, text: str) -> Mismatch | None:
+        try:
+            self._read(text)
+        except Mismatch as mismatch:
+            return mismatch
+        return None
+
+    def _read(self, text: str) -> Any:
+        value = self._validate(text)
+        aliases = Aliases(self._adapter, text) if self._adapter else None
+        if lost := list(islice(losses(text, self.json_schema, aliases), _MAX_PROBLEMS)):
+            raise Mismatch("\n".join(lost))
+        return value
 
     def _validate(self, text: str) -> Any:
         if self._adapter:
@@ -82,7 +142,7 @@ class Schema:
         try:
             errors = list(islice(self._validator.iter_errors(value), _MAX_PROBLEMS))
         except RecursionError:
-            raise Mismatch("The JSON is nested too deeply.") from None
+            raise Mismatch(_TOO_DEEP) from None
         if errors:
             raise Mismatch("\n".join(f"{error.json_path}: {error.message}" for error in errors))
         return value
@@ -92,11 +152,23 @@ def _calls_a_function(part: Any) -> bool:
     """Of a part of a Pydantic core schema. Pydantic's own functions have their JSON Schema."""
     if isinstance(part, dict):
         call = part.get("function")
-        own = isinstance(call, dict) and not str(
-            getattr(call.get("function"), "__module__", "")
-        ).startswith("pydantic")
+        module = getattr(call.get("function"), "__module__", "") if isinstance(call, dict) else None
+        own = module is not None and not module.startswith("pydantic")
         return own or any(_calls_a_function(it) for name, it in part.items() if name != "default")
     return isinstance(part, list | tuple) and any(map(_calls_a_function, part))
+
+
+def _canonical(text: str) -> str:
+    return json.dumps(json.loads(text))
+
+
+def _alike(value: Any) -> re.Pattern[str]:
+    """What another try at the same value would begin with."""
+    if isinstance(value, list):
+        return re.compile(r"""\[\s*+(?:["'{\[]|[-\d.,\s]++(?:\]|\Z))""")
+    return re.compile(
+        r"""[\[\s]*+\{\s*+(?:["']|\w++\s*+:)""" if isinstance(value, dict) else "(?!)"
+    )
 
 
 def _adapted(shape: Any) -> tuple[pydantic.TypeAdapter[Any], dict[str, Any]]:

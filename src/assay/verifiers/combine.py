@@ -66,6 +66,13 @@ class _AllOf(_Combined):
 
 
 class _AnyOf(_Combined):
+    def extract(self, reply: str) -> str:
+        if any(part.output_schema is None for part in self._parts):
+            return super().extract(reply)
+        # To pick one block first would hide from the schemas that the reply holds several.
+        found = {part.extract(reply) for part in self._parts} - {reply.strip()}
+        return found.pop() if len(found) == 1 else reply.strip()
+
     async def check(self, answer: str) -> Verdict:
         failures = []
         for part in self._parts:
