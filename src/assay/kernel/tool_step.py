@@ -32,6 +32,11 @@ MAX_RESULT_CHARS = 50_000
 # How long a cancelled call that writes may take to finish, which spares the user a decision.
 GRACE_SECONDS = 3
 SKIPPED = "This call was interrupted, and was not run again. It may already have taken effect."
+UNREAD = (
+    "The arguments were not a valid JSON object. Call the tool again. Give each key once, and "
+    r"write every backslash that is part of a text twice, as in \\times or C:\\new. "
+    r"A line break or a tab can also be written \u000a or \u0009."
+)
 
 _ENDS_THE_RUN = (BudgetExhausted, ProviderError, StoreError, ToolInDoubt)
 
@@ -118,7 +123,7 @@ def _bound(tools: Mapping[str, Tool], call: ToolCall) -> Callable[[], Awaitable[
     if call.name not in tools:
         raise ToolFailure(f"There is no tool {call.name[:80]!r}. Choose from {', '.join(tools)}.")
     if call.arguments is None:
-        raise ToolFailure("The arguments were not a valid JSON object. Call the tool again.")
+        raise ToolFailure(UNREAD)
     return tools[call.name].bind(call.arguments)
 
 

@@ -22,7 +22,7 @@ def tool_call(name: Any, arguments: Any, call_id: Any) -> ToolCall:
     text = as_json(arguments if isinstance(arguments, str) else json.dumps(arguments))
     value = json.loads(text or "0")
     if isinstance(value, str):  # encoded twice
-        value = json.loads(as_json(value) or "0")
+        value = json.loads(as_json(value) or "0") if value.strip() else {}
     parsed = {} if value is None else value if isinstance(value, dict) else None
     return ToolCall(clean(name) or "unnamed", parsed, clean(call_id))
 

@@ -10,8 +10,9 @@ from itertools import groupby
 from typing import Any
 
 from assay.core.condense import condense
+from assay.core.escapes import Unclear
 from assay.core.fences import extract_code
-from assay.core.loose_json import as_json
+from assay.core.loose_json import as_json, dumped, mended
 from assay.core.model import Message, Request, ToolCall, ToolSpec
 from assay.providers.replies import tool_call
 
@@ -30,6 +31,7 @@ GO_ON = "Call another function if you must. Otherwise, now answer in plain words
 QUESTION_CHARS = 1000
 
 _CALL = re.compile(f'{OPEN}(.*?)(?:{CLOSE}(?=\\s*(?:{OPEN}|[^"]*\\Z))|\\Z)', re.DOTALL)
+_NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
 
 
 def as_plain_messages(request: Request) -> list[dict[str, Any]]:
@@ -73,22 +75,27 @@ def read_calls(reply: str) -> tuple[str, tuple[ToolCall, ...]]:
         data = json.loads(as_json(written) or "0")
         for each in data if isinstance(data, list) else [data]:
             if isinstance(each, dict):
-                calls.append(tool_call(each.get("name"), each.get("arguments"), ""))
+                calls.append(tool_call(each.get("name"), dumped(each.get("arguments")), ""))
             else:
-                name = re.search(r'"name"\s*:\s*"([^"]*)"', written)
+                name = _NAME.search(written)
                 calls.append(ToolCall(name[1] if name else "unnamed", None))
     return _CALL.sub("", reply).strip(), tuple(calls)
 
 
 def with_tags(reply: str, tools: tuple[ToolSpec, ...]) -> str:
     """A reply that is nothing but calls to these tools has only left the tags out."""
-    data = json.loads(as_json(extract_code(reply)) or "0")
-    names = [spec.name for spec in tools]
+    written, names = extract_code(reply), [spec.name for spec in tools]
+    try:
+        data = json.loads(mended(written) or "0")
+    except Unclear:  # still a call, so that the model is told to make it again
+        name = _NAME.search(written)
+        is_call = name and name[1] in names and '"arguments"' in written
+        return f"{OPEN}{written}{CLOSE}" if is_call else reply
     bare = data and all(
         isinstance(each, dict) and each.keys() == {"name", "arguments"} and each["name"] in names
         for each in (data if isinstance(data, list) else [data])
     )
-    return f"{OPEN}{json.dumps(data)}{CLOSE}" if bare else reply
+    return f"{OPEN}{dumped(data)}{CLOSE}" if bare else reply
 
 
 def calls_schema(tools: tuple[ToolSpec, ...]) -> dict[str, Any]:
