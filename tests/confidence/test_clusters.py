@@ -2,7 +2,8 @@ import pytest
 
 import assay
 from assay import Workflow
-from assay.confidence.clusters import Clusters
+from assay.answers.short import ShortAnswer
+from assay.confidence.clusters import Clusters, Comparer
 from assay.testing import ScriptedModel
 
 CHOICES = "Which city?\nA. Paris\nB. Rome\nC. 12"
@@ -10,9 +11,10 @@ CHOICES = "Which city?\nA. Paris\nB. Rome\nC. 12"
 
 async def sizes(answers, kind="math", question="q", entails=None):
     async def script():
-        clusters = Clusters(question, kind, entails)
+        short = ShortAnswer(question, kind)
+        clusters = Clusters(Comparer(short), entails)
         for answer in answers:
-            await clusters.add(answer)
+            await clusters.add(short.read(answer if kind == "code" else f"Answer: {answer}"))
         return clusters.sizes
 
     return await Workflow(script).run()

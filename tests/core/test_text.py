@@ -1,8 +1,8 @@
 import pytest
 
+from assay.answers.short import ShortAnswer
 from assay.core.condense import condense
 from assay.core.fences import extract_code, extract_python
-from assay.core.short_answer import short_answer
 
 CODE = "def f():\n    return 1"
 FENCED = f"```python\n{CODE}\n```"
@@ -93,7 +93,7 @@ def test_other_languages_give_their_longest_block():
     ],
 )
 def test_short_answers(reply, kind, expected):
-    assert short_answer(reply, kind) == expected
+    assert ShortAnswer("", kind).read(reply).short == expected
 
 
 @pytest.mark.parametrize("noise", ["compiling unit {}", "warning: possible error in unit {}"])
@@ -126,4 +126,4 @@ def test_short_output_is_untouched():
     ],
 )
 def test_the_working_in_a_sentence_is_no_part_of_its_answer(sentence, number):
-    assert short_answer(f"Answer: {sentence}", "math") == (number or sentence)
+    assert ShortAnswer("", "math").read(f"Answer: {sentence}").short == (number or sentence)

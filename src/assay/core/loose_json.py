@@ -25,6 +25,7 @@ _TOKEN = re.compile(
     rf"\s*+(r?{_DOUBLE_QUOTED}|r?{_SINGLE_QUOTED}|{_NUMBER}|{_WORD}|[{{}}\[\](),:])"
 )
 _STRING = re.compile(_DOUBLE_QUOTED)
+_STRING_OR_GAP = re.compile(rf"({_DOUBLE_QUOTED})|[,:]|\s+")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _NOT_NUMBERS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
@@ -82,6 +83,12 @@ def dumped(value: object) -> str:
     """As `json.dumps`, and never text that `mended` would find unclear."""
     text = json.dumps(value, ensure_ascii=False)
     return _STRING.sub(lambda string: quoted(json.loads(string[0])), text) if "\\" in text else text
+
+
+def on_one_line(text: str) -> str:
+    """Valid JSON, spaced as `json.dumps` would, with every value as it was written."""
+    spacing = {",": ", ", ":": ": "}
+    return _STRING_OR_GAP.sub(lambda it: it[1] or spacing.get(it[0].strip(), ""), text)
 
 
 def fits_a_float(number: str) -> bool:

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from assay.core.errors import UsageError
 from assay.core.labels import label_text
-from assay.core.loose_json import as_json
+from assay.core.loose_json import as_json, dumped
 
 Gold = str | list[Any] | dict[str, Any]
 
@@ -37,7 +37,7 @@ def gold_text(gold: Any) -> str:
     """Empty if there is none."""
     if gold is None or isinstance(gold, str):
         return gold or ""
-    return json.dumps(gold, ensure_ascii=False)
+    return dumped(gold)
 
 
 def listed_in(gold: Gold | None, records: bool) -> list[str] | None:

@@ -1,6 +1,5 @@
 """What strategies share: make and check one attempt, and conclude from a list of them."""
 
-import json
 import math
 import re
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from assay.answers.record.record import RECORD
 from assay.core.errors import InvalidOutput, UsageError
 from assay.core.fences import extract_code
 from assay.core.generation import Generation
+from assay.core.loose_json import dumped, on_one_line
 from assay.core.model import Model
 from assay.core.prompt import Prompt, language_line
 from assay.core.task import Attempt, Kind, Outcome, Status, Task, Verdict
@@ -124,7 +124,7 @@ async def attempt(
                 max_attempts=1,
                 **{"temperature": temperature, **task.given(Generation)},
             )
-        reply = json.dumps(value, ensure_ascii=False) if isinstance(schema, dict) else value
+        reply = dumped(value) if isinstance(schema, dict) else value
     except InvalidOutput as invalid:
         if schema is None:
             raise
@@ -165,7 +165,7 @@ async def assessed(task: Task, raw: Attempt) -> Attempt:
         )
     text = reader.extract(raw.text)
     if task.schema and answer_type(task).read(text).found == "value":
-        text = json.dumps(json.loads(text), ensure_ascii=False)  # on one line
+        text = on_one_line(text)
     made = replace(
         raw, text=text, verdict=await task.verifier.verify(text) if task.verifier else None
     )

@@ -11,6 +11,7 @@ from assay.answers.record.record import RecordAnswer
 from assay.confidence.clusters import Cluster, Clusters, Comparer, Entails
 from assay.confidence.entropy import confidence, entropy
 from assay.confidence.stopping import Rule, Tally, next_draw, winner
+from assay.core.loose_json import dumped
 from assay.core.task import Attempt, Outcome, Task, Verdict
 
 Verify = Callable[[str], Awaitable[Verdict]]
@@ -138,7 +139,7 @@ class FieldCount(Count):
         return by_field.support(json.loads(reading.text), self._records, self._shape)
 
     async def _put_together(self) -> Attempt | None:
-        text = json.dumps(by_field.merged(self._records, self._shape), ensure_ascii=False)
+        text = dumped(by_field.merged(self._records, self._shape))
         if text not in self._merged:
             reading = self._answers.read(text)
             if reading.found == "value" and (same := await self.clusters.find(reading)).members:

@@ -1,12 +1,12 @@
 """OpenAI's Responses format, used without state: the server is asked to store nothing."""
 
-from assay.providers.chat_wire import is_strict
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from assay.core.model import Finish, Message, Reply, Request
+from assay.providers.chat_wire import is_strict
 from assay.providers.faults import first, objects, read_fault
 from assay.providers.reasoning import without_reasoning
 from assay.providers.replies import clean, tokens_of, tool_call

@@ -6,7 +6,6 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from assay import verifiers
 from assay.core.errors import UsageError
 from assay.core.labels import labels_of
 from assay.core.model import Message
@@ -21,7 +20,6 @@ from assay.solving.pins import beside_policy
 from assay.solving.problem import Problem
 from assay.store.database import open_database
 from assay.strategies.registry import STRATEGIES, named_strategy
-from assay.verifiers.combine import parts_of
 
 CALLS = 100  # a request's budget, if the operator sets none
 MAX_NAME_CHARS = 1000
