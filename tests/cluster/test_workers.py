@@ -1,6 +1,7 @@
 """Real workers, on a real Temporal server and PostgreSQL."""
 
 import asyncio
+import itertools
 import json
 import shutil
 import signal
@@ -217,3 +218,17 @@ def test_a_function_runs_again_on_a_worker_with_the_commands_settings(fleet, ser
         assert fleet.run(*BATCH, *flags).returncode == 0
         assert [each["short_answer"] for each in answers()] == [word] * 2
     assert [(each["temperature"], each["top_k"]) for each in server.requests] == [(0.3, 2)] * 4
+
+
+def test_a_worker_has_the_commands_labels_schema_and_key(fleet, server):
+    questions(1)
+    Path("keys.py").write_text("def size(answer): return len(answer)")
+    Path("s.json").write_text('{"type": "object"}')
+    fleet.workers()
+    replies = itertools.cycle(['{"label": "a"}', '{"label": "b"}'])
+    server.respond = lambda body: next(replies)
+    vote = "--strategy", "vote:n=2", "--fresh"
+    assert fleet.run(*BATCH, *vote, "--labels", "a,b", "--key", "keys.py:size").returncode == 0
+    assert (answers()[0]["value"] in ("a", "b"), answers()[0]["confidence"]) == (True, 1)
+    assert fleet.run(*BATCH, *vote, "--schema", "s.json").returncode == 0
+    assert answers()[0]["fields"] == {"label": 0.5}

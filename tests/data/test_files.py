@@ -101,7 +101,7 @@ def test_a_workbook_gives_the_number_that_it_shows():
         ("q.jsonl", '{"question": "a"}\n{"question": \n', "q.jsonl, line 2 is not valid JSON"),
         ("q.jsonl", '{"question": "a", "question": "b"}', "two columns named question"),
         ("q.jsonl", '{"prompt": "a"}', "Its columns are prompt"),
-        ("q.jsonl", '{"question": "a", "answer": [1, 2]}', "not a list"),
+        ("q.jsonl", '{"question": [1, 2], "answer": "a"}', "not a list"),
         pytest.param("q.json", "[" * 100_000, "nested too deeply", id="deep"),
         ("q.json", '{"a": [{}], "b": [{}]}', r"several lists \(a, b\)"),
         ("q.xlsx", "question\na\n", "not a workbook"),

@@ -3,10 +3,17 @@ import asyncio
 import pytest
 
 from assay import Question
-from assay.evaluation.graders import Grader
+from assay.core.task import TaskOptions
+from assay.evaluation.gold import GoldGrader
 
 PLANETS = "Which is red?\nA. Venus\nB. Mars\nC. Io"
 EGGS = "She has 16 eggs and eats 3. How many are left?"
+
+
+def grader_of(name, question):
+    grader = GoldGrader(name)
+    grader.prepare([question], TaskOptions())
+    return grader
 
 
 @pytest.mark.parametrize(
@@ -63,14 +70,15 @@ EGGS = "She has 16 eggs and eats 3. How many are left?"
 )
 def test_marks(grader, question, gold, reply, score):
     asked = Question(question, gold, kind="general")
-    assert Grader(grader).problem_with(asked) is None
-    assert asyncio.run(Grader(grader).mark(asked, reply)).score == score
+    assert grader_of(grader, asked).problem_with(asked) is None
+    assert asyncio.run(grader_of(grader, asked).mark(asked, reply)).score == score
 
 
 def test_a_reply_with_no_answer_is_told_apart_from_a_wrong_one():
     asked = Question("q", "42", kind="math")
     replies = "I would rather talk about the weather.", "Answer: 41"
-    assert [asyncio.run(Grader("auto").mark(asked, r)).unread for r in replies] == [True, False]
+    marks = [asyncio.run(grader_of("auto", asked).mark(asked, each)) for each in replies]
+    assert [each.unread for each in marks] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -84,4 +92,5 @@ def test_a_reply_with_no_answer_is_told_apart_from_a_wrong_one():
     ],
 )
 def test_a_gold_answer_that_does_not_suit_is_refused(grader, question, gold):
-    assert Grader(grader).problem_with(Question(question, gold, kind="general"))
+    asked = Question(question, gold, kind="general")
+    assert grader_of(grader, asked).problem_with(asked)

@@ -54,7 +54,8 @@ def test_what_was_stored_gives_the_release_s_results_and_requests(release, model
         # A result may gain keys, but a request may not.
         problems += changed or records.differences(now["requests"], then["requests"], f"new {name}")
     assert not problems, "\n".join(problems)
-    assert not [each.getMessage() for each in caplog.records if each.levelno >= logging.WARNING]
+    warned = [each.getMessage() for each in caplog.records if each.levelno >= logging.WARNING]
+    assert all("measured with an older reader" in each for each in warned)
 
 
 def test_replies_from_unknown_settings_are_no_evidence_for_other_settings(

@@ -185,3 +185,14 @@ async def test_mcp_offers_solve_and_memory(server):
     assert (json.loads(solved)["short_answer"], json.loads(solved)["calls"]) == ("42", 3)
     assert json.loads(found)["hits"][0]["title"] == "Returns"
     assert "Choose from auto" in refused
+
+
+def test_a_caller_gets_a_label_or_a_record_voted_by_field(serve, server):
+    served = serve()
+    server.respond = lambda body: '{"label": "b"}'
+    labelled = served.chat(model="vote", messages=ASK, extra_body={"assay": {"labels": ["a", "b"]}})
+    assert (labelled.choices[0].message.content, labelled.assay["value"]) == ("b", "b")
+    server.script('{"a": 1, "b": 0}', '{"a": 0, "b": 2}', '{"a": 1, "b": 3}', '{"a": 3, "b": 2}')
+    voted = served.chat(model="vote:n=4", messages=ASK, response_format={"type": "json_object"})
+    assert json.loads(voted.choices[0].message.content) == voted.assay["value"] == {"a": 1, "b": 2}
+    assert voted.assay["fields"] == {"a": 0.5, "b": 0.5}

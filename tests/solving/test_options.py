@@ -1,6 +1,6 @@
 """Every field of `SolveOptions`, and every model setting, is held to the same rules.
 
-No field is named here, so one that is added later is covered too.
+The fields are not listed here, so one that is added later is covered too.
 """
 
 import asyncio
@@ -39,9 +39,17 @@ CANDIDATES = [
     (True, False),
 ]
 BY_TYPE = {
+    "Labels": (list(range(14)), list(range(15))),
+    "Schema": ({"type": "integer"}, {"type": "number"}),
     "Callable": (lambda answer: True, lambda answer: bool(answer)),
     "Model": (knowing("x"), knowing("y")),
 }
+# These mean nothing without another option.
+BESIDE = {"free_text": {"schema": {"type": ["object", "integer"]}}}
+
+
+def setting(name, value):
+    return {**BESIDE.get(name, {}), name: value}
 
 
 def two_values(name):
@@ -71,9 +79,9 @@ async def identity(**given):
 @pytest.mark.parametrize("name", FIELDS)
 async def test_a_changed_option_makes_another_trial(name):
     first, second = two_values(name)
-    found = [await identity(**given) for given in ({}, {name: first}, {name: second})]
+    found = [await identity(**given) for given in ({}, setting(name, first), setting(name, second))]
     assert found[0] != found[1] != found[2]
-    assert found[1] == await identity(**{name: first})
+    assert found[1] == await identity(**setting(name, first))
 
 
 @pytest.mark.parametrize("name", options_in(TaskOptions))
@@ -85,7 +93,8 @@ async def test_a_changed_option_reaches_the_strategy_and_is_asked_again(name):
     model, run_id, calls = knowing("m"), None, []
     first, second = two_values(name)
     for value in (first, first, second, first):
-        how = {"models": model, "baselines": False, "resume_run_id": run_id, name: value}
+        how = {"models": model, "baselines": False, "resume_run_id": run_id}
+        how |= setting(name, value)
         run_id = (await compare(questions(1), [telling], grader="exact", **how)).run_id
         calls.append(len(model.requests))
     assert calls == [1, 1, 2, 2]
@@ -94,7 +103,7 @@ async def test_a_changed_option_reaches_the_strategy_and_is_asked_again(name):
 def hard():
     """Only `agreeable` gets an answer out of it, so that the policy has a whole strategy."""
     return assay.testing.ScriptedModel(
-        lambda it: f"Answer: {number_in(it.prompt) if 'Please' in it.prompt else -1}", name="m"
+        lambda it: str(number_in(it.prompt) if "Please" in it.prompt else -1), name="m"
     )
 
 
@@ -121,7 +130,7 @@ async def test_an_option_that_a_policy_was_not_tuned_with_voids_it(name):
 @pytest.mark.parametrize("name", [name for name, it in FIELDS.items() if it.pin == "value"])
 async def test_a_policy_brings_the_value_that_it_was_tuned_with_and_takes_no_other(name):
     first, second = two_values(name)
-    how = await tuned(**{name: first})
+    how = await tuned(**setting(name, first))
     model = how["models"]
     tuning = next(each for each in model.requests if each.prompt == "Please: Item 1?")
     for given in ({}, {name: first}):

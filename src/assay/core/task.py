@@ -99,7 +99,7 @@ def _schema_of(shape: Any) -> Schema | None:
 
 def _paths(given: Any) -> tuple[str, ...]:
     paths = [given] if isinstance(given, str) else given or ()
-    if not isinstance(paths, Iterable) or not all(isinstance(it, str) for it in paths):
+    if not isinstance(paths, Sequence) or not all(isinstance(it, str) for it in paths):
         raise UsageError('free_text is a list of fields, such as ["summary", "items.note"].')
     return tuple(paths)
 

@@ -224,7 +224,11 @@ class Summary:
         steps, whole, worked = defaultdict(list), [], False
         for asking in self._askings:
             trial = self._trial(asking, arm)
-            scores = [_firm(self._record.marks[asking, it]) for it in rounds_of(trial.outcome)]
+            failed = {
+                it.text for it in trial.outcome.history if it.verdict is not None and not it.verdict
+            }
+            marks = ((text, self._record.marks[asking, text]) for text in rounds_of(trial.outcome))
+            scores = [mark.score if text in failed else _firm(mark) for text, mark in marks]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)
             if trial.outcome.status != "abstained":

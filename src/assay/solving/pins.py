@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -38,6 +37,8 @@ _CODE = ("scorer", "tools")
 _PATHS = "path of a server's address"
 _KEY, _KEY_FILE = "key", "its key's file"
 _DOUBTFUL = (*_CODE, _KEY, _PATHS)  # another Python, or a server that has moved, changes these too
+
+_known_to_be_old: set[str | None] = set()  # the policies that this process has warned of
 
 
 def stage_name(strategy: ChosenStrategy, label: str) -> str:
@@ -115,8 +116,9 @@ def under_policy(
         digests = digests_of(options, parts, settings)
         for why in (*_changes(setup, options, parts, settings), *_edits(setup, digests, parts)):
             raise UsageError(void(policy._name, why))
-        if setup.reader < READER_VERSION:
-            _say_once(_read_otherwise(policy))
+        if setup.reader < READER_VERSION and document.id not in _known_to_be_old:
+            _known_to_be_old.add(document.id)
+            logger.warning("%s", _read_otherwise(policy))
         for doubt in _doubts(document, options, digests, settings):
             logger.warning("%s", doubt)
     return options
@@ -245,11 +247,6 @@ def _read_otherwise(policy: Policy) -> str:
         "misread some. To certify it again from its stored samples, run its tuning again with the "
         f"same options: assay tune DATA{models} --resume {document.promise.run} --out POLICY"
     )
-
-
-@cache
-def _say_once(message: str) -> None:
-    logger.warning("%s", message)
 
 
 def _plain(value: Any) -> Any:
