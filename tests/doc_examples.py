@@ -34,12 +34,19 @@ ACCEPT = """{"conflicts": [], "complementary": [], "feedback": "Keep it.", "qual
 LESSON = """{"topic": "sums", "pattern": "a product", "error_type": "a lost carry",
 "solved_instead": "another sum", "correction": "Carry the two.", "angle": "Estimate first."}"""
 REPORT = ["Noted.", "Noted.", "Sales grew in May, and the team grew in June."]
+ORDERS = [(4417, "York"), (441, "Leeds"), (4417, "Hull"), (17, "Leeds")]
 REVIEWS = ["Multiply again."] * 4
 STOCK = completion(None, "tool_calls", tool_calls=[function_call("stock", '{"part": "hinge"}')])
 
 REPLIES = {
     "README#from-python": [["Answer: 51", *REPORT]],
     "README.zh-CN#在-python-中使用": [["答案：51"] * 3],
+    "answers": [
+        [
+            *['{"label": "billing"}'] * 3,
+            *(f'{{"number": {n}, "city": "{c}"}}' for n, c in ORDERS),
+        ]
+    ],
     "budgets": [["Hike up a hill.", "Row to an island.", "Sit in the park.", "Row to an island."]],
     "comparing#from-python": [arithmetic],
     "confidence": [["Answer: Mercury", "Answer: Gallium", *["Answer: Mercury"] * 3]],
