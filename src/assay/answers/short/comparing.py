@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import dataclass
 from itertools import product
 
 from assay.answers.base import Same
-from assay.answers.short.numerals import SCALES
-from assay.answers.short.parsing import IN_ORDER
-from assay.answers.short.quantities import GAIN, LOSS
+from assay.answers.short.cues import IN_ORDER
+from assay.answers.short.measures import as_a_share, same_number
 from assay.answers.short.question import Asked
-from assay.answers.short.units import MONEY, ratio
 from assay.answers.short.values import (
     Absent,
     Choice,
@@ -29,8 +26,6 @@ from assay.answers.short.values import (
 )
 from assay.answers.short.words import normal_form
 
-# A decimal with this many significant digits stands for the number that it was rounded from.
-SURE_DIGITS = 6
 MAX_ITEMS = 40
 
 # Whether two formulas in LaTeX are equal.
@@ -39,6 +34,10 @@ Algebra = Callable[[str, str], Same]
 _ANY_ORDER = (
     r"\b(?:all|roots|solutions?|solve|values|factors|divisors|which|list|name|what are|who)\b"
 )
+# Each rule names the sort that comes earlier here first.
+_ORDER = [Qualified, Choice, Named, Items, Absent, Moment, Formula, Number, YesNo, Code, Words]
+_OFFERS = re.compile(r"(?i) or |\||:[^:]*[,/]|one of|choose from|options|labels|categories")
+_BETWEEN_OFFERS = re.compile(r",? or |[,/|:;()\[\]]")
 _ARITHMETIC = re.compile(r"[-+*/()\d.]+")
 _NO_SINGLE_VALUE = re.compile(r"[=<>]|\\(?:[lgn]e|in)(?![a-z])")
 
@@ -51,29 +50,12 @@ class Comparison:
     grading: bool = False
     algebra: Algebra = lambda first, second: None
 
-    def plainly(self, first: Value, second: Value, grading: bool) -> Same:
-        return Comparison(self.asked, grading).same(first, second)
-
     def same(self, first: Value, second: Value) -> Same:
         if first == second:
             return True
         if isinstance(first, Unread) or isinstance(second, Unread):
             return None
-        # Each rule names the sort that comes earlier here first.
-        order = [
-            Qualified,
-            Choice,
-            Named,
-            Items,
-            Absent,
-            Moment,
-            Formula,
-            Number,
-            YesNo,
-            Code,
-            Words,
-        ]
-        first, second = sorted((first, second), key=lambda each: order.index(type(each)))
+        first, second = sorted((first, second), key=lambda each: _ORDER.index(type(each)))
         match first, second:
             case Qualified() as qualified, _:
                 return self._qualified(qualified, second)
@@ -81,6 +63,8 @@ class Comparison:
                 return False
             case Choice(option=option), _ if option:
                 return self.same(option, second)
+            case Choice(letters=letters), Words(text=text):
+                return False if {text.upper().rstrip("+#-")} == letters else None  # C and C++
             case Named() as named, _:
                 return self._named(named, second)
             case Items() as one, Items() as other:
@@ -102,7 +86,9 @@ class Comparison:
             case Formula() as formula, Formula() | Number() as other:
                 return self._formulas(formula, other)
             case Number() as one, Number() as other:
-                return self._numbers(one, other)
+                return same_number(one, other, self.asked, self.grading)
+            case Number(amount=amount), Code(tokens=[token]) if self.asked.says(r"\bbase\b"):
+                return (self.grading and token.partition("_")[0] == str(amount)) or None
             case (YesNo(), YesNo()) | (Code(), Code()):
                 return False
             case Words() as one, Words() as other:
@@ -207,80 +193,6 @@ class Comparison:
             return None
         return None if same is False and "°" in units and r"\pi" in one + other else same
 
-    def _numbers(self, first: Number, second: Number) -> Same:
-        if first.direction * second.direction < 0:
-            return False if first.amount * second.amount > 0 else None
-        for one, other in ((first, second), (second, first)):
-            if one.direction < 0 <= one.amount and not other.direction and one.amount:
-                fall = self._measures(replace(one, amount=-one.amount), other)
-                size = self._measures(one, other)
-                # "A loss of 200" is 200 only where the size of a loss was asked for.
-                is_asked = self.asked.says(LOSS) and not self.asked.says(
-                    r"net|change|\bor (?:a )?(?:loss|decr|lose)"
-                )
-                is_asked = is_asked and not (self.asked.says(GAIN) and self.asked.says("profit"))
-                return fall if size is False else (size if is_asked else None)
-        return self._measures(first, second)
-
-    def _measures(self, first: Number, second: Number) -> Same:
-        if not first.unit:
-            first, second = second, first
-        if first.unit == "%" and second.unit != "%":
-            if second.unit:
-                return False
-            share = _amounts(
-                replace(first, amount=first.amount / 100, places=first.places and first.places + 2),
-                second,
-            )
-            figure = _amounts(first, second)
-            if figure and not self.asked.says("percent|%|百分"):
-                figure = (self.grading and abs(first.amount) >= 1) or None
-            return share or figure or _agreed([share, figure])
-        unit = second.unit or (
-            self.asked.unit if ratio(first.unit, self.asked.unit) else first.unit
-        )
-        if unit != first.unit:
-            if size := ratio(first.unit, unit):
-                return _amounts(Number(first.amount * size), second) and True
-            if second.unit == "%":
-                return False
-            related = (
-                first.unit.startswith(unit)
-                or unit.startswith(first.unit)
-                or "lb" in (unit, first.unit)
-            )
-            vague = related and bool({first.unit, unit} & {"°", "lb"} or "/" in first.unit + unit)
-            if first.amount == second.amount:
-                return None if vague else False
-            return False if vague or {first.unit, unit} <= MONEY else None
-        same = _amounts(first, second)
-        if same is False:
-            return None if self._may_be_scaled(first, second) else False
-        if not (first.nouns <= second.nouns or second.nouns <= first.nouns):
-            return None
-        if first.unit and not second.unit:
-            is_implied = self.grading or self.asked.maths or first.unit in (*MONEY, self.asked.unit)
-            is_other = (
-                second.nouns
-                and first.unit not in MONEY
-                or (first.unit == "BC" and not self.asked.says(r"\bBC"))
-            )
-            return same if is_implied and not is_other else None
-        return same
-
-    def _may_be_scaled(self, first: Number, second: Number) -> bool:
-        """As where the question asks for millions, or "1.200" has a point between thousands."""
-        for one, other in ((first, second), (second, first)):
-            scales = [
-                size for name, size in SCALES.items() if self.asked.says(f"(?:in|many) {name}")
-            ]
-            if other.amount in [
-                one.amount * size
-                for size in scales + [1000] * (one.places == 3 and abs(one.amount) >= 1)
-            ]:
-                return True
-        return False
-
     def _words(self, first: Words, second: Words) -> Same:
         one, other = first.text.casefold(), second.text.casefold()
         if one == other:  # case was kept because it can matter, as in Co and CO
@@ -308,26 +220,10 @@ def _same_moment(first: tuple[int | None, ...], second: tuple[int | None, ...]) 
     return first == second or None
 
 
-def _amounts(first: Number, second: Number) -> Same:
-    """None if one may be the other, rounded too far to be sure."""
-    if first.amount == second.amount:
-        return True
-    for rounded, exact in ((first, second), (second, first)):
-        step = Fraction(1, 10**rounded.places)
-        is_finer = exact.places > rounded.places > 1 or (rounded.places and not exact.places)
-        if is_finer and exact.amount % step and abs(rounded.amount - exact.amount) <= step / 2:
-            digits = len(str(abs(rounded.amount) // step))
-            if digits > 1:
-                return (digits >= SURE_DIGITS and rounded.places >= 4) or None
-    return False
-
-
 def _latex(value: Formula | Number) -> str:
     if isinstance(value, Formula):
         return value.latex
-    amount, places = value.amount, value.places
-    if value.unit == "%":
-        amount, places = amount / 100, places and places + 2
+    amount, places = as_a_share(value).amount, as_a_share(value).places
     if places:
         whole, part = divmod(int(abs(amount) * 10**places), 10**places)
         return f"{'-' * (amount < 0)}{whole}.{part:0{places}}"
@@ -336,23 +232,15 @@ def _latex(value: Formula | Number) -> str:
 
 def _are_alternatives(first: str, second: str, asked: Asked) -> bool:
     """Whether the question offers both, as in "Is it red, green or blue?"."""
-    text = re.sub(r"\n\s*(?:[-*•]|\d+[.)]) ", " | ", asked.text[-4000:])
-    for sentence in re.split(r"[.?!]\s|\n", text):
-        if not re.search(
-            r" or |\||:.*[,/]|(?i:one of|choose from|options|labels|categories)", sentence
-        ):
-            continue
-        parts = [normal_form(each.strip()) for each in re.split(r",? or |[,/|:;()\[\]]", sentence)]
-        places = [
-            {
-                at
-                for at, part in enumerate(parts)
-                if f" {part}".endswith(f" {name}")
-                or part.startswith(f"{name} ")
-                and at == len(parts) - 1
-            }
+    text = re.sub(r"\n *(?:[-*•]|\d+[.)]) ", " | ", asked.text[-4000:])
+    for sentence in filter(_OFFERS.search, re.split(r"[.?!]\s|\n", text)):
+        *parts, last = (normal_form(each.strip()) for each in _BETWEEN_OFFERS.split(sentence))
+        # The words before the first, and after the last, are the question's own.
+        one, other = (
+            {each for each in parts if f" {each}".endswith(f" {name}")}
+            | ({last} if f"{last} ".startswith(f"{name} ") else set())
             for name in (first, second)
-        ]
-        if all(places) and not places[0] & places[1]:
+        )
+        if one and other and not one & other:
             return True
     return False

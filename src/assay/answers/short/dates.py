@@ -5,6 +5,7 @@ from datetime import datetime
 
 from dateutil import parser
 
+from assay.answers.short.numerals import ORDINALS
 from assay.answers.short.question import Asked
 from assay.answers.short.values import Moment
 
@@ -24,12 +25,33 @@ _MOMENT = re.compile(
     rf"(?i)(?:(?:on|in|at) )?(?:(?:{_WEEKDAY})?(?P<date>{_DATE})(?:(?:,? at |,? |T)(?=\d)|\Z))?"
     rf"(?P<time>{_TIME})?"
 )
+# In German, French, Spanish, Portuguese and Italian.
+_ABROAD = re.compile(r"(?:(?:am|le|el|em|il) )?(\d\d?)(?:\.|er)? (?:de )?(\w+) (?:de )?(\d{4})")
+_MONTHS = {
+    "jan": "januar|janvier|enero|janeiro|gennaio",
+    "feb": "februar|février|febrero|fevereiro|febbraio",
+    "mar": "märz|mars|marzo|março",
+    "apr": "avril|abril|aprile",
+    "may": "mai|mayo|maio|maggio",
+    "jun": "juni|juin|junio|junho|giugno",
+    "jul": "juli|juillet|julio|julho|luglio",
+    "aug": "août|agosto",
+    "sep": "septembre|septiembre|setembro|settembre",
+    "oct": "oktober|octobre|octubre|outubro|ottobre",
+    "nov": "novembre|noviembre|novembro",
+    "dec": "dezember|décembre|diciembre|dezembro|dicembre",
+}
 # Two leap years and two long months, so that any day is valid in both.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 _NOON = 12 * 3600
 
 
 def moment_of(text: str, asked: Asked) -> Moment | None:
+    if abroad := _ABROAD.fullmatch(text.lower()):
+        months = [name for name, spelling in _MONTHS.items() if re.fullmatch(spelling, abroad[2])]
+        text = f"{abroad[1]} {months[0]} {abroad[3]}" if months else text
+    for day, word in enumerate(ORDINALS.split("|"), 1):
+        text = re.sub(rf"(?i)\b{word}(?= of )", str(day), text) if " of " in text else text
     found = _MOMENT.fullmatch(text)
     if not found or not (found["date"] or found["time"]):
         return None

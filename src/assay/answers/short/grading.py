@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from assay.answers.base import Graded
+from assay.answers.short.cues import word_count
 from assay.answers.short.markers import stated_answer, without_thoughts
 from assay.answers.short.markup import tidied
 from assay.answers.short.reader import ShortAnswer
-from assay.answers.short.statements import MAX_WORDS, word_count
+from assay.answers.short.statements import MAX_WORDS
 from assay.answers.short.values import Choice, Named, Number, Qualified, Words
 from assay.core.task import Kind
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from assay.answers.short.markup import unwrapped
+from assay.answers.short.markup import BULLET, unwrapped
 
 TAIL_CHARS = 12_000
 MAX_MARKERS = 30
@@ -15,7 +15,7 @@ _THOUGHT = "think|thinking|thought|reasoning|scratchpad"
 _THOUGHT_TAG = re.compile(rf"(?i)<(/?)(?:{_THOUGHT})>")
 _ANSWER = (
     r"(?<![^\W_])(?:answers?|ans|antwort|réponse|respuesta|resposta|risposta|antwoord|odpowiedź"
-    r"|ответ|відповідь|cevap|jawaban|jibu|svar|đáp án|الإجابة|الجواب|उत्तर|(?:correct|best) "
+    r"|ответ|відповідь|cevap|jawaban|jibu|svar|đáp án|الإجابة|الجواب|उत्तर|(?:correct|best|my|final) "
     r"(?:option|choice)|final result)(?: (?:finale?|correct[ae]|corretta))?"
     r"|答案|答え|回答|正解|정답|คำตอบ|(?<!\w)[答답]"
 )
@@ -27,8 +27,8 @@ _IS = (
 )
 _MARKER = re.compile(
     r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]) ?)|<(?P<tag>(?:final[_ -]?)?answer)>"
-    rf"|(?P<label>(?:{_ANSWER})(?:{_IS})?{_EMPHASIS} ?[:：](?:[*_]{{1,3}}(?!\S))?"
-    r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$|^answer ?(?:=|- ))"
+    rf"|(?P<label>(?:{_ANSWER})(?:{_IS}| \([\w ]{{1,20}}\))?{_EMPHASIS} ?[:：](?:[*_]{{1,3}}(?!\S))?"
+    r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$|^(?:final )?answer ?(?:=|[-—] ))"
     rf"|(?P<sentence>(?:{_ANSWER})(?:{_IS})(?:[*_]{{1,3}}(?!\S))?|故选|应选|所以选"
     r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|go with)\b)",
     re.IGNORECASE | re.MULTILINE,
@@ -51,8 +51,8 @@ _PLACEHOLDER = re.compile(
 )
 _FENCE = re.compile(r"(?s)```(?:[\w+#-]*[ \t]*\n)?(.*?)(?:```|\Z)")
 _DISPLAY = re.compile(r"(?s)\\\[.*?\\\]|\$\$.+?\$\$")
-BULLET = r"[ \t]*(?:[-*•]|\d{1,2}[.)]) +"
 _LIST = re.compile(rf"(?:[^\n]*[:：]\**\n+)?{BULLET}[^\n]*(?:\n+{BULLET}[^\n]*)+")
+_ASSIGNMENTS = re.compile(r"(?:\$?[a-z]\w? ?= ?[^\n=]{1,40}(?:\n|\Z)){2,}")
 _LEAD_IN = re.compile(r"[^\n]*[:：]\**\n+[^\n]+")
 _SQL = re.compile(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE)\b[^\n]*(?:\n[^\n]+)*")
 _JOINS_BOXES = re.compile(r"(?P<either>\bor\b|或)|\band\b|[,，、;和]|\A(?:[ $]|\\q?quad)*\Z")
@@ -83,7 +83,8 @@ def without_thoughts(reply: str) -> str:
         if start is not None:
             kept = [] if tag[1] else [*kept[-9:], reply[start : tag.start()]]
         start = tag.end() if tag[1] else None
-    return "".join([*kept, "" if start is None else reply[start:]]).replace("\r\n", "\n").strip()
+    shown = "".join([*kept, "" if start is None else reply[start:]])
+    return re.sub(r"<\|\w{1,20}\|>|\r(?=\n)", "", shown).strip()
 
 
 def fenced(text: str) -> str | None:
@@ -96,9 +97,10 @@ def is_only_a_marker(reply: str) -> bool:
     """As "Answer:" is, and the placeholder that a small model copies from its instructions."""
     if len(reply) > 100:
         return False
-    rest, markers = _MARKER.subn("", re.sub(r"(?i)\b(?:the )?final\b|</\w+>|\{\s*\}", "", reply))
-    rest = re.sub(r"(?i)\A\W*(?:the|answer)\W*\Z", "", rest).strip("#$ \n" if markers else " ")
-    return bool(_PLACEHOLDER.fullmatch(rest.lstrip("* ") if markers else rest))
+    rest, markers = _MARKER.subn("", re.sub(r"</\w+>|\{\s*\}", "", reply))
+    if markers:
+        rest = re.sub(r"(?i)\b(?:the|my|final)\b", "", rest).strip("#$* \n")
+    return bool(_PLACEHOLDER.fullmatch(rest) or re.fullmatch(r"(?i)\W*answer\W*", rest))
 
 
 def statements(reply: str) -> Iterator[Statement]:
@@ -135,7 +137,7 @@ def _introduced(rest: str, beyond: str = "", in_a_sentence: bool = False) -> Sta
     rest = rest.lstrip()
     if fence := _FENCE.match(rest):
         return Statement(fence[1].strip(), "fence", rest[fence.end() :] + beyond)
-    blocks = (pattern.match(rest) for pattern in (_DISPLAY, _LIST, _SQL, _LEAD_IN))
+    blocks = (pattern.match(rest) for pattern in (_DISPLAY, _LIST, _SQL, _ASSIGNMENTS, _LEAD_IN))
     text = next((each[0] for each in blocks if each), rest.partition("\n")[0])
     if text.strip() in ("{", "["):
         text = rest.partition("\n\n")[0]

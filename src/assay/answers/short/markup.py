@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+from assay.answers.short.cues import NEGATION
+
+BULLET = r"[ \t]*(?:[-*•]|\d{1,2}[.)]) +"
 _WRAPPERS = (
     *((mark, mark) for mark in ("**", "*", "`", "$$", "$")),
     (r"\(", r"\)"),
@@ -17,9 +20,10 @@ _ARGUMENT = r" ?\{((?:[^{}]|\{[^{}]*\})*)\}"
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        (r"~~[^~]+~~", ""),
         (r"</?(?:b|i|u|em|strong|code|p)>|[✅✔✓☑🎉👍😊🙂👉🎯✨]", ""),
         (r"(?<![\w)])\*\*+|\*\*+(?![\w(-])|`|(?<=[^\x00-\x7f])\*\*|\*\*(?=[^\x00-\x7f])", ""),
-        (r"(?<![\w)*])([*_]|__)(?=[^\s_])([^*_]+)(?<=\S)\1(?!\w)", r"\2"),
+        (r"(?<![\w)*])([*_]|__(?![a-z]+__))(?=[^\s_])([^*_]+)(?<=\S)\1(?!\w)", r"\2"),
         (r"\$\$|(?<!\\)\\[()\[\]]|\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-z])|\\!", ""),
         (r"(?<!\\)\$((?:\\\$|[^$])*?)(?<!\\)\$(?!\d)", r"\1"),
         (r"(?<!\\)\\[,;: ]|\\q?quad\b|(?<=[\w}])~", " "),
@@ -47,6 +51,17 @@ def unwrapped(text: str) -> str:
                 if is_wrapped and closing not in inner.strip("*").replace(r"\$", ""):
                     text = inner
     return text.strip()
+
+
+def on_one_line(text: str) -> str:
+    """A list with bullets becomes one with commas, and a line that leads in to a block goes."""
+    lines = [each for each in text.splitlines() if each.strip()]
+    if len(lines) > 1 and re.search(r"[:：]\**\Z", lines[0]) and not re.search(NEGATION, lines[0]):
+        lines = lines[1:]
+    if len(lines) > 1 and all(re.match(BULLET, each) for each in lines):
+        return ", ".join(unwrapped(re.sub(BULLET, "", each, count=1)) for each in lines)
+    are_assignments = all(re.match(r"\$?[a-z]\w? ?=", each) for each in lines)
+    return (", " if are_assignments else " ").join(lines)
 
 
 def plain(text: str) -> str:

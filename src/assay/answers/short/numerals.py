@@ -14,6 +14,7 @@ _WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split("|"), 2)}
 _PARTS = {word: value for value, word in enumerate(ORDINALS.split("|"), 1) if value > 2}
 _PARTS |= {"half": 2, "halve": 2, "quarter": 4}
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "lakh": 10**5, "million": 10**6}
+SCALES = dict.fromkeys(["millionen", "millones", "millions"], 10**6) | SCALES
 SCALES |= {"crore": 10**7, "billion": 10**9, "trillion": 10**12, "百万": 10**6, "千万": 10**7}
 SCALES |= {"万亿": 10**12, "百": 100, "千": 10**3, "万": 10**4, "亿": 10**8}
 _HAN_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"两": 2}
@@ -43,7 +44,7 @@ _LARGE = r"(?:hundred|thousand|[mb]illion|trillion|dozen)\b"
 _PART = rf"(?:an?|{_SMALL})[- ](?:half|halves|(?:{'|'.join(_PARTS)})s?)\b"
 _SPELLED = (
     rf"\b(?:{_PART}|(?:{_BELOW_100}|a(?= {_LARGE}))(?: {_LARGE}(?:,? (?:and )?{_BELOW_100})?)*"
-    rf"(?: and {_PART})?)"
+    rf"(?: and {_PART}| point(?: (?:{_SMALL})\b)+)?)"
 )
 _HAN = "[零一二两三四五六七八九十][零一二两三四五六七八九十百千万亿]*"
 NUMERAL = (
@@ -78,6 +79,9 @@ def amount_of(found: re.Match[str]) -> tuple[Fraction | None, int]:
 
 
 def _spelled(text: str) -> Fraction | None:
+    text, _, decimals = text.partition(" point ")
+    if digits := "".join(str(_WORDS[each]) for each in decimals.split()):
+        return (_spelled(text) or 0) + Fraction(f"0.{digits}")
     if part := re.search(rf"\b{_PART}\Z", text):
         count, name = re.split("[- ]", part[0])
         whole = _spelled(text[: part.start()]) or 0

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
+from assay.answers.short.cues import BOUNDS, BOUNDS_AFTER, IN_ORDER
 from assay.answers.short.dates import moment_of
 from assay.answers.short.formulas import (
     formula_of,
@@ -11,7 +11,9 @@ from assay.answers.short.formulas import (
     spelled,
     split_outside_brackets,
 )
-from assay.answers.short.quantities import BOUNDS, BOUNDS_AFTER, quantity_of
+from assay.answers.short.markup import on_one_line, plain
+from assay.answers.short.measures import same_number
+from assay.answers.short.quantities import quantity_of
 from assay.answers.short.question import Asked
 from assay.answers.short.units import UNIT
 from assay.answers.short.values import (
@@ -19,29 +21,33 @@ from assay.answers.short.values import (
     Code,
     Formula,
     Items,
+    Moment,
     Named,
     Number,
     Qualified,
     Value,
     Words,
 )
-from assay.answers.short.words import verdict_of, words_of
+from assay.answers.short.words import verbatim, verdict_of, words_of
 
 MAX_DEPTH = 4
+MAX_CHARS = 1500
 
 _SOFTENERS = (
     r"(?:so|thus|therefore|hence|well|ok|okay|sure),? |I(?: would|'d)? (?:think|believe|say|guess)"
     r"(?: that)? |(?:it|that|this)(?:'s| is| was| (?:would|must|should) be) |(?:probably|(?:most )?"
-    r"likely|maybe|perhaps|definitely|clearly|indeed|actually|simply|exactly|equal to) "
+    r"likely|maybe|perhaps|definitely(?! not\W*\Z)|clearly|indeed|actually|simply|exactly|equal to|both(?= .* and )) "
     r"|(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)"
-    r"|(?:≈|~|=|\\approx|大?约) ?|[-•*] (?=\D)|[:,] ?"
+    r"|(?:≈|~|=|\\approx|大?约) ?|[-•*] (?![$€£]?\d)|[:,] ?|(?:I'm|I am) not (?:\w+ )?(?:sure|certain),? but "
 )
 _BEFORE = re.compile(rf"(?:{_SOFTENERS})+", re.IGNORECASE)
 _AFTER = re.compile(
     r"(?i)(?:, I (?:think|believe)| is (?:the )?(?:correct|right|best|final)(?: answer| option"
     r"| choice| one)?| is the answer| ?입니다| ?です|(?<!\.)[.。]|[, ])\Z"
 )
-_QUOTED = re.compile(r"\"([^\"]+)\"|'([^']+)'|「(.+)」|<([^<>,a-z][^<>,]*|[a-z]+ [a-z ]+)>")
+_QUOTED = re.compile(
+    r"\"([^\"]+)\"|'([^']+)'|「(.+)」|\[([A-Z][A-Za-z ]+)\]|<([^<>,a-z][^<>,]*|[a-z]+ [a-z ]+)>"
+)
 _LETTER = r"(?:(?i:option|choice|letter) |选项?|选择)? ?[(\[]?([A-Za-z])[.:)\]]*(?:选项)?"
 _NOT = re.compile(
     r"(?i)(?:not|(?:it )?(?:isn't|is not|(?:cannot|can't) be)|anything but|neither|nicht) (.+)"
@@ -56,7 +62,8 @@ _RANGE = re.compile(
 _NOT_A_SUM = re.compile(
     r"\d+(?:(?: ?: ?|[-/.x])\d+){2,}|\d+(?: ?: ?|x)\d+|\d\w*_\{?\d+\}?|0[xb]\w+"
 )
-_NAME = r"\\?[A-Za-z]+(?:_\{?\w+\}?)?(?:\([a-z\d]\))?|\([a-z](?:, ?[a-z])+\)"
+_NAME = r"(?:\\[a-z]+ ?[A-Z]{0,3}|[A-Za-z]{1,3})(?:_\{?\w+\}?)?'*(?:\([a-z\d]\))?|\\frac\{d[a-z]\}\{d[a-z]\}|d[a-z]/d[a-z]|\([a-z](?:, ?[a-z])+\)"
+_VARIABLE = r"[A-Za-z](?:\([a-z]\))?|\\(?:alpha|beta|theta|phi|lambda|mu|omega)"
 _RELATION = r"[<>]|\\[lg]eq?(?![a-z])"
 
 
@@ -69,6 +76,11 @@ def bare(text: str) -> str:
         if quoted := _QUOTED.fullmatch(text):
             text = quoted[quoted.lastindex or 0].strip()
     return text
+
+
+def whole_value(text: str, asked: Asked) -> Value:
+    """The value of a text, as it was written, that is all answer."""
+    return verbatim(text, asked) or phrase_of(plain(on_one_line(text[:MAX_CHARS])), asked)
 
 
 def phrase_of(text: str, asked: Asked, depth: int = 0) -> Value:
@@ -84,7 +96,7 @@ def value_of(text: str, asked: Asked, depth: int = 0) -> Value | None:
         text = (
             re.sub(r"\A([^!]*\w)!\Z", r"\1", text) if not re.search("[-+*/^]", text[1:]) else text
         )
-    if _NOT_A_SUM.fullmatch(text) and not re.fullmatch(r"[1-9]\d{0,2}(\.000)+", text):
+    if _NOT_A_SUM.fullmatch(text) and not re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})*\.\d00", text):
         return moment_of(text, asked) or Code((re.sub("[ {}]", "", text),))
     is_a_pair = re.fullmatch(r"\d+,\d\d?", text) and asked.wanted == "formula"
     return (
@@ -113,19 +125,24 @@ def _letters(text: str, asked: Asked) -> Choice | None:
 def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
     """A negation, a bound, a range, or a hedge between values."""
     if found := _NOT.fullmatch(text):
-        return Qualified("not", (phrase_of(found[1] or found[2], asked, depth),))
-    bounds: list[tuple[Any, str]] = [(how, rf"(?:{each}) ?(.+)") for how, each in BOUNDS.items()]
+        denied = re.split(" nor ", found[1] or found[2])[:9]
+        return Qualified("not", tuple(phrase_of(each, asked, depth) for each in denied))
+    bounds = [(how, rf"(?:{each}) ?(.+)") for how, each in BOUNDS.items()]
     bounds += [(how, rf"(.+?),? ?\(?(?:{each})\)?") for how, each in BOUNDS_AFTER.items()]
     for how, pattern in bounds:
         found = re.fullmatch(pattern, text, re.IGNORECASE)
-        if found and (number := quantity_of(found[1], asked)):
-            return Qualified(how, (number,))
+        if found and isinstance(
+            limit := value_of(found[1], asked, depth), Number | Moment | Formula
+        ):
+            return Qualified(how, (limit,))
     if found := _RANGE.fullmatch(text):
         start, end = found[1] or found[3], found[2] or found[4]
         if re.fullmatch(r"\d{4}-\d\d", text):
             end = start[:2] + end
         if (low := quantity_of(start, asked)) and (high := quantity_of(end, asked)):
             return Qualified("between", (low, high))
+    if asked.options and re.fullmatch("[A-Z](?:/[A-Z])+", text):
+        text = text.replace("/", " or ")
     parts = re.split(_OR, re.sub(r"(?i)\Aeither |\((?=or )(.*)\)\Z", r"\1", text))
     if len(parts) == 1 or not all(map(_is_balanced, parts)) or len(parts) > 9:
         return None
@@ -133,20 +150,32 @@ def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
     if isinstance(values[0], Named):  # the roots of an equation, or the parts of a solution set
         are_intervals = all(isinstance(_unnamed(each), Items) for each in values)
         return _items(values, "union" if are_intervals and re.search("[<>≤≥]|[lg]e", text) else "")
-    if len({_size(each) for each in values}) == 1:
-        return values[0]  # one value, written in two ways
-    is_prose = any(isinstance(each, Words) and len(each.text.split()) > 3 for each in values)
-    return None if is_prose else Qualified("either", _items(values, "").values)
+    if all(
+        _is_restated(values[0], *each, asked) for each in zip(values[1:], parts[1:], strict=True)
+    ):
+        return values[0]
+    words = [each.text for each in values if isinstance(each, Words)]
+    # The "or" of a sentence or a name is no hedge.
+    if any(re.search(r"\d|( \S+){3}", each) for each in words) or (words and "(or " in text):
+        return None
+    if 0 < len(words) < len(values) and not asked.options:
+        return None
+    return Qualified("either", _items(values, "").values)
+
+
+def _is_restated(first: Value, other: Value, text: str, asked: Asked) -> bool:
+    """As in "1/2 or 50%", and "√2, or about 1.41"."""
+    if not isinstance(other, Number):
+        return first == other
+    if isinstance(first, Number):
+        return same_number(first, other, asked, grading=False) is not False and (
+            bool(re.match("about|approx", text)) or bool(same_number(first, other, asked, False))
+        )
+    return isinstance(first, Formula) and bool(re.match("about|approx", text))
 
 
 def _is_balanced(text: str) -> bool:
     return text.count("(") <= text.count(")") + text.count("]")
-
-
-def _size(value: Value) -> object:
-    if isinstance(value, Number) and value.unit in ("", "%") and not value.nouns:
-        return value.amount / (100 if value.unit else 1)
-    return value
 
 
 def _unnamed(value: Value) -> Value:
@@ -179,12 +208,6 @@ def _listed(text: str, asked: Asked, depth: int) -> Value | None:
             if len(kinds) == 1 or kinds <= {Number, Formula, Named, Items}:
                 return _items(values, brackets)
     return None
-
-
-IN_ORDER = (
-    r"\b(?:order(?:ed)?|sort(?:ed)?|sequence|arrange|rank|reversed?|respectively|next|path|route"
-    r"|ascending|descending|alphabetical\w*|chronological\w*|coordinates|\w+est to)\b|顺序|排序"
-)
 
 
 def _bracketed(text: str, asked: Asked, depth: int) -> Value | None:
@@ -234,7 +257,7 @@ def _interval(text: str, asked: Asked, depth: int) -> Value | None:
     if len(parts) not in (3, 5) or len(falling) > 1:
         return None
     parts = parts[::-1] if falling.pop() else parts
-    names = [index for index, each in enumerate(parts) if re.fullmatch("[A-Za-z]", each)]
+    names = [index for index, each in enumerate(parts) if re.fullmatch(_VARIABLE, each)]
     if len(names) != 1 or (len(parts) == 5 and names != [2]):
         return None
     if len(parts) == 3:

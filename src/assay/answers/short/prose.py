@@ -2,12 +2,21 @@
 
 import re
 
-from assay.answers.short.markers import BULLET, TAIL_CHARS
-from assay.answers.short.markup import plain, unwrapped
+from assay.answers.short.cues import SENTENCE_END, word_count
+from assay.answers.short.markers import TAIL_CHARS
+from assay.answers.short.markup import BULLET, plain, unwrapped
 from assay.answers.short.parsing import value_of
 from assay.answers.short.quantities import amounts_in
-from assay.answers.short.statements import SENTENCE_END, StatementReader, word_count
-from assay.answers.short.values import Choice, Found, Number, Words, YesNo
+from assay.answers.short.statements import StatementReader
+from assay.answers.short.values import (
+    Formula,
+    Found,
+    Named,
+    Number,
+    Qualified,
+    YesNo,
+    sort_of_value,
+)
 
 MAX_BARE_WORDS = 6
 _CONCLUDES = re.compile(r"(?i)\W*(?:so|thus|therefore|hence|in total|finally|所以|因此)(?![a-z])")
@@ -30,40 +39,40 @@ def unmarked(reply: str, reader: StatementReader) -> Found | None:
     if all(re.match(BULLET, line) and word_count(line) < 4 for line in reply.splitlines()):
         return reader.read(reply)
     opening, ending = _opening(first, rest, reader), conclusion(reply, reader)
-    if opening and ending and opening.value != ending.value:
-        # A value alone on the first line is the answer, unless the reply then comes to another.
-        last = _sentences(reply)[-1]
-        if _CONCLUDES.match(last) or value_of(last, reader.asked):
-            agrees = isinstance(opening.value, Number) and isinstance(ending.value, Number)
-            agrees = agrees and _amount(opening) == _amount(ending)
-            return ending if agrees or not stands_alone(opening, first) else None
-        if not stands_alone(opening, first) and not _COMMENTS.match(
-            " ".join(_sentences(reply)[1:])
-        ):
-            return ending if _amount(opening) == _amount(ending) or "=" in first else None
-    if opening and isinstance(opening.value, Number) and not ending:
-        return opening if is_final(opening, first, rest, reader) else None
-    return opening or ending
+    if not opening or (ending and _amount(opening) == _amount(ending)):
+        return ending
+    if _may_be_a_step(opening) or isinstance(opening.value, Named | Formula | Qualified) and ending:
+        is_commented = _COMMENTS.match(" ".join(_sentences(reply)[1:]))
+        return (
+            opening
+            if is_commented or (not ending and is_final(opening, first, rest, reader))
+            else ending
+        )
+    # A value that opens the reply is the answer, unless the reply then comes to another.
+    last = _sentences(reply)[-1] if ending else ""
+    is_of_its_sort = ending and type(ending.value) is type(opening.value)
+    return (
+        None
+        if is_of_its_sort and (_CONCLUDES.match(last) or value_of(last, reader.asked))
+        else opening
+    )
 
 
-def stands_alone(found: Found, line: str) -> bool:
-    """Whether the value opens its line, and is not drawn from a sentence or a sum."""
-    opening = plain(line).lstrip("$€£(\"'")
-    if isinstance(found.value, Choice | YesNo | Words):
-        return True
-    first = re.split(SENTENCE_END, opening)[0]
-    return opening.startswith(found.text.lstrip("$€£(\"'")) and "=" not in first
+def _may_be_a_step(found: Found) -> bool:
+    is_a_sum = isinstance(found.value, Named) and not found.value.name.isalpha()
+    return (found.picked or is_a_sum) and sort_of_value(found.value) in ("number", "formula")
 
 
 def is_final(found: Found, line: str, after: str, reader: StatementReader) -> bool:
     """Whether a number is the answer, and not the first step of the working that follows it."""
-    if not isinstance(found.value, Number) or stands_alone(found, line):
+    if not _may_be_a_step(found):
         return True
     later = " ".join(_sentences(f"{line}\n{after}")[1:])
-    new = [
-        each for each in amounts_in(later[:2000], reader.asked) if each not in reader.asked.numbers
-    ]
-    return bool(_COMMENTS.match(later)) or new[-1:] in ([], [found.value.amount])
+    _, equals, last = later.rpartition("=")
+    amounts = amounts_in(last[-2000:], reader.asked)
+    results = amounts[:1] if equals else []
+    results += [each for each in amounts if each not in reader.asked.numbers]
+    return bool(_COMMENTS.match(later)) or results[-1:] in ([], [_amount(found)])
 
 
 def conclusion(text: str, reader: StatementReader) -> Found | None:
@@ -90,15 +99,20 @@ def conclusion(text: str, reader: StatementReader) -> Found | None:
 def _opening(first: str, rest: str, reader: StatementReader) -> Found | None:
     is_a_step = re.match(r"\W*1[.)] ", first) and re.search(r"\b2[.)] ", first + rest)
     is_a_review = _OPTION_LINE.match(first) and _OPTION_LINE.match(rest.lstrip(" "))
-    if is_a_step or is_a_review or re.match(r"#|.*[:?]\W*\Z", first):
+    if is_a_step or is_a_review or re.match(r"#|\W*Step|.*[:?]\W*\Z", first):
         return None
-    is_emphasised = unwrapped(first) != first.strip() or not first.rstrip().endswith((".", "!"))
-    is_bare = is_emphasised and word_count(first) <= 3
+    is_bare = (
+        rest
+        and word_count(first) <= 3
+        and not re.search(r"\d.*[=:]|[=:].*\d", first)
+        and not re.match(r"(?i)\W*(?:sure|ok|let|great|good|well|hmm)", first)
+    )
     return reader.read(unwrapped(first), rest, in_prose=not is_bare)
 
 
 def _amount(found: Found) -> object:
-    return found.value.amount if isinstance(found.value, Number) else found.value
+    value = found.value.value if isinstance(found.value, Named) else found.value
+    return value.amount if isinstance(value, Number) else value
 
 
 def _sentences(text: str) -> list[str]:

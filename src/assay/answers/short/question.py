@@ -34,6 +34,7 @@ class Asked:
     unit: str
     maths: bool
     wanted: Sort | None = None
+    stressed: frozenset[Fraction] = frozenset()  # the numbers that the statement has in bold
 
     @classmethod
     def of(cls, question: str, maths: bool) -> "Asked":
@@ -44,7 +45,8 @@ class Asked:
         amounts = frozenset(amount_of(each)[0] for each in numbers if len(each[0]) < 50)
         units = [first or second for first, second in _ASKS_FOR_A_UNIT.findall(stem)]
         wanted: Sort | None = "number" if maths or _ASKS_FOR_A_NUMBER.search(stem) else None
-        unit = unit_named(units[-1]) if units else ""
+        is_money = re.search(r"\$\d.*[Hh]ow much", stem) and not re.search(r"\bcents?\b", stem)
+        unit = unit_named(units[-1]) if units else "dollar" if is_money else ""
         return cls(text, stem, options, amounts, unit, maths, wanted)
 
     def says(self, pattern: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from assay.answers.base import AnswerType, Graded, Reading, Same
 from assay.answers.short.comparing import Comparison
+from assay.answers.short.cues import word_count
 from assay.answers.short.markers import (
     Statement,
     fenced,
@@ -20,14 +21,16 @@ from assay.answers.short.maths import formulas_equal
 from assay.answers.short.parsing import bare
 from assay.answers.short.prose import is_final, unmarked
 from assay.answers.short.question import Asked
-from assay.answers.short.statements import MAX_STATEMENT_CHARS, StatementReader, word_count
+from assay.answers.short.statements import MAX_STATEMENT_CHARS, StatementReader
 from assay.answers.short.values import (
     Absent,
     Choice,
     Code,
+    Formula,
     Found,
     Named,
     Number,
+    Qualified,
     Sort,
     Unread,
     Value,
@@ -100,6 +103,15 @@ class ShortAnswer(AnswerType):
         right = await self._compare(reading.value, expected, grading=True)
         if right is None and self._is_a_copy(reading, gold):
             right = True
+        is_offered = isinstance(expected, Qualified) and isinstance(expected.values[0], Words)
+        if right is False and is_offered and expected.how == "either":
+            right = None  # a gold such as "fringe or splinter" may accept either
+        if right is False and isinstance(reading.value, Formula) and "=" not in gold:
+            # An equation that ends in the gold may be a way to state it, unless that is "= 0".
+            side, _, result = reading.value.latex.rpartition("=")
+            is_a_label = len(set(re.findall("[A-Za-z]", side))) > 1
+            ends_in_it = is_a_label and result != "0" and self._reader.literal(result) == expected
+            right = None if ends_in_it else False
         if right and self._repeats_the_question(reading.text, gold):
             right = None
         return Graded(right, reading)
@@ -177,7 +189,7 @@ class ShortAnswer(AnswerType):
             if has_words and (digits := re.match(_LEADING_NUMBER, bare(result))):
                 return tidied("-" * (value.amount < 0) + digits[1])
             if has_words or "=" in text or not marked:
-                return tidied(result)
+                return tidied(bare(result))
         is_a_line = marked and word_count(text) <= _SHORT_LINE_WORDS
         return tidied(text if is_a_line or found.text == plain(text) else found.text)
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Literal
 
 Sort = Literal["number", "formula", "choice", "yes_no", "date", "code", "words"]
+Qualifier = Literal["either", "not", "withdrawn", "between", "<", "<=", ">", ">="]
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Absent:
 class Qualified:
     """Values that are mentioned, but not given as the answer."""
 
-    how: Literal["either", "not", "withdrawn", "between", "<", "<=", ">", ">="]
+    how: Qualifier
     values: tuple["Value", ...]
 
 
@@ -108,10 +109,14 @@ Value = Plain | Named | Items | Qualified | Unread
 
 @dataclass(frozen=True)
 class Found:
-    """A value, and the text that it was read from."""
+    """A value, and the text that it was read from.
+
+    It is `picked` if it was drawn from a sentence, and so may be only a step in the working.
+    """
 
     value: Value
     text: str
+    picked: bool = False
 
 
 _SORTS: dict[type, Sort] = {

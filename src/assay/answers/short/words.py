@@ -8,8 +8,10 @@ from decimal import Decimal
 from assay.answers.short.question import Asked
 from assay.answers.short.values import Absent, Code, Words, YesNo
 
+MAX_CODE_CHARS = 1500
+
 _YES = "yes|yeah|yep|true|ja|oui|sí|sì|sim|да|是|是的|对|正确|はい|네|예"
-_NO = "no|nope|false|nein|non|não|нет|否|不是|不|不对|错|错误|いいえ|아니요|아니오"
+_NO = "no|nope|(?:definitely|absolutely|certainly|of course) not|不能|不会|false|nein|non|não|нет|否|不是|不|不对|错|错误|いいえ|아니요|아니오"
 YES_OR_NO = rf"(?i:(?P<yes>{_YES})|{_NO})"
 _NONE = re.compile(
     r"(?i)none|(?:there (?:is|are) )?no (?:real )?(?:solution|root)s?(?: exists?)?|dne|无解"
@@ -27,20 +29,25 @@ _SQL_WORDS = (
     "|delete|union|case|when|then|else|end|exists|with"
 )
 _SQL = re.compile(
-    r"(?s)(?:SELECT|WHERE|INSERT|UPDATE|DELETE|CREATE) |(?i:select .{1,300}? from \w+"
-    r"(?: where | join | \w+ by |;|\Z)|where [\w.]+ ?[=<>!])"
+    r"(?s)(?:SELECT|WHERE|INSERT|UPDATE|DELETE|CREATE)\s|(?i:select\s.{1,300}?\sfrom\s\w+"
+    r"(?:\s+(?:\w+\s+)?(?:where|join|by)\s|;|\Z)|where [\w.]+ ?[=<>!])"
 )
 _CODE = re.compile(
-    r"[=!]=|&&|\|\||::|=>|<<|>>|[A-Za-z]{2}_[A-Za-z]|\A__\w+__\Z|\b[a-z]{3,}[A-Z][a-z]"
+    r"[-+*=!]=|&&|\|\||::|=>|<<|>>|[A-Za-z]{2}_[A-Za-z]|\A__[a-z]+__\Z|\b[a-z]{3,}[A-Z][a-z]"
     r"|(?<![\\\w])(?!sqrt|sin|cos|tan|cot|sec|csc|arc|log|exp|abs)[A-Za-z][\w.]{2,}\((?!s\))|\w\(\)"
     r"|\w\[[^\]]*\](?!\{)|\A[a-z][\w ]* --?[a-zA-Z]|\A[~.]{0,2}/\w|://|\w@\w|\A[\[{(] ?['\"]"
     r"|\A[^\w\s]+(?: [^\w\s]+)*\Z|\A\*+[a-z]+\Z|\A\$[A-Z_]{2,}|\A\^.*\$\Z|\A[A-Z]:\\"
+)
+_ONLY_MENTIONS_CODE = re.compile(
+    r"\b(?:the|because|since|which|is(?! None| not)) [a-z]|\. [A-Z]|\A\W*(?:not|[A-Z][.)]) "
+    r"|`|\A[^$^]+\$|\\(?:frac|sqrt|text)"
 )
 _TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|[-+*/<>=!&|]+|\n[ \t]*|\S""")
 _PUNCTUATION = re.compile(
     r"""["«»《》「」。、¿¡]|[?!]+\Z|(?<!\d)[.,;:](?!\w)|[.,;:](?= |\Z)|(?<=[^\W\d])[-,](?=[^\W\d])"""
     r"|(?<!\w)'|'(?!\w)|(?<=[^\W\d]{2})-(?=\d)"
 )
+_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _SHORTENED = {"st": "saint", "mt": "mount", "&": "and"}
 _ABOUT_CASE = r"```|\bprint|\boutput of|upper.?case|lower.?case|case.sensitive|capitali[sz]"
 
@@ -70,11 +77,15 @@ def _exactly(number: Decimal) -> dict[str, object]:
     return {"\0number": significant and [sign, significant, number.adjusted()]}
 
 
-def looks_like_code(text: str) -> bool:
-    """A sentence that mentions a name from a program is not code."""
+def verbatim(text: str, asked: Asked) -> Code | None:
+    """The text as code, if it is JSON or looks like part of a program."""
+    if (record := record_of(text)) or len(text) > MAX_CODE_CHARS:
+        return record
     bare = re.sub(r"""'[^']*'|"[^"]*\"""", "'s'", text)
-    is_prose = re.search(r"\b(?:the|because|since|which|is(?! None| not)) [a-z]|\. [A-Z]", bare)
-    return bool(_SQL.match(text) or (_CODE.search(bare) and not is_prose))
+    is_code = _CODE.search(bare) and not _ONLY_MENTIONS_CODE.search(bare)
+    if asked.maths and re.search(r"\\[a-z]{2}", text):
+        return None
+    return code_of(re.sub(r"(?<=[\w)'])\.\Z", "", text)) if is_code or _SQL.match(text) else None
 
 
 def code_of(text: str) -> Code:
@@ -96,6 +107,7 @@ def words_of(text: str, asked: Asked) -> Words:
 
 def normal_form(text: str, keeps_case: bool = False) -> str:
     """Without case, Latin accents, a leading article and punctuation. Symbols stay."""
+    text = re.sub(r"(?<=[A-Za-z])_\{?(\d+)\}?(?: (?=[A-Z]))?", r"\1", text).translate(_SUBSCRIPTS)
     bare = re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
     bare = re.sub(r"\b([A-Za-z])\.(?: ?(?=[A-Z]\.)|(?=[A-Za-z]\b))", r"\1", bare)  # U.S.A.
     words = _PUNCTUATION.sub(" ", bare if keeps_case else bare.casefold()).split()

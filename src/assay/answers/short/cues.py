@@ -1,0 +1,55 @@
+"""The words and marks that end a value, or that change what it claims."""
+
+import re
+
+from assay.answers.short.values import Qualifier
+
+NEGATION = r"\b(?:not|never|cannot|neither|nor|nicht|kein\w*|pas|no es|não|не)\b|n't\b|≠|不是|不对|不等于|ではな"
+LOSS = (
+    r"\b(?:los(?:s|ses|t|es?|ing)|decreas\w+|drop\w*|f[ae]lls?|declin\w+|reduc\w+|deficit|debt"
+    r"|owe[sd]?|fewer|less|lower|below|down|overdrawn|in the red)\b|减|亏|下降|零下"
+)
+GAIN = r"\b(?:increas\w+|profit|gain\w*|ris(?:es?|ing)|rose|surplus|more|higher|above)\b|增|盈|赚"
+BOUNDS: dict[Qualifier, str] = {
+    ">=": r"at least|no (?:less|fewer) than|a minimum of|>=|≥|\\geq?\b|至少|mindestens|al menos"
+    r"|au moins",
+    "<=": r"at most|no more than|up to|a maximum of|<=|≤|\\leq?\b|至多|最多|höchstens|au plus",
+    ">": r"(?:more|greater|larger|bigger|higher|longer|older|later) than|over|above|after|beyond"
+    r"|exceeds|in excess of|upwards of|>|大于|超过|多于|mehr als|más de|plus de|mais de|больше|более",
+    "<": r"(?:less|fewer|smaller|lower|shorter|younger|earlier) than|under|below|before|<|小于|少于"
+    r"|不到|weniger als|menos de|moins de|меньше|менее",
+}
+BOUNDS_AFTER: dict[Qualifier, str] = {
+    ">=": r"(?:or|and) (?:more|greater|higher|above|over|up|older|later)|at least|minimum|\+|以上",
+    "<=": r"(?:or|and) (?:less|fewer|lower|below|under|earlier)|at most|maximum|max|以下",
+}
+# Words that make a number beside them another number, or no claim at all.
+CHANGES_A_NUMBER = re.compile(
+    r"(?i)\b(?:pi|sqrt|root|squared|cubed|factorial|power|twice|double|triple|half|halves|thirds"
+    r"|quarters? of|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths|dozens?|tens|grand(?! total)|тысяч\w*|миллион\w*|tausend|hundreds?"
+    r"|thousands?|\w{0,5}ill(?:i[oó]n|ón|one|iard)\w*|mil|mille|mio|mn|bn|plus|minus|negative"
+    r"|divided|multiplied|mod|modulo|or|either|oder|ou|или|nearly|almost|wrong|incorrect|except"
+    r"|excluding|instead|unless|otherwise|impossible|unlikely|[ap]m)\b"
+    r"|[\\^√π<>≤≥±∞或半]|以[上下]|分之"
+)
+IN_ORDER = (
+    r"\b(?:order(?:ed)?|sort(?:ed)?|sequence|arrange|rank|reversed?|respectively|next|path|route"
+    r"|ascending|descending|alphabetical\w*|chronological\w*|coordinates|\w{1,9}est to)\b|顺序|排序"
+)
+
+_ABBREVIATIONS = r"[a-z]\.[a-z]|St|Mt|Dr|Mr|Mrs|Ms|Jr|Sr|vs|Inc|Co|sq|approx|[A-Z]"
+_NO_ABBREVIATION = "".join(rf"(?<!\b{each})" for each in _ABBREVIATIONS.split("|"))
+SENTENCE_END = rf"{_NO_ABBREVIATION}[.!] (?=[^a-z])|。"
+_BECAUSE = r"because|since|given that|due to|weil|denn|parce que|porque|потому"
+# Where an explanation starts, even after a name that has stops and commas of its own.
+EXPLANATION = (
+    rf"(?:{SENTENCE_END})(?=\S+ \S+ \S|\W*[^\x00-\x7f]|(?:Thanks|Done|Hope|Good|Wait|Or)\b)"
+    rf"|(?:,| ?[-—;])? (?=(?:{_BECAUSE})\b)|,?(?=因为)"
+    r"|(?:[,;]| -| ?—) ?(?=(?:as|which|who|not|it|it's|he|she|they|this|that|i\.e|but|though|although)\b)"
+    r"|(?:,| -| ?—) ?(?=(?:the|an?) [a-z]+(?: [a-z]+)? (?:of|in|on|that|who)\b)"
+    r"| (?=\((?:(?:the|an?|also|it|which|because|since|not|or|as|i\.e|formerly)\b|\d{4}-\d+\)))"
+)
+
+
+def word_count(text: str) -> int:
+    return len(re.findall(r"[\u4e00-\u9fff]{1,2}|[^\W\d]{2,}", text))

@@ -1,0 +1,136 @@
+"""Check that what follows a value only explains it, and neither hedges nor takes it back."""
+
+import re
+
+from assay.answers.short.comparing import Comparison
+from assay.answers.short.cues import CHANGES_A_NUMBER, LOSS, SENTENCE_END, word_count
+from assay.answers.short.options import Options
+from assay.answers.short.parsing import bare, phrase_of
+from assay.answers.short.quantities import amounts_in
+from assay.answers.short.question import Asked
+from assay.answers.short.values import Choice, Found, Named, Number, Qualified, Value, Words, YesNo
+from assay.answers.short.words import YES_OR_NO
+
+_SECOND_THOUGHT = (
+    r"\b(?:wait|actually|hold on|hmm+|oops|on (?:second thought|reflection)|sorry)\b|等等"
+)
+_WRONG = (
+    r"(?:that|this|which|it)(?: answer)?(?:'s| is| was| seems| would be)(?: actually)? (?:wrong"
+    r"|incorrect|a mistake|not (?:right|correct|it))|(?:that|this) (?:isn't|can't be) (?:right|correct)"
+)
+_RETRACTS = re.compile(
+    rf"(?i)(?:{_SECOND_THOUGHT}|\bno\b|\A\W*(?:but|however))\W{{1,6}}(?:{_WRONG}|no\b[,.!:—]|wait\b)"
+    r"|\bI (?:was wrong|made an? (?:mistake|error)|mis(?:read|calculated|counted|spoke)"
+    r"|take (?:that|it) back|retract)|\b(?:scratch|ignore|disregard) that|\bcorrection ?:"
+    r"|(?:\A|[.,;—-]) ?I meant?\b|\A\W*no, (?:it|that|I)\b|just kidding|never mind|我错了|更正"
+)
+_CORRECTED = re.compile(
+    r"(?i)(?:\bit's|\bit is|should be|must be|I meant?|make (?:that|it)|correction:) (.+)"
+)
+_HEDGES = re.compile(
+    r"(?i)\A\W*(?:\([^()]*\)\W*)?(?:or|maybe|perhaps|possibly)\b|[.!?] (?:or|alternatively(?![^.]*=))\b"
+    r"|\b(?:could|might|may) (?:also|equally|as well) be\b|\b(?:it|answer) (?:could|might|may) be\b"
+    r"|\b(?:but|though|although|and)\W{1,3}(?:maybe|perhaps|possibly)"
+    r"|\b(?:is|be) (?:also|equally) (?:possible|correct|right|valid|plausible|acceptable)"
+    r"|\balso works\b"
+)
+_CONDITION = re.compile(
+    r"(?i)\W*(?:(?:but |though )?(?:only|if|unless|except|sometimes|not always|depending|plus|minus"
+    r"|at (?:least|most))\b|and\b(?! (?:I|it|this|that|the)\b)|(?:so|then)\b.*\d"
+    r"|(?:is )?(?:wrong|incorrect|not (?:the|correct|right)|tempting)\b|.*\b(?:otherwise|else)\b"
+    r"|no\W*\Z|who (?:did|was) not\b)"
+)
+_OBJECTS = re.compile(
+    r"(?i)\b(?:but|however|though|although|instead|in fact)\b[^.]{0,25}?"
+    r"(?:\b(?:it|answer|one|result|total|value) (?:is|(?:should|must) be)|it's|I (?:get|prefer|say)) "
+    r"(?:really |actually )?(\S+)"
+)
+
+
+class Doubts:
+    """Weighs the words after a value, for one question."""
+
+    def __init__(self, asked: Asked, options: Options) -> None:
+        self._asked, self._options = asked, options
+        self._same = Comparison(asked, grading=True).same
+
+    def settled(self, found: Found, rest: str, after: str) -> Found | None:
+        """What stands after the `rest` of its line and the lines `after` it. None if unsure."""
+        value, later = found.value, f"{rest} . {after}"
+        denies = re.match(rf"(?i)\W*(?:{_WRONG})", later) and value != YesNo(False)
+        if denies or _RETRACTS.search(later):
+            return self._corrected(found, later)
+        for hedge in list(_HEDGES.finditer(later))[:5]:
+            offered = re.split(SENTENCE_END, later[hedge.end() :])[0].strip(" .,?)")[:200]
+            rival = self._value(offered)
+            if self._same(value, rival) or _is_its_rounding(value, offered):
+                continue
+            if type(rival) is type(value) and offered and word_count(offered) <= 3:
+                is_an_alias = isinstance(value, Words) and rest.startswith("(")
+                return (
+                    None if is_an_alias else Found(Qualified("either", (value, rival)), found.text)
+                )
+            sentence = re.split(SENTENCE_END, later[: hedge.end()])[-1][-200:]
+            if hedge.start() == 0 or self._rivals(f"{sentence} {offered}", value) != []:
+                return None
+        if _CONDITION.match(rest) or self._is_changed_by_an_aside(rest, value):
+            return None
+        again = re.search(rf"(?i)(?:\A\W*|[.!?,;—] ?|\bbut )(?:{_SECOND_THOUGHT})", later)
+        if again and self._rivals(later[again.end() :], value, only_last=True) != []:
+            return None
+        for objection in _OBJECTS.finditer(later):
+            is_a_name = isinstance(value, Words) and objection[1].istitle()
+            if self._rivals(objection[1], value) or is_a_name:
+                return found if self._same(value, self._value(objection[1])) else None
+        return found
+
+    def _value(self, text: str) -> Value:
+        return self._options.chosen_by(phrase_of(text, self._asked))
+
+    def _corrected(self, found: Found, later: str) -> Found:
+        """The value that ends a retraction, or else the one that it withdraws."""
+        corrected = _CORRECTED.search(re.split(SENTENCE_END, later.rstrip(" ."))[-1][-200:])
+        if corrected and type(new := self._value(corrected[1])) is type(found.value):
+            if not isinstance(new, Words) or corrected[1].istitle():
+                return Found(new, bare(corrected[1]))
+        return Found(Qualified("withdrawn", (found.value,)), found.text)
+
+    def _is_changed_by_an_aside(self, rest: str, value: Value) -> bool:
+        """As by "(million)", or by a second answer in brackets."""
+        if not (aside := re.match(r"\(([^()]*)\)(.*)", rest)):
+            return False
+        if _CONDITION.match(aside[2]) or re.match(r" ?[-+*/×=^]", aside[2]):
+            return True
+        other = self._value(aside[1])
+        if isinstance(value, Number) and isinstance(other, Number):
+            return (
+                value.unit == other.unit and not other.nouns and self._same(value, other) is False
+            )
+        if isinstance(value, Number) and isinstance(other, Words):
+            changes = CHANGES_A_NUMBER.search(aside[1]) or re.search(LOSS, aside[1])
+            is_a_suffix = word_count(aside[1]) <= 2 and not re.search(r"\d", aside[1])
+            return bool((changes and is_a_suffix) or re.search(r"\d.* if\b", aside[1]))
+        return isinstance(value, Choice) and isinstance(other, Choice) and other != value
+
+    def _rivals(self, text: str, value: Value, only_last: bool = False) -> list[object] | None:
+        """The other values of its sort in the text. None if they cannot be told from prose."""
+        own: set[object]
+        mentioned: list[object]
+        match value.value if isinstance(value, Named) else value:
+            case Number(amount=amount):
+                own, mentioned = {amount}, [*amounts_in(text, self._asked)]
+            case Choice(letters=letters):
+                own, mentioned = set(letters), [*self._options.mentioned_in(text)]
+            case YesNo(yes=yes):
+                verdicts = re.finditer(rf"\b{YES_OR_NO}(?=[.,!]| ?\Z| \.)", text)
+                own, mentioned = {yes}, [bool(each["yes"]) for each in verdicts]
+                if only_last and not mentioned:
+                    return None
+            case _:
+                return None
+        return [each for each in (mentioned[-1:] if only_last else mentioned) if each not in own]
+
+
+def _is_its_rounding(value: Value, offered: str) -> bool:
+    is_whole = isinstance(value, Number) and value.amount.denominator == 1
+    return bool(re.match(r"(?:about|approx\w*|roughly) \W?\d", offered)) and not is_whole

@@ -1,0 +1,101 @@
+"""Whether two numbers are the same answer, given their units and how they were rounded."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from assay.answers.base import Same
+from assay.answers.short.cues import LOSS
+from assay.answers.short.numerals import SCALES
+from assay.answers.short.question import Asked
+from assay.answers.short.units import MONEY, ratio
+from assay.answers.short.values import Number
+
+# A decimal with this many significant digits stands for the number that it was rounded from.
+SURE_DIGITS = 6
+
+_EITHER_WAY = r"\bnet\b|change|profit|\bor (?:a )?(?:loss|lose|decr|gain|incr)"
+
+
+def same_number(first: Number, second: Number, asked: Asked, grading: bool) -> Same:
+    if first.direction * second.direction < 0:
+        return False if first.amount * second.amount > 0 else None
+    for one, other in ((first, second), (second, first)):
+        if one.direction < 0 < one.amount and not other.direction:
+            size = _same_measure(one, other, asked, grading)
+            if size is False:
+                return _same_measure(replace(one, amount=-one.amount), other, asked, grading)
+            # "A loss of 200" is 200 only where the size of a loss was asked for.
+            last = replace(asked, stem=asked.stem.rpartition(". ")[2])
+            return size if asked.says(LOSS) and not last.says(_EITHER_WAY) else None
+    return _same_measure(first, second, asked, grading)
+
+
+def as_a_share(number: Number) -> Number:
+    """A percentage as a fraction of one. Any other number stays as it is."""
+    if number.unit != "%":
+        return number
+    return Number(number.amount / 100, places=number.places and number.places + 2)
+
+
+def _same_measure(first: Number, second: Number, asked: Asked, grading: bool) -> Same:
+    if not first.unit or second.unit == "%":
+        first, second = second, first
+    if first.unit == "%" and not second.unit:
+        share, figure = _same_amount(as_a_share(first), second), _same_amount(first, second)
+        if figure and not asked.says("percent|%|百分"):
+            figure = (grading and abs(first.amount) >= 1) or None
+        return share or figure or (None if None in (share, figure) else False)
+    # A bare number is in the unit that the question asks for.
+    unit = second.unit or (asked.unit if ratio(first.unit, asked.unit) else first.unit)
+    if unit != first.unit:
+        return _across_units(first, replace(second, unit=unit))
+    same = _same_amount(first, second)
+    if same is False:
+        return None if _may_be_scaled(first, second, asked) else False
+    if not (first.nouns <= second.nouns or second.nouns <= first.nouns):
+        return None
+    if first.places != second.places and first.places and second.places:
+        if asked.says("version") or (first.nouns and not (asked.maths or grading)):
+            return None  # 3.10 is not 3.1
+    if first.unit and not second.unit:
+        is_implied = grading or asked.maths or first.unit in (*MONEY, asked.unit)
+        counts_something_else = second.nouns and first.unit not in MONEY
+        is_another_era = first.unit == "BC" and not asked.says(r"\bBC")
+        return same if is_implied and not (counts_something_else or is_another_era) else None
+    return same
+
+
+def _across_units(first: Number, second: Number) -> Same:
+    units = {first.unit, second.unit}
+    if size := ratio(first.unit, second.unit):
+        return _same_amount(Number(first.amount * size), second)
+    # "30 degrees" may be in Celsius, "5 pounds" money, and "60 miles" short for a speed.
+    shorter, longer = sorted(units, key=len)
+    overlap = longer.startswith(shorter + "/") or units in ({"°", "°C"}, {"°", "°F"}, {"£", "lb"})
+    if first.amount == second.amount:
+        return None if overlap or "unit" in shorter + longer else False
+    return False if overlap or units <= MONEY or "%" in units else None
+
+
+def _same_amount(first: Number, second: Number) -> Same:
+    """None if one may be the other, rounded too far to be sure."""
+    if first.amount == second.amount:
+        return True
+    for rounded, exact in ((first, second), (second, first)):
+        step = Fraction(1, 10**rounded.places)
+        is_finer = exact.places > rounded.places > 1 or (rounded.places and not exact.places)
+        if is_finer and exact.amount % step and abs(rounded.amount - exact.amount) <= step / 2:
+            digits = len(str(abs(rounded.amount) // step))
+            if digits > 1:
+                return (digits >= SURE_DIGITS and rounded.places >= 4) or None
+    return False
+
+
+def _may_be_scaled(first: Number, second: Number, asked: Asked) -> bool:
+    """As where the question asks for millions, or "1.200" has a point between thousands."""
+    scales = [size for name, size in SCALES.items() if asked.says(f"(?:in|many) {name}")]
+    for one, other in ((first, second), (second, first)):
+        grouped = [1000] if one.places == 3 and abs(one.amount) >= 1 else []
+        if any(one.amount * size == other.amount for size in scales + grouped):
+            return True
+    return False

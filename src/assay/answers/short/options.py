@@ -1,0 +1,92 @@
+"""Tell which of a question's lettered options an answer is."""
+
+import re
+from dataclasses import replace
+
+from assay.answers.short.comparing import Comparison
+from assay.answers.short.cues import EXPLANATION
+from assay.answers.short.markup import plain
+from assay.answers.short.parsing import phrase_of, whole_value
+from assay.answers.short.question import Asked
+from assay.answers.short.values import Choice, Qualified, Unread, Value, Words
+
+_LETTER_FIRST = re.compile(
+    r"(?:(?i:option|choice) )?(?:\(([A-Za-z])\)[.:,]?|([A-Za-z])(?:[).:、,]| ?[-—] )|([A-Z]) )"
+    r" ?(.+)"
+)
+_LETTER_LAST = re.compile(r"(.+) \((?:(?i:option|choice) )?([A-Z])\)")
+
+
+class Options:
+    """The options that a question lists, which may be none."""
+
+    def __init__(self, asked: Asked) -> None:
+        self._asked = replace(asked, options={})
+        self._texts = {letter: plain(text).rstrip(".") for letter, text in asked.options.items()}
+        self._values = {
+            letter: whole_value(text, self._asked) for letter, text in asked.options.items()
+        }
+
+    def chosen_by(self, value: Value) -> Value:
+        """The choice that a value is, or else the value."""
+        if isinstance(value, Choice):
+            return replace(value, option=self._values.get("".join(value.letters)))
+        options, comparison = self._values.items(), Comparison(self._asked, grading=True)
+        letters = [letter for letter, each in options if each == value] or [
+            letter
+            for letter, each in options
+            if comparison.same(each, value) or self._has_both(letter, value)
+        ]
+        if len(letters) == 1:
+            return self.chosen_by(Choice(frozenset(letters)))
+        if isinstance(value, Qualified) and options:
+            return replace(value, values=tuple(map(self.chosen_by, value.values)))
+        if isinstance(value, Words) and value.parts and options:
+            parts = [self.chosen_by(Words(each)) for each in value.parts]
+            if len(sets := [each.letters for each in parts if isinstance(each, Choice)]) == len(
+                parts
+            ):
+                return Choice(frozenset().union(*sets))
+        return value
+
+    def lettered(self, text: str) -> tuple[Choice | Unread, str] | None:
+        """The letter that opens the text, and what follows. Unread if the two disagree."""
+        if (last := _LETTER_LAST.fullmatch(text)) and last[2] in self._texts:
+            if self.chosen_by(phrase_of(last[1], self._asked)) == (
+                choice := Choice(frozenset(last[2]))
+            ):
+                return choice, ""
+        if not (found := _LETTER_FIRST.fullmatch(text)):
+            return None
+        letter, rest = (found[1] or found[2] or found[3]).upper(), found[4]
+        choice = Choice(frozenset(letter))
+        if not self._texts:
+            # Only a bracket shows that "B) Rome" is a choice and "B. Smith" is not.
+            is_a_choice = re.match(r"\(?[A-Z]\) ", text) and not re.search(r"\b[A-Z]\)", rest)
+            return (choice, rest) if is_a_choice else None
+        if letter not in self._texts:
+            return None
+        own = self._texts[letter]
+        if own and (same := re.match(rf"(?i)\(?{re.escape(own)}\)?(?![\w/^]|[.,]\d)", rest)):
+            return choice, rest[same.end() :]
+        if found[3]:
+            return None
+        head = re.split(EXPLANATION, rest)[0]
+        named = self.chosen_by(phrase_of(head, replace(self._asked, options=self._texts)))
+        if isinstance(named, Qualified) and named.how == "either":
+            return Unread(text), ""
+        return (
+            (Unread(text), "") if isinstance(named, Choice) and named != choice else (choice, rest)
+        )
+
+    def mentioned_in(self, text: str) -> list[str]:
+        """The letters of the options that the text names, in order."""
+        letters = {own.lower(): letter for letter, own in self._texts.items() if own}
+        names = [rf"(?i:(?<!\w){re.escape(each)}(?!\w))" for each in letters]
+        pattern = "|".join([r"\b(?:[B-HJ-Z]|A(?! [a-z]{3}))\b", *names])
+        return [letters.get(each.lower(), each) for each in re.findall(pattern, text)]
+
+    def _has_both(self, letter: str, value: Value) -> bool:
+        """Whether the words are this option's letter and then its text."""
+        both = re.fullmatch(r"\(?(\w)\)? (.+)", value.text) if isinstance(value, Words) else None
+        return bool(both and (both[1].upper(), Words(both[2])) == (letter, self._values[letter]))

@@ -1,0 +1,243 @@
+"""Pick the value out of a whole sentence, such as "She has 13 eggs" or "The capital is Lima"."""
+
+import re
+from dataclasses import replace
+
+from assay.answers.short.cues import (
+    BOUNDS,
+    BOUNDS_AFTER,
+    CHANGES_A_NUMBER,
+    LOSS,
+    NEGATION,
+    word_count,
+)
+from assay.answers.short.parsing import phrase_of, value_of
+from assay.answers.short.quantities import QUANTITY, described, nouns_at, number_of
+from assay.answers.short.question import Asked
+from assay.answers.short.values import (
+    Found,
+    Items,
+    Moment,
+    Named,
+    Number,
+    Qualified,
+    Words,
+    YesNo,
+    sort_of_value,
+)
+
+MAX_NAME_WORDS = 6
+
+_TERM = r"(?:[$(] ?)*(?:\d[\d.,]*+(?: \d{3})?|\.\d+)(?: ?[%)])*(?: ?(?!x\b)[a-z]{2,}(?:/[a-z]+)?){0,2}\)?"
+_OPERATOR = r" ?(?:[-+*/×÷x]|\\times|\\cdot|\\div) ?"
+_WORKING = re.compile(rf"(?<![A-Za-z\d.,]){_TERM}(?:{_OPERATOR}{_TERM})++ ?= ?")
+_RESULT = "\0"  # stands where a sum was taken out, just before its result
+_LABEL = re.compile(r"(?:\A|[^\W\d]{2}[,:]? )[A-Za-z] ?\Z|[^\W\d]{2}\)? ?\Z")
+_NEEDS_AT_LEAST = re.compile(r"\b((?:needs?|requires?|must)(?: \w+){0,2}) at least")
+_NEW_CLAUSE = re.compile(r"(?<!\d),|, |\b(?:so|then|therefore|thus|for a total of)\b")
+_IS_CLAIMED = re.compile(r"\b(?:is|are|was|were|be|has|have|had|and) \Z|\d(?: to| out of|,) \Z")
+_HAS_A_PARTNER = re.compile(r"(?: \w+)?,? and \W?\d|(?: \w+)?, and |,? to \W?\d|, \d")
+_HEARSAY = r"\b(?:say|says|said|claims?|suppose|assume|might|tempting|doubt|far from|mistake|than|no|without|too|if)\b|\?"
+# "A total of 13" is 13, but "a multiple of 13" is not.
+_AMOUNT_OF = (
+    "total|sum|balance|profit|loss|gain|cost|price|value|amount|area|volume|length|width|height"
+    "|distance|speed|rate|average|mean|probability|weight|mass|age|score|result|answer|increase"
+    "|decrease|change|salary|population|temperature|time|perimeter|radius|difference|deficit"
+)
+_SMALL_WORDS = re.compile(
+    "the|an?|of|in|on|at|to|for|is|was|are|were|has|have|that|which|this|its?|so|therefore|thus|s"
+    "|correct|final|value|name|called|known|as|by|located|city|answer|does|do|did"
+)
+_LINK = re.compile(
+    r" (?:was|were|is) (?:(?P<verb>\w+) )?(?:by|in|on|at) "
+    r"| (?:is|are|was|were|equals|would be|will be)(?: called| named| known as)?:? |[:是] ?"
+)
+_LABELS = re.compile(
+    r"(?i)(?:sentiment|label|category|class|result|output|verdict|conclusion|choice|option|A)"
+)
+_LEADING_WORDS = re.compile(r"(?:(?!(?:sqrt|sin|cos|tan|log|ln|pi) )(?:[A-Za-z']{2,}|a)[,:]? )+")
+
+
+def value_in(sentence: str, asked: Asked) -> Found | None:
+    """None unless one value stands out, with nothing around it that could change it."""
+    ending = _ending(sentence, asked)
+    if ending and isinstance(ending.value, Moment | Items):
+        return replace(ending, picked=True)
+    counts = asked.wanted == "number" or (asked.wanted == "formula" and "(" not in sentence)
+    found = _number_in(sentence, asked) if counts else None
+    found = verdict_in(sentence, asked) or found or _beside_the_question(sentence, asked) or ending
+    return found and replace(found, picked=True)
+
+
+def _number_in(sentence: str, asked: Asked) -> Found | None:
+    """The one number that a sentence gives, leaving out its working and what the question gave."""
+    sentence = _NEEDS_AT_LEAST.sub(r"\1", _WORKING.sub(_unless_in_a_formula, sentence))
+    for clock in re.findall(r"(?i)\b\d\d?(?::\d\d)? ?[ap]m\b", sentence):
+        sentence = sentence.replace(clock, "") if clock in asked.stem else sentence
+    label, equals, _ = sentence.rpartition("=")
+    if equals and (not _LABEL.search(label) or re.search(r"=.*(?:,|\band\b|\bor\b)", label)):
+        return None  # one side of an equation is no answer
+    if not (found := _claim(sentence, len(label), asked)):
+        return None
+    number = number_of(found, asked)
+    before, after = sentence[: found.start()], sentence[found.end() :]
+    if _RESULT in before:  # the clauses before a sum only say where its terms are from
+        before = _NEW_CLAUSE.split(before.replace(_RESULT, "").lower())[-1]
+    if number is None or not _stands_alone(before, after):
+        return None
+    for how, bound in BOUNDS.items():
+        if re.search(rf"(?i)(?<![a-z])(?:{bound}) ?\Z", before):
+            is_a_bound = before.count(" ") > 1 or not after
+            return Found(Qualified(how, (number,)), sentence) if is_a_bound else None
+    if re.search(rf"(?i)(?:{NEGATION})(?: be| have| equal| to| exactly)* ?\Z", before):
+        return Found(Qualified("not", (number,)), sentence)
+    if re.match(rf"(?: \w+){{0,2}} (?:{'|'.join(BOUNDS_AFTER.values())})\W*\Z", after):
+        return None
+    # "5 more than Bo" is 5, and a far-off word that the question has too changes nothing.
+    after = re.sub(r"\b(more|less|fewer|\w+er)((?: \w+)?) than", r"\1\2", after)
+    around = QUANTITY.sub(" ", f"{before} | {after}")
+    near = " ".join([*before.split()[-3:], *after.split()[:3]])
+    for doubt in re.findall(rf"{CHANGES_A_NUMBER.pattern}|{NEGATION}|{_HEARSAY}", around):
+        is_scenery = re.fullmatch(r"(?i)half|twice|double|if|not|n't|than|no|without", doubt)
+        if doubt in near or not (is_scenery and asked.says(rf"{doubt}\b")):
+            return None
+    end = max(found.end("numeral"), found.end("scale"), found.end("letter"))
+    written = "-" * (number.amount < 0) + sentence[found.start("numeral") : end]
+    return Found(described(number, nouns_at(after), around), written)
+
+
+def _unless_in_a_formula(working: re.Match[str]) -> str:
+    before = working.string[max(working.start() - 3, 0) : working.start()]
+    return working[0] if re.search(r"[-+*/×÷^] ?\Z", before) else _RESULT
+
+
+def _claim(sentence: str, start: int, asked: Asked) -> re.Match[str] | None:
+    """The number that is claimed. Others may only set the scene, as in "After eating 3, ..."."""
+    numbers = list(QUANTITY.finditer(sentence, start))
+    result = sentence.rfind(_RESULT) + 1
+    claims: dict[Number | None, re.Match[str]] = {}
+    for each in numbers:
+        number = number_of(each, asked)
+        before, after = sentence[: each.start()], sentence[each.end() :]
+        is_given = bool(number and number.amount in asked.numbers)
+        if result and each.start() < result:
+            is_scenery = is_given or not _HAS_A_PARTNER.match(after)
+        elif each.start() == result > 0:
+            is_scenery = False
+        else:
+            is_claimed = _IS_CLAIMED.search(before) or _HAS_A_PARTNER.match(after)
+            is_scenery = (is_given and not is_claimed) or each[0].lower() in ("one", "一")
+        if len(numbers) == 1 or not is_scenery:
+            claims = {key: at for key, at in claims.items() if not _are_one(key, number)}
+            claims[number] = each
+    if len(claims) > 1 and not any(
+        _HAS_A_PARTNER.match(sentence, at.end()) for at in claims.values()
+    ):
+        stressed = {key: at for key, at in claims.items() if key and key.amount in asked.stressed}
+        claims = stressed or {
+            key: at for key, at in claims.items() if key and key.unit == asked.unit != ""
+        }
+    if len(claims) != 1:
+        return None
+    [claim] = claims.values()
+    is_in_passing = claim["spelled"] and any(each["point"] for each in numbers)
+    return None if is_in_passing else claim
+
+
+def _are_one(first: Number | None, second: Number | None) -> bool:
+    return bool(first and second and first.amount == second.amount)
+
+
+def _stands_alone(before: str, after: str) -> bool:
+    """Whether a number is no part of a formula, or of a name such as "Apollo 11"."""
+    in_a_name = re.search(r"\b(?!In|On|By|At|Total|Only|About|So|Just)[A-Z][a-z]+ \Z", before)
+    lead = re.sub(r"[^\W\d]{2}: ?\Z| \(\Z", " ", before)
+    in_a_formula = re.search(r"[-+*/×÷^_:~] ?\Z|[A-Za-z(]\Z|\b(?:times|by a factor of) \Z", lead)
+    goes_on = re.match(
+        r" ?[-+*/×÷^_:(] ?[\d(]|[A-Za-z!]|[.,]\d| ?[-*/] ?[a-z]\b| ?\+| [b-z]\b|[多余]", after
+    )
+    goes_on = goes_on or re.match(
+        r" (?:times|over|to the|out of|in|(?:\w+ )?\w+ than) \W?\d", after
+    )
+    goes_on = goes_on or (not before and after.startswith(" is "))
+    if owner := re.search(r"(\w+) of (?:about |approximately |only )?\Z", before):
+        return bool(re.fullmatch(_AMOUNT_OF, owner[1].lower())) and not goes_on
+    return not (in_a_name or in_a_formula or goes_on)
+
+
+def _beside_the_question(sentence: str, asked: Asked) -> Found | None:
+    """What is left of a sentence whose other half only repeats the question."""
+    for link in list(_LINK.finditer(sentence))[:12]:
+        before, beyond = sentence[: link.start()], sentence[link.end() :]
+        # "Written by" repeats "who wrote".
+        verb = link["verb"]
+        if verb and not (_SMALL_WORDS.fullmatch(verb) or asked.says(rf"\b{verb[:2]}")):
+            return None
+        if link[0].endswith(" by "):
+            beyond = re.split(r" (?:in|during|around|between) (?=the [a-z\d]|\d)", beyond)[0]
+        is_labelled = ":" in link[0] and _LABELS.fullmatch(before)
+        if (
+            _repeats(before, asked)
+            or is_labelled
+            or (verb and re.fullmatch("It|He|She|They", before))
+        ):
+            value = phrase_of(beyond, asked)
+            is_a_name = word_count(beyond) <= MAX_NAME_WORDS and not re.search(r"\d", beyond)
+            is_offered = asked.says(r"\bor\b") or asked.options
+            if not isinstance(value, Words) or is_a_name:
+                if is_offered or not _repeats(beyond, asked):
+                    return Found(value, beyond)
+    if (gloss := re.fullmatch(r"([^()]+) \(([a-z ]+)\)", sentence)) and _repeats(gloss[2], asked):
+        if not asked.says(r"\bor\b"):
+            return Found(phrase_of(gloss[1], asked), gloss[1])
+    words = sentence.split()
+    if re.match(r"(?:.*[.?] )?(?:Which|What) .* (?:do|does|did) ", asked.stem):
+        # "Plants absorb water" repeats the end of "What do plants absorb?".
+        for count in range(min(len(words) - 1, 8), 1, -1):
+            start, rest = " ".join(words[:count]), " ".join(words[count:])
+            if _repeats(start, asked) and asked.says(rf"{re.escape(words[count - 1][:4])}\w*\?"):
+                return Found(phrase_of(rest, asked), rest) if word_count(rest) <= 3 else None
+    for count in range(1, min(len(words) - 1, MAX_NAME_WORDS + 1)):
+        subject, predicate = " ".join(words[:count]), " ".join(words[count:])
+        has_a_verb = re.match("(?:is|are|was|were) ", predicate) or asked.says(
+            rf"\bwho {re.escape(words[count])}\b"
+        )
+        if has_a_verb and _repeats(predicate, asked) and asked.wanted != "yes_no":
+            is_new = asked.says(r"\bor\b") or not _repeats(subject, asked)
+            return Found(phrase_of(subject, asked), subject) if is_new else None
+    return None
+
+
+def verdict_in(sentence: str, asked: Asked) -> Found | None:
+    """Yes or no, where the sentence is the question's own words with or without a "not"."""
+    asking = re.search(r"(?i)(?:\A|[.?] )(?:is|are|was|were) ([^.?]+)\?\Z", asked.stem)
+    said = re.fullmatch(r"(?i)(.+?) (?:is|are|was|were)( not|n't)? (.+)", sentence)
+    if asking and said and f"{said[1]} {said[3]}".lower() == asking[1].lower():
+        return Found(YesNo(not said[2]), sentence)
+    return None
+
+
+def _repeats(text: str, asked: Asked) -> bool:
+    stems = {each[:5] for each in re.findall(r"\w+", asked.stem.lower())}
+    words = [each for each in re.findall(r"\w+", text.lower()) if not _SMALL_WORDS.fullmatch(each)]
+    is_known = all(each[:5] in stems for each in words)
+    is_negated = re.search(NEGATION, text) and not asked.says(NEGATION)
+    return bool(words) and is_known and not is_negated
+
+
+def _ending(sentence: str, asked: Asked) -> Found | None:
+    """The formula or date that ends a sentence which holds no other, and no doubt."""
+    if not (asked.maths or asked.wanted in ("formula", "date")):
+        return None
+    named = re.match(r"(?:(?! is | are )[^=<>])* (?:is|are|equals) ", sentence)
+    doubt = rf"{CHANGES_A_NUMBER.pattern}|{NEGATION}|{LOSS}|{_HEARSAY}|{'|'.join(BOUNDS.values())}"
+    for lead in filter(None, (named, _LEADING_WORDS.match(sentence))):
+        if re.search(rf"{doubt}|\b(?:of|times|until|for) \Z", re.sub(r"[\\^]", "", lead[0])):
+            continue
+        # The last word may be a month.
+        for start in (lead[0].rstrip().rfind(" ") + 1, lead.end()):
+            value = value_of(sentence[start:], asked)
+            if value and (sort_of_value(value) in ("formula", "date") or isinstance(value, Named)):
+                if start == lead.end() or isinstance(value, Moment):
+                    return Found(value, sentence[start:])
+    return None
