@@ -76,11 +76,12 @@ async def test_a_wrapping_is_always_the_same(seed):
             assert (await answers.grade(reply, value)).right, reply
 
 
-PIECES = (
+ALPHABET = (
     "Answer:|the answer is|\\boxed{|}|{|(|)|[|]|$|**|`|```|\n|\n\n|,|.|-|+|=|<|>|/|^|_|%|:|!|\\frac"
     "|\\pm|\\cup|\\approx|0|1|2|12|3.5|1,000|1e999|½|²|x|A|B|e|or|and|not|is|to|km|h|million|one|half"
     "|point|May|pm|2020|yes|wait|it's|三|万|分之|<think>|</think>|\"|'|Paris|at least|loss|İ|٣|\0"
-).split("|")
+)
+PIECES = ALPHABET.split("|")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

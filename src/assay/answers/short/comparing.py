@@ -91,6 +91,10 @@ class Comparison:
                 return (self.grading and token.partition("_")[0] == str(amount)) or None
             case (YesNo(), YesNo()) | (Code(), Code()):
                 return False
+            case Code(tokens=[label]), Words() as other if (
+                "_" in label and label in self.asked.text
+            ):
+                return self._words(Words(label.replace("_", " ").lower()), other)
             case Words() as one, Words() as other:
                 return self._words(one, other)
         return None
@@ -149,7 +153,8 @@ class Comparison:
             are_vectors = (len(one) > 2 or "<>" in shapes) and shapes <= {"()", "[]", "<>"}
             return None if are_vectors and self._in_order(one, other) is not False else False
         names = [[each.name for each in side if isinstance(each, Named)] for side in (one, other)]
-        labelled = [len(set(each)) == len(one) > 1 for each in names]
+        # In "x = 2, y = 3" each value has its own place, but x_1 and x_2 are only roots.
+        labelled = [len({each.split("_")[0] for each in side}) == len(one) > 1 for side in names]
         in_order = self._in_order(one, other)
         if not shapes <= {"", "{}", "union"}:
             is_plain = len(shapes) == 1 or len(one) > 2 or [] < max(names) == sorted(max(names))
@@ -198,6 +203,12 @@ class Comparison:
         if one == other:  # case was kept because it can matter, as in Co and CO
             is_a_symbol = len(one) <= 4 and (first.text.islower() or second.text.islower())
             return (is_a_symbol and not self.asked.says("print|output|case")) or None
+        if (
+            one.replace(" ", "") == other.replace(" ", "")
+            and len(one) > 7
+            and not first.parts + second.parts
+        ):
+            return None if re.search(r"\d", one) or self.asked.says("print|output|spac") else True
         if one.rstrip("+#-") == other.rstrip("+#-"):
             return False
         if first.parts and sorted(first.parts) == sorted(second.parts):
@@ -232,7 +243,7 @@ def _latex(value: Formula | Number) -> str:
 
 def _are_alternatives(first: str, second: str, asked: Asked) -> bool:
     """Whether the question offers both, as in "Is it red, green or blue?"."""
-    text = re.sub(r"\n *(?:[-*•]|\d+[.)]) ", " | ", asked.text[-4000:])
+    text = re.sub(r"\n *(?:[-*•]|\d+[.)]) ", " | ", asked.text[-4000:]).replace("_", " ")
     for sentence in filter(_OFFERS.search, re.split(r"[.?!]\s|\n", text)):
         *parts, last = (normal_form(each.strip()) for each in _BETWEEN_OFFERS.split(sentence))
         # The words before the first, and after the last, are the question's own.

@@ -4,7 +4,10 @@ import re
 
 from assay.answers.short.values import Qualifier
 
-NEGATION = r"\b(?:not|never|cannot|neither|nor|nicht|kein\w*|pas|no es|não|не)\b|n't\b|≠|不是|不对|不等于|ではな"
+NEGATION = (
+    r"\b(?:not|never|cannot|neither|nor|nicht|kein\w*|pas|no es|não|не)\b"
+    r"|n't\b|≠|不是|不对|不等于|ではな"
+)
 LOSS = (
     r"\b(?:los(?:s|ses|t|es?|ing)|decreas\w+|drop\w*|f[ae]lls?|declin\w+|reduc\w+|deficit|debt"
     r"|owe[sd]?|fewer|less|lower|below|down|overdrawn|in the red)\b|减|亏|下降|零下"
@@ -15,7 +18,8 @@ BOUNDS: dict[Qualifier, str] = {
     r"|au moins",
     "<=": r"at most|no more than|up to|a maximum of|<=|≤|\\leq?\b|至多|最多|höchstens|au plus",
     ">": r"(?:more|greater|larger|bigger|higher|longer|older|later) than|over|above|after|beyond"
-    r"|exceeds|in excess of|upwards of|>|大于|超过|多于|mehr als|más de|plus de|mais de|больше|более",
+    r"|exceeds|in excess of|upwards of|>|大于|超过|多于"
+    r"|mehr als|más de|plus de|mais de|больше|более",
     "<": r"(?:less|fewer|smaller|lower|shorter|younger|earlier) than|under|below|before|<|小于|少于"
     r"|不到|weniger als|menos de|moins de|меньше|менее",
 }
@@ -26,7 +30,8 @@ BOUNDS_AFTER: dict[Qualifier, str] = {
 # Words that make a number beside them another number, or no claim at all.
 CHANGES_A_NUMBER = re.compile(
     r"(?i)\b(?:pi|sqrt|root|squared|cubed|factorial|power|twice|double|triple|half|halves|thirds"
-    r"|quarters? of|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths|dozens?|tens|grand(?! total)|тысяч\w*|миллион\w*|tausend|hundreds?"
+    r"|quarters? of|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths|dozens?|tens"
+    r"|grand(?! total)|тысяч\w*|миллион\w*|tausend|hundreds?"
     r"|thousands?|\w{0,5}ill(?:i[oó]n|ón|one|iard)\w*|mil|mille|mio|mn|bn|plus|minus|negative"
     r"|divided|multiplied|mod|modulo|or|either|oder|ou|или|nearly|almost|wrong|incorrect|except"
     r"|excluding|instead|unless|otherwise|impossible|unlikely|[ap]m)\b"
@@ -45,9 +50,12 @@ _BECAUSE = r"because|since|given that|due to|weil|denn|parce que|porque|пото
 EXPLANATION = (
     rf"(?:{SENTENCE_END})(?=\S+ \S+ \S|\W*[^\x00-\x7f]|(?:Thanks|Done|Hope|Good|Wait|Or)\b)"
     rf"|(?:,| ?[-—;])? (?=(?:{_BECAUSE})\b)|,?(?=因为)"
-    r"|(?:[,;]| -| ?—) ?(?=(?:as|which|who|not|it|it's|he|she|they|this|that|i\.e|but|though|although)\b)"
+    r"|(?:[,;]| -| ?—) ?(?=(?:as|which|who|not|it|it's|he|she|they|this|that|i\.e"
+    r"|but|though|although|covering|located|making|meaning|known|according)\b)"
+    r"|(?<= [A-Z])\. (?=(?:It|This|That|The) [a-z])"
     r"|(?:,| -| ?—) ?(?=(?:the|an?) [a-z]+(?: [a-z]+)? (?:of|in|on|that|who)\b)"
-    r"| (?=\((?:(?:the|an?|also|it|which|because|since|not|or|as|i\.e|formerly)\b|\d{4}-\d+\)))"
+    r"| (?=\((?:(?:the|an?|also|it|which|because|since|not|or|as|from|i\.e|formerly)\b"
+    r"|\d{4}-\d+\)))"
 )
 
 

@@ -8,15 +8,26 @@ from assay.answers.short.options import Options
 from assay.answers.short.parsing import bare, phrase_of
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import Asked
-from assay.answers.short.values import Choice, Found, Named, Number, Qualified, Value, Words, YesNo
+from assay.answers.short.values import (
+    Choice,
+    Found,
+    Number,
+    Qualified,
+    Value,
+    Words,
+    YesNo,
+    unnamed,
+)
 from assay.answers.short.words import YES_OR_NO
 
 _SECOND_THOUGHT = (
-    r"\b(?:wait|actually|hold on|hmm+|oops|on (?:second thought|reflection)|sorry)\b|等等"
+    r"\b(?:wait|actually|hold on|hmm+|oops|on (?:second thought|reflection)|sorry)\b"
+    r"|\b(?:edit|update):|等等"
 )
 _WRONG = (
-    r"(?:that|this|which|it)(?: answer)?(?:'s| is| was| seems| would be)(?: actually)? (?:wrong"
-    r"|incorrect|a mistake|not (?:right|correct|it))|(?:that|this) (?:isn't|can't be) (?:right|correct)"
+    r"(?:that|this|which|it)(?: answer)?(?:'s| is| was| seems| would be)(?: actually)? "
+    r"(?:wrong|incorrect|a mistake|not (?:right|correct|it))"
+    r"|(?:that|this) (?:isn't|can't be) (?:right|correct)"
 )
 _RETRACTS = re.compile(
     rf"(?i)(?:{_SECOND_THOUGHT}|\bno\b|\A\W*(?:but|however))\W{{1,6}}(?:{_WRONG}|no\b[,.!:—]|wait\b)"
@@ -28,7 +39,8 @@ _CORRECTED = re.compile(
     r"(?i)(?:\bit's|\bit is|should be|must be|I meant?|make (?:that|it)|correction:) (.+)"
 )
 _HEDGES = re.compile(
-    r"(?i)\A\W*(?:\([^()]*\)\W*)?(?:or|maybe|perhaps|possibly)\b|[.!?] (?:or|alternatively(?![^.]*=))\b"
+    r"(?i)\A\W*(?:\([^()]*\)\W*)?(?:or|maybe|perhaps|possibly)\b"
+    r"|[.!?] (?:or|alternatively(?![^.]*=))\b"
     r"|\b(?:could|might|may) (?:also|equally|as well) be\b|\b(?:it|answer) (?:could|might|may) be\b"
     r"|\b(?:but|though|although|and)\W{1,3}(?:maybe|perhaps|possibly)"
     r"|\b(?:is|be) (?:also|equally) (?:possible|correct|right|valid|plausible|acceptable)"
@@ -40,9 +52,11 @@ _CONDITION = re.compile(
     r"|(?:is )?(?:wrong|incorrect|not (?:the|correct|right)|tempting)\b|.*\b(?:otherwise|else)\b"
     r"|no\W*\Z|who (?:did|was) not\b)"
 )
+_IS_WRONG = re.compile(r"\W*(?:is|was|would be) (?:wrong|incorrect|not)\b")
 _OBJECTS = re.compile(
     r"(?i)\b(?:but|however|though|although|instead|in fact)\b[^.]{0,25}?"
-    r"(?:\b(?:it|answer|one|result|total|value) (?:is|(?:should|must) be)|it's|I (?:get|prefer|say)) "
+    r"(?:\b(?:it|answer|one|result|total|value) (?:is|(?:should|must) be)"
+    r"|it's|I (?:get|prefer|say)) "
     r"(?:really |actually )?(\S+)"
 )
 
@@ -57,7 +71,9 @@ class Doubts:
     def settled(self, found: Found, rest: str, after: str) -> Found | None:
         """What stands after the `rest` of its line and the lines `after` it. None if unsure."""
         value, later = found.value, f"{rest} . {after}"
-        denies = re.match(rf"(?i)\W*(?:{_WRONG})", later) and value != YesNo(False)
+        denies = re.match(rf"(?i)\W*(?:{_WRONG}|no, \W?\d)", later) and value != YesNo(False)
+        for denied in re.findall(r"answer is not ([^.,)]{1,40})", later)[:3]:
+            denies = denies or self._same(value, self._value(denied))
         if denies or _RETRACTS.search(later):
             return self._corrected(found, later)
         for hedge in list(_HEDGES.finditer(later))[:5]:
@@ -73,7 +89,11 @@ class Doubts:
             sentence = re.split(SENTENCE_END, later[: hedge.end()])[-1][-200:]
             if hedge.start() == 0 or self._rivals(f"{sentence} {offered}", value) != []:
                 return None
-        if _CONDITION.match(rest) or self._is_changed_by_an_aside(rest, value):
+        if (
+            _CONDITION.match(rest)
+            or _IS_WRONG.match(after)
+            or self._is_changed_by_an_aside(rest, value)
+        ):
             return None
         again = re.search(rf"(?i)(?:\A\W*|[.!?,;—] ?|\bbut )(?:{_SECOND_THOUGHT})", later)
         if again and self._rivals(later[again.end() :], value, only_last=True) != []:
@@ -90,9 +110,10 @@ class Doubts:
     def _corrected(self, found: Found, later: str) -> Found:
         """The value that ends a retraction, or else the one that it withdraws."""
         corrected = _CORRECTED.search(re.split(SENTENCE_END, later.rstrip(" ."))[-1][-200:])
-        if corrected and type(new := self._value(corrected[1])) is type(found.value):
-            if not isinstance(new, Words) or corrected[1].istitle():
-                return Found(new, bare(corrected[1]))
+        new = self._value(corrected[1]) if corrected else None
+        is_a_remark = isinstance(new, Words) and corrected and not corrected[1].istitle()
+        if corrected and new and type(new) is type(found.value) and not is_a_remark:
+            return Found(new, bare(corrected[1]))
         return Found(Qualified("withdrawn", (found.value,)), found.text)
 
     def _is_changed_by_an_aside(self, rest: str, value: Value) -> bool:
@@ -116,7 +137,7 @@ class Doubts:
         """The other values of its sort in the text. None if they cannot be told from prose."""
         own: set[object]
         mentioned: list[object]
-        match value.value if isinstance(value, Named) else value:
+        match unnamed(value):
             case Number(amount=amount):
                 own, mentioned = {amount}, [*amounts_in(text, self._asked)]
             case Choice(letters=letters):
@@ -124,10 +145,10 @@ class Doubts:
             case YesNo(yes=yes):
                 verdicts = re.finditer(rf"\b{YES_OR_NO}(?=[.,!]| ?\Z| \.)", text)
                 own, mentioned = {yes}, [bool(each["yes"]) for each in verdicts]
-                if only_last and not mentioned:
-                    return None
             case _:
                 return None
+        if only_last and not mentioned:
+            return None
         return [each for each in (mentioned[-1:] if only_last else mentioned) if each not in own]
 
 

@@ -7,12 +7,21 @@ from assay.answers.short.values import Formula
 MAX_FORMULA_CHARS = 400
 
 _FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|sqrt|pi"
-_SYMBOLS = {
-    **{"π": r"\pi ", "θ": r"\theta ", "∞": r"\infty ", "√": r"\sqrt ", "±": r"\pm ", "÷": "/"},
-    **{"≤": r"\le ", "<=": r"\le ", "≥": r"\ge ", ">=": r"\ge ", "≠": r"\ne ", "∈": r"\in "},
-    **{"\N{UNION}": r"\cup ", "≈": r"\approx ", "**": "^", "×": "*", "·": "*", "⋅": "*"},
-    **{"⟨": r"\langle ", "⟩": r"\rangle ", "\N{DOUBLE-STRUCK CAPITAL R}": r"\mathbb{R}"},
+_COMMAND_FOR = {
+    "pi": ["π"],
+    "theta": ["θ"],
+    "infty": ["∞"],
+    "sqrt": ["√"],
+    "pm": ["±"],
+    "le": ["≤", "<="],
+    "ge": ["≥", ">="],
+    "ne": ["≠"],
+    "in": ["∈"],
+    "cup": ["\N{UNION}"],
+    "approx": ["≈"],
 }
+_SYMBOLS = {symbol: f"\\{name} " for name, symbols in _COMMAND_FOR.items() for symbol in symbols}
+_SYMBOLS |= {"**": "^", "×": "*", "·": "*", "⋅": "*", "÷": "/"}
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹ⁿ", "-0123456789n")
 _GROUP = r"\(((?:[^()]|\([^()]*\))*)\)"
 _SPELLINGS = [
@@ -48,6 +57,7 @@ def spelled(text: str) -> str:
     """The text with LaTeX for its mathematical symbols."""
     for symbol, latex in _SYMBOLS.items():
         text = text.replace(symbol, latex)
+    text = re.sub("[₀-₉]", lambda digit: f"_{ord(digit[0]) - ord('₀')}", text)
     return re.sub("[⁻⁰¹²³⁴-⁹ⁿ]+", lambda run: f"^{{{run[0].translate(_SUPERSCRIPTS)}}}", text)
 
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from assay.answers.base import Graded
 from assay.answers.short.cues import word_count
+from assay.answers.short.gold import Gold
 from assay.answers.short.markers import stated_answer, without_thoughts
 from assay.answers.short.markup import tidied
+from assay.answers.short.question import Asked
 from assay.answers.short.reader import ShortAnswer
 from assay.answers.short.statements import MAX_WORDS
-from assay.answers.short.values import Choice, Named, Number, Qualified, Words
+from assay.answers.short.values import Choice, Number, Qualified, Words, unnamed
 from assay.core.task import Kind
 
 MAX_GOLD_CHARS = 200
@@ -61,19 +63,22 @@ async def _exact(question: str, kind: Kind, reply: str, gold: str) -> Graded:
     return Graded(bool(stated and not withdrawn and trimmed(stated) == trimmed(expected)), reading)
 
 
+def _gold(question: str, kind: Kind, gold: str) -> Gold:
+    return Gold.of(gold, Asked.of(question, kind == "math"))
+
+
 def _is_short(question: str, kind: Kind, gold: str) -> bool:
-    text = stated_answer(gold) or gold
-    is_free_text = isinstance(ShortAnswer(question, "math").gold_value(gold), Words)
-    return len(text) <= MAX_GOLD_CHARS and not (is_free_text and word_count(text) > MAX_WORDS)
+    found = _gold(question, "math", gold)
+    is_prose = isinstance(found.value, Words) and word_count(found.text) > MAX_WORDS
+    return len(found.text) <= MAX_GOLD_CHARS and not is_prose
 
 
 def _is_a_number(question: str, kind: Kind, gold: str) -> bool:
-    value = ShortAnswer("", "math").gold_value(gold)
-    return isinstance(value.value if isinstance(value, Named) else value, Number)
+    return isinstance(unnamed(_gold("", "math", gold).value), Number)
 
 
 def _is_a_choice(question: str, kind: Kind, gold: str) -> bool:
-    return isinstance(ShortAnswer(question, "general").gold_value(gold), Choice)
+    return isinstance(_gold(question, "general", gold).value, Choice)
 
 
 MATCHERS = {

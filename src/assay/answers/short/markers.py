@@ -15,8 +15,9 @@ _THOUGHT = "think|thinking|thought|reasoning|scratchpad"
 _THOUGHT_TAG = re.compile(rf"(?i)<(/?)(?:{_THOUGHT})>")
 _ANSWER = (
     r"(?<![^\W_])(?:answers?|ans|antwort|réponse|respuesta|resposta|risposta|antwoord|odpowiedź"
-    r"|ответ|відповідь|cevap|jawaban|jibu|svar|đáp án|الإجابة|الجواب|उत्तर|(?:correct|best|my|final) "
-    r"(?:option|choice)|final result)(?: (?:finale?|correct[ae]|corretta))?"
+    r"|ответ|відповідь|cevap|jawaban|jibu|svar|đáp án|الإجابة|الجواب|उत्तर"
+    r"|(?:correct|best|my|final) (?:option|choice)|final result)"
+    r"(?: (?:finale?|correct[ae]|corretta))?"
     r"|答案|答え|回答|正解|정답|คำตอบ|(?<!\w)[答답]"
 )
 _EMPHASIS = r"[*_]{0,3}"
@@ -27,8 +28,10 @@ _IS = (
 )
 _MARKER = re.compile(
     r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]) ?)|<(?P<tag>(?:final[_ -]?)?answer)>"
-    rf"|(?P<label>(?:{_ANSWER})(?:{_IS}| \([\w ]{{1,20}}\))?{_EMPHASIS} ?[:：](?:[*_]{{1,3}}(?!\S))?"
-    r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$|^(?:final )?answer ?(?:=|[-—] ))"
+    rf"|(?P<label>(?:{_ANSWER})(?:{_IS}| \([\w ]{{1,20}}\))?{_EMPHASIS} ?[:：]"
+    r"(?:[*_]{1,3}(?!\S))?"
+    r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$"
+    r"|^(?:final )?answer ?(?:=|[-—] ))"
     rf"|(?P<sentence>(?:{_ANSWER})(?:{_IS})(?:[*_]{{1,3}}(?!\S))?|故选|应选|所以选"
     r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|go with)\b)",
     re.IGNORECASE | re.MULTILINE,
@@ -38,8 +41,10 @@ _DISOWNED = re.compile(
     r"(?i)(?:\b(?:if|whether|unless|suppose|assum(?:e|ing)|doubt|tempting|mistakenly|(?:might|may"
     r"|some|many|people|often) (?:think|say|assume|believe|claim)|(?:not|n't) (?:think|believe|say"
     r"|sure|mean|true))\b[^,.:;\n]{0,30}|\b(?:wrong|incorrect|naive|previous|initial|your|common"
-    r"|student's)[* ]+|['\"])\Z|n't (?:think|believe)[^,.:;\n]{0,30}\Z"
+    r"|student's|is to)[* ]+|['\"])\Z|n't (?:think|believe)[^,.:;\n]{0,30}\Z"
 )
+# A later sentence such as "Without the tax, the answer would be 5" does not replace an answer.
+_SUPPOSES = re.compile(r"(?i)\b(?:if|without|unless|otherwise|had)\b[^.\n]*\Z")
 # "The answer is correct" speaks of an answer, and gives none.
 _REMARK = re.compile(
     r"(?i)\W*(?:(?:indeed|also|therefore|not) )?(?:(?:correct|right|wrong|incorrect|helpful|clear"
@@ -108,13 +113,14 @@ def statements(reply: str) -> Iterator[Statement]:
     if (field := _answer_field(fenced(reply) or reply)) is not None:
         yield Statement(field, "label")
         return
-    tail = reply[-TAIL_CHARS:]
+    tail = re.sub(r"\[(/?ANSWER)\]", r"<\1>", reply[-TAIL_CHARS:])
     markers = list(_MARKER.finditer(tail))[-MAX_MARKERS:]
+    asides = []
     for index, marker in reversed(list(enumerate(markers))):
-        rest = tail[marker.end() :]
+        before, rest = tail[max(marker.start() - 120, 0) : marker.start()], tail[marker.end() :]
         if marker["box"]:
             statement = _boxes(tail, [each for each in markers[: index + 1] if each["box"]])
-        elif _DISOWNED.search(tail[max(marker.start() - 60, 0) : marker.start()]):
+        elif _DISOWNED.search(before):
             continue
         elif marker["tag"]:
             inside, *after = re.split(f"(?i)</{marker['tag']}>", rest, maxsplit=1)
@@ -125,8 +131,13 @@ def statements(reply: str) -> Iterator[Statement]:
             continue
         else:
             statement = _introduced(rest, in_a_sentence=True)
-        if not _PLACEHOLDER.fullmatch(statement.text[:200]):
+        if _PLACEHOLDER.fullmatch(statement.text[:200]):
+            continue
+        if marker["sentence"] and (_SUPPOSES.search(before) or statement.text.startswith("not ")):
+            asides.append(statement)
+        else:
             yield statement
+    yield from asides
 
 
 def _introduced(rest: str, beyond: str = "", in_a_sentence: bool = False) -> Statement:

@@ -12,7 +12,7 @@ _WRAPPERS = (
     (r"\[", r"\]"),
 )
 _TYPOGRAPHY = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
-    "−–‐‑‘’“”\N{FRACTION SLASH}\N{ARABIC DECIMAL SEPARATOR}", "----''\"\"/.", "\u200b\ufe0f\ufeff"
+    "−–\u2010\u2011‘’“”\u2044\u066b", "----''\"\"/.", "\u200b\ufe0f\ufeff"
 )
 _STYLE = r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|mbox)"
 _MATH_STYLE = r"\\(?:math(?:rm|bf|it|sf)|boldsymbol|bm|operatorname|boxed|fbox|underline)"

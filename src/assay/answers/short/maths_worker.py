@@ -63,10 +63,12 @@ class Algebra:
             return False if False in results else None if None in results else True
         same = self._same_value(one, other)
         for text, rounded, exact in ((first, one, other), (second, other, one)):
-            if same is False and exact.is_number and (found := re.fullmatch(r"-?\d+\.(\d+)", text)):
-                if abs(exact - rounded).evalf(30) <= 10 ** -len(found[1]) / 2:
-                    digits = len(re.sub(r"\D", "", text).lstrip("0"))
-                    return (digits >= SURE_DIGITS and len(found[1]) >= 4) or None
+            found = (
+                re.fullmatch(r"-?\d+\.(\d+)", text) if same is False and exact.is_number else None
+            )
+            if found and abs(exact - rounded).evalf(30) <= 10 ** -len(found[1]) / 2:
+                digits = len(re.sub(r"\D", "", text).lstrip("0"))
+                return (digits >= SURE_DIGITS and len(found[1]) >= 4) or None
         return same
 
     def _relation(self, text: str) -> tuple[str, Any]:

@@ -54,9 +54,11 @@ def _same_measure(first: Number, second: Number, asked: Asked, grading: bool) ->
         return None if _may_be_scaled(first, second, asked) else False
     if not (first.nouns <= second.nouns or second.nouns <= first.nouns):
         return None
-    if first.places != second.places and first.places and second.places:
-        if asked.says("version") or (first.nouns and not (asked.maths or grading)):
-            return None  # 3.10 is not 3.1
+    may_be_a_version = asked.says("version") or (
+        first.nouns and second.nouns and not (asked.maths or grading)
+    )
+    if may_be_a_version and 0 != first.places != second.places != 0:
+        return None  # 3.10 is not 3.1
     if first.unit and not second.unit:
         is_implied = grading or asked.maths or first.unit in (*MONEY, asked.unit)
         counts_something_else = second.nouns and first.unit not in MONEY

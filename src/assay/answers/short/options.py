@@ -51,11 +51,9 @@ class Options:
 
     def lettered(self, text: str) -> tuple[Choice | Unread, str] | None:
         """The letter that opens the text, and what follows. Unread if the two disagree."""
-        if (last := _LETTER_LAST.fullmatch(text)) and last[2] in self._texts:
-            if self.chosen_by(phrase_of(last[1], self._asked)) == (
-                choice := Choice(frozenset(last[2]))
-            ):
-                return choice, ""
+        last = _LETTER_LAST.fullmatch(text) if self._texts else None
+        if last and self.chosen_by(phrase_of(last[1], self._asked)) == Choice(frozenset(last[2])):
+            return Choice(frozenset(last[2])), ""
         if not (found := _LETTER_FIRST.fullmatch(text)):
             return None
         letter, rest = (found[1] or found[2] or found[3]).upper(), found[4]

@@ -27,6 +27,7 @@ from assay.answers.short.values import (
     Qualified,
     Value,
     Words,
+    unnamed,
 )
 from assay.answers.short.words import verbatim, verdict_of, words_of
 
@@ -34,13 +35,16 @@ MAX_DEPTH = 4
 MAX_CHARS = 1500
 
 _SOFTENERS = (
-    r"(?:so|thus|therefore|hence|well|ok|okay|sure),? |I(?: would|'d)? (?:think|believe|say|guess)"
-    r"(?: that)? |(?:it|that|this)(?:'s| is| was| (?:would|must|should) be) |(?:probably|(?:most )?"
-    r"likely|maybe|perhaps|definitely(?! not\W*\Z)|clearly|indeed|actually|simply|exactly|equal to|both(?= .* and )) "
-    r"|(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)"
-    r"|(?:≈|~|=|\\approx|大?约) ?|[-•*] (?![$€£]?\d)|[:,] ?|(?:I'm|I am) not (?:\w+ )?(?:sure|certain),? but "
+    r"(?:so|thus|therefore|hence|well|ok|okay|sure),? ",
+    r"I(?: would|'d)? (?:think|believe|say|guess)(?: that)? ",
+    r"(?:I'm|I am) not (?:\w+ )?(?:sure|certain),? but ",
+    r"(?:it|that|this|the statement)(?:'s| is| was| (?:would|must|should) be) ",
+    r"(?:probably|(?:most )?likely|maybe|perhaps|clearly|indeed|actually|simply|exactly|equal to) ",
+    r"definitely (?!not\W*\Z)|both (?=.* and )",
+    r"(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)",
+    r"(?:≈|~|=|\\approx|大?约) ?|[-•*] (?![$€£]?\d)|[:,] ?",
 )
-_BEFORE = re.compile(rf"(?:{_SOFTENERS})+", re.IGNORECASE)
+_BEFORE = re.compile(f"(?:{'|'.join(_SOFTENERS)})+", re.IGNORECASE)
 _AFTER = re.compile(
     r"(?i)(?:, I (?:think|believe)| is (?:the )?(?:correct|right|best|final)(?: answer| option"
     r"| choice| one)?| is the answer| ?입니다| ?です|(?<!\.)[.。]|[, ])\Z"
@@ -62,8 +66,10 @@ _RANGE = re.compile(
 _NOT_A_SUM = re.compile(
     r"\d+(?:(?: ?: ?|[-/.x])\d+){2,}|\d+(?: ?: ?|x)\d+|\d\w*_\{?\d+\}?|0[xb]\w+"
 )
-_NAME = r"(?:\\[a-z]+ ?[A-Z]{0,3}|[A-Za-z]{1,3})(?:_\{?\w+\}?)?'*(?:\([a-z\d]\))?|\\frac\{d[a-z]\}\{d[a-z]\}|d[a-z]/d[a-z]|\([a-z](?:, ?[a-z])+\)"
+_SYMBOL = r"(?:\\[a-z]+ ?[A-Z]{0,3}|[A-Za-z]{1,3})(?:_\{?\w+\}?)?'*(?:\((?:[A-Za-z]|\d[\d, ]*)\))?"
+_NAME = rf"{_SYMBOL}|\\frac\{{d[a-z]\}}\{{d[a-z]\}}|d[a-z]/d[a-z]|\([a-z](?:, ?[a-z])+\)"
 _VARIABLE = r"[A-Za-z](?:\([a-z]\))?|\\(?:alpha|beta|theta|phi|lambda|mu|omega)"
+_FOR_YES_OR_NO = {"y": "yes", "correct": "yes", "n": "no", "incorrect": "no"}
 _RELATION = r"[<>]|\\[lg]eq?(?![a-z])"
 
 
@@ -92,6 +98,8 @@ def value_of(text: str, asked: Asked, depth: int = 0) -> Value | None:
     """None if the text is free text, or holds anything beside its value."""
     if depth > MAX_DEPTH or not (text := bare(text)):
         return None
+    if asked.wanted == "yes_no":
+        text = _FOR_YES_OR_NO.get(text.lower(), text)
     if not asked.maths and not asked.says(r"!|factorial|arrange|permut"):
         text = (
             re.sub(r"\A([^!]*\w)!\Z", r"\1", text) if not re.search("[-+*/^]", text[1:]) else text
@@ -148,7 +156,7 @@ def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
         return None
     values = [phrase_of(each, asked, depth) for each in parts]
     if isinstance(values[0], Named):  # the roots of an equation, or the parts of a solution set
-        are_intervals = all(isinstance(_unnamed(each), Items) for each in values)
+        are_intervals = all(isinstance(unnamed(each), Items) for each in values)
         return _items(values, "union" if are_intervals and re.search("[<>≤≥]|[lg]e", text) else "")
     if all(
         _is_restated(values[0], *each, asked) for each in zip(values[1:], parts[1:], strict=True)
@@ -178,15 +186,11 @@ def _is_balanced(text: str) -> bool:
     return text.count("(") <= text.count(")") + text.count("]")
 
 
-def _unnamed(value: Value) -> Value:
-    return value.value if isinstance(value, Named) else value
-
-
 def _items(values: list[Value], brackets: str) -> Items:
     """A list within a set or a list, as a ± makes, is part of it."""
     flat: list[Value] = []
     for each in values:
-        inner = _unnamed(each)
+        inner = unnamed(each)
         is_part = isinstance(inner, Items) and not inner.brackets and brackets in ("", "{}")
         flat += inner.values if isinstance(inner, Items) and is_part else [each]
     return Items(tuple(flat), brackets)
@@ -228,27 +232,29 @@ def _related(text: str, asked: Asked, depth: int) -> Value | None:
     asked = replace(asked, maths=True, options={})
     exact, *rounded = split_outside_brackets(text, r"\\approx")[::2]
     if rounded:
-        is_a_name = re.fullmatch(_NAME, exact) and exact != r"\pi"
-        return value_of(f"{exact}={rounded[-1]}" if is_a_name else exact, asked, depth)
+        stands_for_it = _is_a_name(exact) and exact != r"\pi"
+        return value_of(f"{exact}={rounded[-1]}" if stands_for_it else exact, asked, depth)
     first, *rest = split_outside_brackets(text, r"=|\\in(?![a-z])")[::2]
-    if rest:
-        is_a_name = re.fullmatch(_NAME, first) and (
-            first[0] == "\\" or formula_of(f"{first}=1", True)
-        )
-        is_a_sum = not re.search(
-            "[A-Za-z]", re.sub(r"\\[a-z]+| x ", "", " ".join([first, *rest[:-1]]))
-        )
-        value = value_of(rest[-1], asked, depth) if is_a_name or is_a_sum else None
-        if value is None or (
-            is_a_sum and not (isinstance(value, Number) and formula_of(first, True))
-        ):
-            return None
-        if re.fullmatch("[a-z]", first) and first in re.sub(
-            r"\\[a-z]+", "", getattr(value, "latex", "")
-        ):
-            return None
-        return Named(re.sub("[ {}]", "", first), value, formula_of(f"{first}={rest[-1]}", True))
-    return _interval(text, asked, depth)
+    if not rest:
+        return _interval(text, asked, depth)
+    if len(rest) == 1 and quantity_of(first, asked) and not quantity_of(rest[0], asked):
+        first, rest = rest[0], [first]  # the result, and then its sum
+    value = value_of(rest[-1], asked, depth)
+    if _is_a_name(first):
+        is_solved = not isinstance(value, Formula) or first not in _letters_in(value.latex)
+    else:
+        is_a_sum = formula_of(first, True) and not _letters_in(" ".join([first, *rest[:-1]]))
+        is_solved = bool(is_a_sum) and isinstance(value, Number)
+    equation = formula_of(f"{first}={rest[-1]}", True)
+    return Named(re.sub("[ {}]", "", first), value, equation) if value and is_solved else None
+
+
+def _is_a_name(text: str) -> bool:
+    return bool(re.fullmatch(_NAME, text) and (text[0] == "\\" or formula_of(f"{text}=1", True)))
+
+
+def _letters_in(latex: str) -> list[str]:
+    return re.findall("[A-Za-z]", re.sub(r"\\[a-z]+|(?<=\d) x ", "", latex))
 
 
 def _interval(text: str, asked: Asked, depth: int) -> Value | None:

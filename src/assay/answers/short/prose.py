@@ -16,6 +16,7 @@ from assay.answers.short.values import (
     Qualified,
     YesNo,
     sort_of_value,
+    unnamed,
 )
 
 MAX_BARE_WORDS = 6
@@ -41,21 +42,18 @@ def unmarked(reply: str, reader: StatementReader) -> Found | None:
     opening, ending = _opening(first, rest, reader), conclusion(reply, reader)
     if not opening or (ending and _amount(opening) == _amount(ending)):
         return ending
-    if _may_be_a_step(opening) or isinstance(opening.value, Named | Formula | Qualified) and ending:
-        is_commented = _COMMENTS.match(" ".join(_sentences(reply)[1:]))
-        return (
-            opening
-            if is_commented or (not ending and is_final(opening, first, rest, reader))
-            else ending
-        )
+    sentences = _sentences(reply)
+    if _may_be_a_step(opening) or (
+        ending and isinstance(opening.value, Named | Formula | Qualified)
+    ):
+        is_explained = _COMMENTS.match(" ".join(sentences[1:]))
+        stands = is_explained or (not ending and is_final(opening, first, rest, reader))
+        return opening if stands else ending
     # A value that opens the reply is the answer, unless the reply then comes to another.
-    last = _sentences(reply)[-1] if ending else ""
-    is_of_its_sort = ending and type(ending.value) is type(opening.value)
-    return (
-        None
-        if is_of_its_sort and (_CONCLUDES.match(last) or value_of(last, reader.asked))
-        else opening
-    )
+    if ending and type(ending.value) is type(opening.value):
+        concludes = _CONCLUDES.match(sentences[-1]) or value_of(sentences[-1], reader.asked)
+        return None if concludes or ("=" in first and "=" in rest) else opening
+    return opening
 
 
 def _may_be_a_step(found: Found) -> bool:
@@ -78,7 +76,7 @@ def is_final(found: Found, line: str, after: str, reader: StatementReader) -> bo
 def conclusion(text: str, reader: StatementReader) -> Found | None:
     """The value in the last sentence, if that is no comment on an earlier one."""
     sentences = _sentences(text)
-    if not sentences or _COMMENTS.match(last := sentences[-1]) and not last.startswith("Step"):
+    if not sentences or (_COMMENTS.match(last := sentences[-1]) and not last.startswith("Step")):
         return None
     if len(_OPTION_LINE.findall(text)) > 1 and _OPTION_LINE.match(last):
         return None
@@ -88,12 +86,8 @@ def conclusion(text: str, reader: StatementReader) -> Found | None:
     if found and isinstance(found.value, Number) and found.value.amount in reader.asked.numbers:
         is_a_result = _CONCLUDES.match(last) or "=" in last or value_of(last, reader.asked)
         return found if is_a_result or len(sentences) == 1 or "=" in sentences[-2] else None
-    # "Yes, that works" closes a check.
-    return (
-        None
-        if found and isinstance(found.value, YesNo) and last[:3] == "Yes" and len(last) > 4
-        else found
-    )
+    closes_a_check = found and isinstance(found.value, YesNo) and re.match(r"Yes\W+\w", last)
+    return None if closes_a_check else found
 
 
 def _opening(first: str, rest: str, reader: StatementReader) -> Found | None:
@@ -111,7 +105,7 @@ def _opening(first: str, rest: str, reader: StatementReader) -> Found | None:
 
 
 def _amount(found: Found) -> object:
-    value = found.value.value if isinstance(found.value, Named) else found.value
+    value = unnamed(found.value)
     return value.amount if isinstance(value, Number) else value
 
 

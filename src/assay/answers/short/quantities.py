@@ -46,7 +46,7 @@ def quantity_of(text: str, asked: Asked) -> Number | None:
     if (smaller := QUANTITY.fullmatch(re.sub(r"\A,? ?(?:and )?", "", rest))) and smaller["unit"]:
         part = number_of(smaller, asked)
         size = ratio(number.unit, part.unit) if part else None
-        if part and size and size > max(part.amount, 1) and min(number.amount, part.amount) >= 0:
+        if part and size and size > 1 and size > part.amount >= 0 and number.amount >= 0:
             return Number(number.amount * size + part.amount, part.unit)
     nouns = nouns_at(rest)
     if CHANGES_A_NUMBER.search(rest) or not _FILLER.fullmatch(rest[len(nouns) :]):

@@ -1,6 +1,7 @@
 """Pick the value out of a whole sentence, such as "She has 13 eggs" or "The capital is Lima"."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from assay.answers.short.cues import (
@@ -28,7 +29,8 @@ from assay.answers.short.values import (
 
 MAX_NAME_WORDS = 6
 
-_TERM = r"(?:[$(] ?)*(?:\d[\d.,]*+(?: \d{3})?|\.\d+)(?: ?[%)])*(?: ?(?!x\b)[a-z]{2,}(?:/[a-z]+)?){0,2}\)?"
+_OPERAND = r"(?:[$(] ?)*(?:\d[\d.,]*+(?: \d{3})?|\.\d+)(?: ?[%)])*"
+_TERM = rf"{_OPERAND}(?: ?(?!x\b)[a-z]{{2,}}(?:/[a-z]+)?){{0,2}}\)?"
 _OPERATOR = r" ?(?:[-+*/×÷x]|\\times|\\cdot|\\div) ?"
 _WORKING = re.compile(rf"(?<![A-Za-z\d.,]){_TERM}(?:{_OPERATOR}{_TERM})++ ?= ?")
 _RESULT = "\0"  # stands where a sum was taken out, just before its result
@@ -37,7 +39,14 @@ _NEEDS_AT_LEAST = re.compile(r"\b((?:needs?|requires?|must)(?: \w+){0,2}) at lea
 _NEW_CLAUSE = re.compile(r"(?<!\d),|, |\b(?:so|then|therefore|thus|for a total of)\b")
 _IS_CLAIMED = re.compile(r"\b(?:is|are|was|were|be|has|have|had|and) \Z|\d(?: to| out of|,) \Z")
 _HAS_A_PARTNER = re.compile(r"(?: \w+)?,? and \W?\d|(?: \w+)?, and |,? to \W?\d|, \d")
-_HEARSAY = r"\b(?:say|says|said|claims?|suppose|assume|might|tempting|doubt|far from|mistake|than|no|without|too|if)\b|\?"
+_GOES_ON = re.compile(
+    r" ?[-+*/×÷^_:(] ?[\d(]|[A-Za-z!多余]|[.,]\d| ?[-*/] ?[a-z]\b| ?\+| [b-z]\b"
+    r"| (?:times|over|to the|out of|in|(?:\w+ )?\w+ than) \W?\d"
+)
+_HEARSAY = (
+    r"\b(?:say|says|said|claims?|suppose|assume|might|tempting|doubt|far from|mistake|than|no"
+    r"|without|too|if)\b|\?"
+)
 # "A total of 13" is 13, but "a multiple of 13" is not.
 _AMOUNT_OF = (
     "total|sum|balance|profit|loss|gain|cost|price|value|amount|area|volume|length|width|height"
@@ -46,12 +55,13 @@ _AMOUNT_OF = (
 )
 _SMALL_WORDS = re.compile(
     "the|an?|of|in|on|at|to|for|is|was|are|were|has|have|that|which|this|its?|so|therefore|thus|s"
-    "|correct|final|value|name|called|known|as|by|located|city|answer|does|do|did"
+    "|correct|final|value|name|called|known|as|by|located|than|earth|world|city|answer|does|do|did"
 )
 _LINK = re.compile(
     r" (?:was|were|is) (?:(?P<verb>\w+) )?(?:by|in|on|at) "
     r"| (?:is|are|was|were|equals|would be|will be)(?: called| named| known as)?:? |[:是] ?"
 )
+_NARROWS = re.compile(r"\b(?:second|third|not|least|former|never)\b")
 _LABELS = re.compile(
     r"(?i)(?:sentiment|label|category|class|result|output|verdict|conclusion|choice|option|A)"
 )
@@ -130,13 +140,11 @@ def _claim(sentence: str, start: int, asked: Asked) -> re.Match[str] | None:
         if len(numbers) == 1 or not is_scenery:
             claims = {key: at for key, at in claims.items() if not _are_one(key, number)}
             claims[number] = each
-    if len(claims) > 1 and not any(
-        _HAS_A_PARTNER.match(sentence, at.end()) for at in claims.values()
-    ):
-        stressed = {key: at for key, at in claims.items() if key and key.amount in asked.stressed}
-        claims = stressed or {
-            key: at for key, at in claims.items() if key and key.unit == asked.unit != ""
-        }
+    has_partners = any(_HAS_A_PARTNER.match(sentence, each.end()) for each in claims.values())
+    if len(claims) > 1 and not has_partners:
+        stressed = [each for each in claims if each and each.amount in asked.stressed]
+        measured = [each for each in claims if each and asked.unit and each.unit == asked.unit]
+        claims = {each: claims[each] for each in stressed or measured}
     if len(claims) != 1:
         return None
     [claim] = claims.values()
@@ -153,13 +161,8 @@ def _stands_alone(before: str, after: str) -> bool:
     in_a_name = re.search(r"\b(?!In|On|By|At|Total|Only|About|So|Just)[A-Z][a-z]+ \Z", before)
     lead = re.sub(r"[^\W\d]{2}: ?\Z| \(\Z", " ", before)
     in_a_formula = re.search(r"[-+*/×÷^_:~] ?\Z|[A-Za-z(]\Z|\b(?:times|by a factor of) \Z", lead)
-    goes_on = re.match(
-        r" ?[-+*/×÷^_:(] ?[\d(]|[A-Za-z!]|[.,]\d| ?[-*/] ?[a-z]\b| ?\+| [b-z]\b|[多余]", after
-    )
-    goes_on = goes_on or re.match(
-        r" (?:times|over|to the|out of|in|(?:\w+ )?\w+ than) \W?\d", after
-    )
-    goes_on = goes_on or (not before and after.startswith(" is "))
+    is_a_subject = not before and after.startswith(" is ")
+    goes_on = _GOES_ON.match(after) or is_a_subject or (before.endswith(" and ") and not after)
     if owner := re.search(r"(\w+) of (?:about |approximately |only )?\Z", before):
         return bool(re.fullmatch(_AMOUNT_OF, owner[1].lower())) and not goes_on
     return not (in_a_name or in_a_formula or goes_on)
@@ -167,45 +170,55 @@ def _stands_alone(before: str, after: str) -> bool:
 
 def _beside_the_question(sentence: str, asked: Asked) -> Found | None:
     """What is left of a sentence whose other half only repeats the question."""
+    for echo, answer in _halves(sentence, asked):
+        value = phrase_of(answer, asked)
+        is_a_name = word_count(answer) <= MAX_NAME_WORDS and not re.search(r"\d", answer)
+        is_new = _is_offered(answer, asked) or not _repeats(answer, asked)
+        # "The largest" does not repeat "the second largest".
+        is_whole = all(each in echo.lower() for each in _NARROWS.findall(asked.stem.lower()[-120:]))
+        if is_new and is_whole and (is_a_name or not isinstance(value, Words)):
+            return Found(value, answer)
+    return None
+
+
+def _halves(sentence: str, asked: Asked) -> Iterator[tuple[str, str]]:
+    """Ways to split a sentence into an echo of the question, and an answer."""
     for link in list(_LINK.finditer(sentence))[:12]:
-        before, beyond = sentence[: link.start()], sentence[link.end() :]
+        before, beyond, verb = sentence[: link.start()], sentence[link.end() :], link["verb"]
         # "Written by" repeats "who wrote".
-        verb = link["verb"]
         if verb and not (_SMALL_WORDS.fullmatch(verb) or asked.says(rf"\b{verb[:2]}")):
-            return None
+            return
         if link[0].endswith(" by "):
             beyond = re.split(r" (?:in|during|around|between) (?=the [a-z\d]|\d)", beyond)[0]
-        is_labelled = ":" in link[0] and _LABELS.fullmatch(before)
-        if (
-            _repeats(before, asked)
-            or is_labelled
-            or (verb and re.fullmatch("It|He|She|They", before))
-        ):
-            value = phrase_of(beyond, asked)
-            is_a_name = word_count(beyond) <= MAX_NAME_WORDS and not re.search(r"\d", beyond)
-            is_offered = asked.says(r"\bor\b") or asked.options
-            if not isinstance(value, Words) or is_a_name:
-                if is_offered or not _repeats(beyond, asked):
-                    return Found(value, beyond)
-    if (gloss := re.fullmatch(r"([^()]+) \(([a-z ]+)\)", sentence)) and _repeats(gloss[2], asked):
-        if not asked.says(r"\bor\b"):
-            return Found(phrase_of(gloss[1], asked), gloss[1])
+        if ":" in link[0] and _LABELS.fullmatch(before):
+            yield asked.stem, beyond
+        elif _repeats(before, asked) and not _is_offered(before, asked):
+            yield before, beyond
+    gloss = re.fullmatch(r"([^()]+) \(([a-z ]+)\)", sentence)
+    if gloss and _repeats(gloss[2], asked) and not _is_offered(gloss[2], asked):
+        yield asked.stem, gloss[1]
     words = sentence.split()
-    if re.match(r"(?:.*[.?] )?(?:Which|What) .* (?:do|does|did) ", asked.stem):
-        # "Plants absorb water" repeats the end of "What do plants absorb?".
-        for count in range(min(len(words) - 1, 8), 1, -1):
-            start, rest = " ".join(words[:count]), " ".join(words[count:])
-            if _repeats(start, asked) and asked.says(rf"{re.escape(words[count - 1][:4])}\w*\?"):
-                return Found(phrase_of(rest, asked), rest) if word_count(rest) <= 3 else None
-    for count in range(1, min(len(words) - 1, MAX_NAME_WORDS + 1)):
-        subject, predicate = " ".join(words[:count]), " ".join(words[count:])
-        has_a_verb = re.match("(?:is|are|was|were) ", predicate) or asked.says(
-            rf"\bwho {re.escape(words[count])}\b"
+    for count in range(1, min(len(words), MAX_NAME_WORDS + 1)):
+        start, rest = " ".join(words[:count]), " ".join(words[count:])
+        # "Shakespeare wrote Hamlet" after "Who wrote Hamlet?"
+        has_a_verb = re.match("(?:is|are|was|were) ", rest)
+        if (has_a_verb or asked.says(rf"\bwho {re.escape(words[count])}\b")) and _repeats(
+            rest, asked
+        ):
+            yield rest, start
+        # "Plants absorb water" after "What do plants absorb?"
+        ends_it = (
+            rf"\b(?:which|what)\b.* (?:do|does|did) .*\b{re.escape(words[count - 1][:4])}\w*\?"
         )
-        if has_a_verb and _repeats(predicate, asked) and asked.wanted != "yes_no":
-            is_new = asked.says(r"\bor\b") or not _repeats(subject, asked)
-            return Found(phrase_of(subject, asked), subject) if is_new else None
-    return None
+        if count > 1 and word_count(rest) <= 3 and _repeats(start, asked) and asked.says(ends_it):
+            yield start, rest
+
+
+def _is_offered(text: str, asked: Asked) -> bool:
+    """Whether the question gives it as one of its alternatives."""
+    name = re.escape(re.sub(r"(?i)\A(?:the|an?) ", "", text))
+    is_listed = any(text.lower() == each.lower() for each in asked.options.values())
+    return is_listed or asked.says(rf"\b{name}(?:, [\w ]+)*,? or |\bor (?:the |an? )?{name}\b")
 
 
 def verdict_in(sentence: str, asked: Asked) -> Found | None:
@@ -237,7 +250,7 @@ def _ending(sentence: str, asked: Asked) -> Found | None:
         # The last word may be a month.
         for start in (lead[0].rstrip().rfind(" ") + 1, lead.end()):
             value = value_of(sentence[start:], asked)
-            if value and (sort_of_value(value) in ("formula", "date") or isinstance(value, Named)):
-                if start == lead.end() or isinstance(value, Moment):
-                    return Found(value, sentence[start:])
+            is_whole = sort_of_value(value) in ("formula", "date") or isinstance(value, Named)
+            if value and is_whole and (start == lead.end() or isinstance(value, Moment)):
+                return Found(value, sentence[start:])
     return None

@@ -21,23 +21,24 @@ MAX_WORDS = 12
 
 # After a number, a letter or a date, more can start an explanation than after a name.
 _AFTER_A_VALUE = re.compile(
-    rf"{EXPLANATION}|[.!。] |。|\.(?=[A-Z][a-z])| (?=\()|(?: -| ?—|[:;]) ?(?=[^\W\d]{{2}}|I |[A-Z] is )"
-    r"|, ?(?=[^\W\d])| (?=as (?:it|the|shown)\b)"
+    rf"{EXPLANATION}|[.!。] |。|\.(?=[A-Z][a-z])| (?=\()|, ?(?=[^\W\d])| (?=as (?:it|the|shown)\b)"
+    r"|(?: -| ?—|[:;]) ?(?=[^\W\d]{2}|I |[A-Z] is )"
 )
 _OPENS_WITH_A_VERDICT = re.compile(
     rf"({YES_OR_NO})(?:[,!:;。]|\.(?! \d+\Z)| ?—| - | (?=(?:it|they|he|she|you|there)\b))"
 )
 # The comma after such an opening leads to the answer, and not to its explanation.
 _SETS_THE_SCENE = re.compile(
-    r"(?i)(?:(?:so|then|thus|therefore),? )?(?:if|since|because|as|when|after|before|over|in|at|on|to"
-    r"|of|for|with|from|by|first|second|third)\b"
+    r"(?i)(?:(?:so|then|thus|therefore),? )?(?:if|since|because|as|when|after|before|over|in"
+    r"|at|on|to|of|for|with|from|by|first|second|third)\b"
 )
 _EXPLAINED_CODE = re.compile(
     r"`([^`\n]+)`(?:[.,;:] | [-—] | (?=\(|because|since|which))"
     r"|([^\n]+?)(?:,? (?=because |since )|\. (?=[A-Z]))"
 )
 _DESCRIBED = re.compile(r"([A-Z][^,]*), (?:the|an?) (?:[\w-]+ ){0,3}[a-z]+")
-_ANOTHER_ITEM = re.compile(r"\n\w[^\n:.!=]{0,25}(?:\n|\Z)")
+# A short line straight after the answer may be more of it.
+_ANOTHER_ITEM = re.compile(r"\n(?!Done|Thank|Explanation|Reason)\w[^\n:.!=]{0,25}(?:\n|\Z)")
 _YES_NO_QUESTION = r"(?:\A|[.?,] )(?:is|are|do|does|did|can|will|was|were)\b[^.?]*\?"
 
 
@@ -86,24 +87,32 @@ class StatementReader:
             yield Found(choice, text.removesuffix(rest)), rest
         if value:
             yield Found(value, line), ""
-        counts = asked.wanted == "number" and re.search(r"\d", text)
-        if opening := _OPENS_WITH_A_VERDICT.match(text):
-            if not counts or asked.says(_YES_NO_QUESTION):
-                yield Found(YesNo(bool(opening["yes"])), opening[1]), text[opening.end() :]
-        for cut in list(_AFTER_A_VALUE.finditer(text))[:3]:
+        yield from self._at_the_start(text, asked)
+        yield from self._in_the_first_clause(text, asked, in_prose)
+
+    def _at_the_start(self, text: str, asked: Asked) -> Iterator[tuple[Found, str]]:
+        gives_a_number = asked.wanted == "number" and re.search(r"\d", text)
+        opening = _OPENS_WITH_A_VERDICT.match(text)
+        if opening and (not gives_a_number or asked.says(_YES_NO_QUESTION)):
+            yield Found(YesNo(bool(opening["yes"])), opening[1]), text[opening.end() :]
+        for cut in [] if opening else list(_AFTER_A_VALUE.finditer(text))[:3]:
             head, rest = text[: cut.start()], text[cut.end() :]
             if ("," in cut[0] or "=" in rest) and _SETS_THE_SCENE.match(head):
-                break
+                return
             if (value := value_of(head, asked)) and not self._goes_on(value, cut[0], rest):
                 yield Found(value, head), rest
+
+    def _in_the_first_clause(
+        self, text: str, asked: Asked, in_prose: bool
+    ) -> Iterator[tuple[Found, str]]:
         clause, rest = _first_clause(text)
         aside = re.search(r" (\([^()]*\))\Z", clause)
-        if found := value_in(clause, asked):
-            if not aside or found.text.endswith(")"):
-                yield self._with_its_letter(found), rest
-        if aside and (found := value_in(clause[: aside.start()], asked)):
-            if not isinstance(found.value, Words):
-                yield found, f"{aside[1]} {rest}"
+        found = value_in(clause, asked)
+        if found and (not aside or found.text.endswith(")") or isinstance(found.value, Words)):
+            yield self._with_its_letter(found), rest
+        found = value_in(clause[: aside.start()], asked) if aside else None
+        if aside and found and not isinstance(found.value, Words):
+            yield found, f"{aside[1]} {rest}"
         holds_a_number = asked.wanted == "number" and amounts_in(clause, asked)
         if clause and word_count(clause) <= MAX_WORDS and not (in_prose or holds_a_number):
             name = _DESCRIBED.fullmatch(clause)
@@ -115,7 +124,7 @@ class StatementReader:
 
     def _goes_on(self, value: Value, gap: str, rest: str) -> bool:
         """Whether the rest is more of a name or a list, as in "J. R. Smith" or "3, Abbey Road"."""
-        if rest.startswith("(") or re.match(r"(?:because|since|not)\b", rest):
+        if rest.startswith("(") or re.match(r"(?:because|since|not|Wait)\b", rest):
             return False
         if gap.strip() == "," and not isinstance(value, Choice | Moment):
             return not re.match(EXPLANATION, gap + rest)

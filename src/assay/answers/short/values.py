@@ -129,6 +129,10 @@ _SORTS: dict[type, Sort] = {
 }
 
 
+def unnamed(value: Value) -> Value:
+    return value.value if isinstance(value, Named) else value
+
+
 def sort_of_value(value: Value | None) -> Sort:
     if isinstance(value, Named):
         return sort_of_value(value.value)

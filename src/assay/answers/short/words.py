@@ -11,7 +11,10 @@ from assay.answers.short.values import Absent, Code, Words, YesNo
 MAX_CODE_CHARS = 1500
 
 _YES = "yes|yeah|yep|true|ja|oui|sí|sì|sim|да|是|是的|对|正确|はい|네|예"
-_NO = "no|nope|(?:definitely|absolutely|certainly|of course) not|不能|不会|false|nein|non|não|нет|否|不是|不|不对|错|错误|いいえ|아니요|아니오"
+_NO = (
+    "no|nope|false|(?:definitely|absolutely|certainly|of course) not|nein|non|não|нет"
+    "|否|不是|不对|不能|不会|不|错误|错|いいえ|아니요|아니오"
+)
 YES_OR_NO = rf"(?i:(?P<yes>{_YES})|{_NO})"
 _NONE = re.compile(
     r"(?i)none|(?:there (?:is|are) )?no (?:real )?(?:solution|root)s?(?: exists?)?|dne|无解"
@@ -36,7 +39,7 @@ _CODE = re.compile(
     r"[-+*=!]=|&&|\|\||::|=>|<<|>>|[A-Za-z]{2}_[A-Za-z]|\A__[a-z]+__\Z|\b[a-z]{3,}[A-Z][a-z]"
     r"|(?<![\\\w])(?!sqrt|sin|cos|tan|cot|sec|csc|arc|log|exp|abs)[A-Za-z][\w.]{2,}\((?!s\))|\w\(\)"
     r"|\w\[[^\]]*\](?!\{)|\A[a-z][\w ]* --?[a-zA-Z]|\A[~.]{0,2}/\w|://|\w@\w|\A[\[{(] ?['\"]"
-    r"|\A[^\w\s]+(?: [^\w\s]+)*\Z|\A\*+[a-z]+\Z|\A\$[A-Z_]{2,}|\A\^.*\$\Z|\A[A-Z]:\\"
+    r"|\A[^\w\s∞∅]+(?: [^\w\s]+)*\Z|\A\*+[a-z]+\Z|\A\$[A-Z_]{2,}|\A\^.*\$\Z|\A[A-Z]:\\"
 )
 _ONLY_MENTIONS_CODE = re.compile(
     r"\b(?:the|because|since|which|is(?! None| not)) [a-z]|\. [A-Z]|\A\W*(?:not|[A-Z][.)]) "
@@ -44,10 +47,11 @@ _ONLY_MENTIONS_CODE = re.compile(
 )
 _TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|[-+*/<>=!&|]+|\n[ \t]*|\S""")
 _PUNCTUATION = re.compile(
-    r"""["«»《》「」。、¿¡]|[?!]+\Z|(?<!\d)[.,;:](?!\w)|[.,;:](?= |\Z)|(?<=[^\W\d])[-,](?=[^\W\d])"""
+    r"""["«»《》「」。、¿¡]|[?!]+\Z|(?<!\d)[.,;:](?!\w)|[.,;:](?= |\Z)"""
+    r"|(?<=[^\W\d])[-,](?=[^\W\d])"
     r"|(?<!\w)'|'(?!\w)|(?<=[^\W\d]{2})-(?=\d)"
 )
-_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+_VARIANTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉ØøŁłĐđ", "0123456789OoLlDd")
 _SHORTENED = {"st": "saint", "mt": "mount", "&": "and"}
 _ABOUT_CASE = r"```|\bprint|\boutput of|upper.?case|lower.?case|case.sensitive|capitali[sz]"
 
@@ -85,7 +89,7 @@ def verbatim(text: str, asked: Asked) -> Code | None:
     is_code = _CODE.search(bare) and not _ONLY_MENTIONS_CODE.search(bare)
     if asked.maths and re.search(r"\\[a-z]{2}", text):
         return None
-    return code_of(re.sub(r"(?<=[\w)'])\.\Z", "", text)) if is_code or _SQL.match(text) else None
+    return code_of(re.sub(r"(?<=[\w)'])\.\Z|。\Z", "", text)) if is_code or _SQL.match(text) else None
 
 
 def code_of(text: str) -> Code:
@@ -107,7 +111,7 @@ def words_of(text: str, asked: Asked) -> Words:
 
 def normal_form(text: str, keeps_case: bool = False) -> str:
     """Without case, Latin accents, a leading article and punctuation. Symbols stay."""
-    text = re.sub(r"(?<=[A-Za-z])_\{?(\d+)\}?(?: (?=[A-Z]))?", r"\1", text).translate(_SUBSCRIPTS)
+    text = re.sub(r"(?<=[A-Za-z])_\{?(\d+)\}?(?: (?=[A-Z]))?", r"\1", text).translate(_VARIANTS)
     bare = re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", text))
     bare = re.sub(r"\b([A-Za-z])\.(?: ?(?=[A-Z]\.)|(?=[A-Za-z]\b))", r"\1", bare)  # U.S.A.
     words = _PUNCTUATION.sub(" ", bare if keeps_case else bare.casefold()).split()
