@@ -662,3 +662,49 @@ CASES = [
 )
 async def test_a_reply_is_right_wrong_or_undecided(question, kind, gold, reply, right):
     assert (await ShortAnswer(question, kind).grade(reply, gold)).right is right
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(f"Answer: {sign}5" for sign in ("- ", "—", "‒", "－", "moins ", "负", "マイナス", "¬")),
+        *(f"Answer: {lead} 5" for lead in ("max", "within", "apart from", "every number but")),
+        *(
+            f"Answer: 5{end}"
+            for end in ("‰", "未満", " 이상", " upwards", " grand", " + tax", "多")
+        ),
+        *(f"Answer: {lead}\\boxed{{5}}" for lead in ("-", "2", "x \\neq ", "at least ")),
+        *(f"\\boxed{{5}}{end}" for end in ("\\pi", "^2", " million", " is wrong; it is 6.")),
+        *(f"Answer: 5\n\n{end}" for end in ("No, 6.", "Edit: it's 6.", "Hmm, that looks odd.")),
+        "Answer: 6\n\nIf there were no tax, the answer would be 5.",
+        "Answer: 5\n\nThe answer is not 5.",
+        "Answer:\nx = 5\ny = 3",
+        "Answer: 5\n6",
+    ],
+)
+async def test_what_surrounds_a_number_can_make_it_another(reply):
+    assert not (await ShortAnswer("Solve it.", "math").grade(reply, "5")).right
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        (r"2(3)+\log_2 8", "9", True),
+        (r"\sqrt[3]{-8}", "-2", True),
+        ("e^{i\\pi}", "-1", True),
+        ("- x", "x", False),
+        ("2^{100}+1", str(2**100), False),
+        ("1+10^{-50}", "1", False),
+        ("x+0.1", "x+0.10000001", False),
+        (r"\sqrt{x^2}", "x", False),
+        ("x^2=4", "x=2", False),
+        ("x<y", "y<x", False),
+        ("1/0", "2/0", None),
+        (r"\log e", "1", None),
+        ("y'+1", "y+1", None),
+    ],
+)
+async def test_the_library_is_not_believed_where_it_is_lenient(first, second, same):
+    answers = ShortAnswer("Solve it.", "math")
+    one, other = (answers.read(f"\\boxed{{{each}}}") for each in (first, second))
+    assert await answers.same(one, other) is await answers.same(other, one) is same

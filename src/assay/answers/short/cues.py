@@ -24,8 +24,10 @@ BOUNDS: dict[Qualifier, str] = {
     r"|不到|weniger als|menos de|moins de|меньше|менее",
 }
 BOUNDS_AFTER: dict[Qualifier, str] = {
-    ">=": r"(?:or|and) (?:more|greater|higher|above|over|up|older|later)|at least|minimum|\+|以上",
-    "<=": r"(?:or|and) (?:less|fewer|lower|below|under|earlier)|at most|maximum|max|以下",
+    ">=": r"(?:or|and) (?:more|greater|higher|above|over|up|older|later)|at least|minimum|upwards"
+    r"|\+|以上|이상",
+    "<=": r"(?:or|and) (?:less|fewer|lower|below|under|earlier)|at most|maximum|max|tops|以下|이하",
+    "<": "未満|미만",
 }
 # Words that make a number beside them another number, or no claim at all.
 CHANGES_A_NUMBER = re.compile(

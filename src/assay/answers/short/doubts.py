@@ -127,6 +127,8 @@ class Doubts:
             return (
                 value.unit == other.unit and not other.nouns and self._same(value, other) is False
             )
+        if isinstance(other, Qualified):
+            return other.how != "not" and isinstance(value, Number)
         if isinstance(value, Number) and isinstance(other, Words):
             changes = CHANGES_A_NUMBER.search(aside[1]) or re.search(LOSS, aside[1])
             is_a_suffix = word_count(aside[1]) <= 2 and not re.search(r"\d", aside[1])

@@ -24,14 +24,14 @@ _EMPHASIS = r"[*_]{0,3}"
 _IS = (
     r"(?: to (?:this|the|your) \w+| here)?[*_ ]{1,4}"
     r"(?:is|are|(?:would|should|must|will) be|ist|lautet|est|es|é|è)\b"
-    r"|[是为為]|应该?[是为]|は|은"
+    r"|'s(?= )|[是为為]|应该?[是为]|は|은"
 )
 _MARKER = re.compile(
     r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]) ?)|<(?P<tag>(?:final[_ -]?)?answer)>"
     rf"|(?P<label>(?:{_ANSWER})(?:{_IS}| \([\w ]{{1,20}}\))?{_EMPHASIS} ?[:：]"
     r"(?:[*_]{1,3}(?!\S))?"
     r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$"
-    r"|^(?:final )?answer ?(?:=|[-—] ))"
+    r"|^(?:final )?answer(?: ?=| ?[-—] | (?=[$]?\d)))"
     rf"|(?P<sentence>(?:{_ANSWER})(?:{_IS})(?:[*_]{{1,3}}(?!\S))?|故选|应选|所以选"
     r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|go with)\b)",
     re.IGNORECASE | re.MULTILINE,
@@ -57,11 +57,20 @@ _PLACEHOLDER = re.compile(
 _FENCE = re.compile(r"(?s)```(?:[\w+#-]*[ \t]*\n)?(.*?)(?:```|\Z)")
 _DISPLAY = re.compile(r"(?s)\\\[.*?\\\]|\$\$.+?\$\$")
 _LIST = re.compile(rf"(?:[^\n]*[:：]\**\n+)?{BULLET}[^\n]*(?:\n+{BULLET}[^\n]*)+")
+# Before a formula, a dash is a minus sign.
+_LONE_BULLET = re.compile(
+    r"\A *\n\s*(?:[*•] |- (?=\**(?:[$€£]?\d[\d.,]*+(?![/^(\\\w])|(?!sqrt)[A-Za-z]{4}|[A-Z])))"
+)
 _ASSIGNMENTS = re.compile(r"(?:\$?[a-z]\w? ?= ?[^\n=]{1,40}(?:\n|\Z)){2,}")
 _LEAD_IN = re.compile(r"[^\n]*[:：]\**\n+[^\n]+")
 _SQL = re.compile(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE)\b[^\n]*(?:\n[^\n]+)*")
 _JOINS_BOXES = re.compile(r"(?P<either>\bor\b|或)|\band\b|[,，、;和]|\A(?:[ $]|\\q?quad)*\Z")
-_BEFORE_A_BOX = re.compile(r"(?:\bnot |n't |\bnot be |(?<=[$=(] )-|(?<=[$=(])-)(?=[$\\( ]*\Z)")
+# What lies just outside a box, and changes the value in it.
+_BEFORE_A_BOX = re.compile(
+    r"(?:(?:\bnot|n't)(?: be)? |(?:(?<=: )|(?<=is ))(?:at (?:least|most)|(?:more|less) than) )"
+    r"(?=[$\\( ]*\Z)|(?:(?<![\w-])-|\d+|\\neq? ?|\\sqrt\{|\\frac(?:\{[^{}]*\})?\{)\Z"
+)
+_AFTER_A_BOX = re.compile(r"\^\{?\d+\}?|\\pi|\\sqrt\{\d+\}| (?:thousand|[mb]illion)\b|")
 _ANSWER_KEY = re.compile(r"(?i)(?:final[_ ]?)?answer|label|result|choice|答案")
 _REMARK_KEY = re.compile(r"(?i)reason|expla|confiden|thought|think|step|rationale|analysis|work")
 
@@ -126,7 +135,7 @@ def statements(reply: str) -> Iterator[Statement]:
             inside, *after = re.split(f"(?i)</{marker['tag']}>", rest, maxsplit=1)
             statement = _introduced(inside, "".join(after))
         elif marker["label"]:
-            statement = _introduced(rest)
+            statement = _introduced(_without_its_closing(before, rest))
         elif _REMARK.match(rest):
             continue
         else:
@@ -140,11 +149,20 @@ def statements(reply: str) -> Iterator[Statement]:
     yield from asides
 
 
+def _without_its_closing(before: str, rest: str) -> str:
+    """`rest` without the end of a pair that opens before the marker, as in "[Answer: 5]"."""
+    line, newline, later = rest.partition("\n")
+    for opening, closing in ("**", "__", "()", "[]"):
+        unpaired = line.count(closing) - (opening != closing) * line.count(opening)
+        if before.lower().removesuffix("final ").endswith(opening) and unpaired == 1:
+            return line.rstrip().removesuffix(closing) + newline + later
+    return rest
+
+
 def _introduced(rest: str, beyond: str = "", in_a_sentence: bool = False) -> Statement:
     """The first line of `rest`, or the block that starts there."""
     rest = re.sub(r"(?i)</(?:final[_ -]?)?answer>", "\n", rest)
-    if not _LIST.match(rest.lstrip()):
-        rest = re.sub(r"\A *\n\s*[-*•] ", "", rest)  # a lone bullet is no minus sign
+    rest = rest if _LIST.match(rest.lstrip()) else _LONE_BULLET.sub("", rest)
     rest = rest.lstrip()
     if fence := _FENCE.match(rest):
         return Statement(fence[1].strip(), "fence", rest[fence.end() :] + beyond)
@@ -173,8 +191,12 @@ def _boxes(tail: str, boxes: list[re.Match[str]]) -> Statement:
         if earlier not in seen:
             text = earlier + (" or " if any(each["either"] for each in joins) else ", ") + text
         start, seen = box.start(), seen | {earlier}
-    if changed := _BEFORE_A_BOX.search(tail[max(start - 20, 0) : start]):
-        text = f"-({text})" if changed[0] == "-" else f"not {text}"
+    before = _BEFORE_A_BOX.search(tail[max(start - 30, 0) : start])
+    beyond = _AFTER_A_BOX.match(tail, end)
+    if before and text:
+        lead = re.sub(r"\An[o']t(?: be)?", "not", before[0])
+        text = f"{lead}({text})" if lead == "-" or lead.isdigit() else lead + text
+    text += beyond[0] if beyond and text else ""
     return Statement(unwrapped(text), "box", tail[end:].lstrip("$").removeprefix(r"\)"))
 
 

@@ -12,7 +12,7 @@ _WRAPPERS = (
     (r"\[", r"\]"),
 )
 _TYPOGRAPHY = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
-    "−–\u2010\u2011‘’“”\u2044\u066b", "----''\"\"/.", "\u200b\ufe0f\ufeff"
+    "−–\u2010\u2011‘’“”\u2044\u066b\u2012\ufe63", "----''\"\"/.--", "\u200b\ufe0f\ufeff"
 )
 _STYLE = r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|mbox)"
 _MATH_STYLE = r"\\(?:math(?:rm|bf|it|sf)|boldsymbol|bm|operatorname|boxed|fbox|underline)"
@@ -21,6 +21,7 @@ _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"~~[^~]+~~", ""),
+        (r"(?<!\S)—(?=\$?\d)", "-"),
         (r"</?(?:b|i|u|em|strong|code|p)>|[✅✔✓☑🎉👍😊🙂👉🎯✨]", ""),
         (r"(?<![\w)])\*\*+|\*\*+(?![\w(-])|`|(?<=[^\x00-\x7f])\*\*|\*\*(?=[^\x00-\x7f])", ""),
         (r"(?<![\w)*])([*_]|__(?![a-z]+__))(?=[^\s_])([^*_]+)(?<=\S)\1(?!\w)", r"\2"),

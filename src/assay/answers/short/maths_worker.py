@@ -25,6 +25,13 @@ _COMMANDS = (
 )
 _READABLE = re.compile(rf"(?:{_COMMANDS}|[-+*/^(){{}}\[\]|!&A-Za-z\d. ]|(?<![\d}})])_|\\\\)+")
 _RELATION = re.compile(r"(=|<|>|\\[lgn]e(?![a-z]))")
+# Where a product is implied that the library would read as a mixed number, a call or one name.
+_PRODUCT = re.compile(
+    r"(?<=[\d)])(?=\(|\\sqrt|\\d?binom)|(?<=\))(?=\d|\\frac)|(?<=\\pi)(?=\()"
+    r"|(?<=(?<![\\a-z])[a-ei-z])(?=\()|(?<=(?<![\\a-z])d)(?=[a-z])"
+)
+# A logarithm with no base, and 1/2x, can each be read in two ways.
+_AMBIGUOUS = re.compile(r"\\log(?!_)|/\d+[a-z\\(]")
 _MIRRORED = {">": "<", r"\ge": r"\le"}
 
 
@@ -69,7 +76,8 @@ class Algebra:
             if found and abs(exact - rounded).evalf(30) <= 10 ** -len(found[1]) / 2:
                 digits = len(re.sub(r"\D", "", text).lstrip("0"))
                 return (digits >= SURE_DIGITS and len(found[1]) >= 4) or None
-        return same
+        is_ambiguous = _AMBIGUOUS.findall(first) != _AMBIGUOUS.findall(second)
+        return None if same is False and is_ambiguous else same
 
     def _relation(self, text: str) -> tuple[str, Any]:
         """The relation's sign and its left side less its right, or no sign and the expression."""
@@ -86,14 +94,14 @@ class Algebra:
         text = re.sub(r"([A-Z])(?!_)", lambda letter: f"{letter[1].lower()}_{{999}}", text)
         if re.search("[A-Z]", text):
             raise ValueError(text)
-        is_a_function = re.search(r"\\(?:log_|[a-z]+\^)", text)
-        if not is_a_function:
-            text = re.sub(r"(?<=[\d)])(?=\(|\\sqrt|\\d?binom)|(?<=\))(?=\d|\\frac)", "*", text)
-        text = re.sub(r"(?<![\\a-z])([a-ei-z])(?=\()", r"\1*", text)
+        text = _PRODUCT.sub("*", text)
         [parsed] = self.library.parse(f"$\\boxed{{{text}}}$", [self.config], "no_fallback")
         imaginary = {each: self.sympy.I for each in parsed.free_symbols if each.name == "i"}
         real = {each: self.sympy.Symbol(each.name, real=True) for each in parsed.free_symbols}
-        return parsed.xreplace(real | imaginary)
+        parsed = parsed.xreplace(real | imaginary)
+        if parsed.doit().has(self.sympy.zoo, self.sympy.nan):
+            raise ValueError(text)
+        return self.sympy.real_root(parsed) if r"\sqrt[" in text else parsed
 
     def _same_value(self, one: Any, other: Any) -> bool | None:
         if one == other:

@@ -49,6 +49,11 @@ class Options:
                 return Choice(frozenset().union(*sets))
         return value
 
+    def quoted_by(self, text: str) -> Choice | None:
+        """The option that the text is a copy of."""
+        letters = [letter for letter, own in self._texts.items() if own == text and len(own) > 1]
+        return Choice(frozenset(letters)) if len(letters) == 1 else None
+
     def lettered(self, text: str) -> tuple[Choice | Unread, str] | None:
         """The letter that opens the text, and what follows. Unread if the two disagree."""
         last = _LETTER_LAST.fullmatch(text) if self._texts else None

@@ -35,14 +35,15 @@ MAX_DEPTH = 4
 MAX_CHARS = 1500
 
 _SOFTENERS = (
-    r"(?:so|thus|therefore|hence|well|ok|okay|sure),? ",
+    r"(?:so|thus|therefore|hence|well|ok|okay|sure|of course),? ",
     r"I(?: would|'d)? (?:think|believe|say|guess)(?: that)? ",
     r"(?:I'm|I am) not (?:\w+ )?(?:sure|certain),? but ",
     r"(?:it|that|this|the statement)(?:'s| is| was| (?:would|must|should) be) ",
     r"(?:probably|(?:most )?likely|maybe|perhaps|clearly|indeed|actually|simply|exactly|equal to) ",
     r"definitely (?!not\W*\Z)|both (?=.* and )",
     r"(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)",
-    r"(?:≈|~|=|\\approx|大?约) ?|[-•*] (?![$€£]?\d)|[:,] ?",
+    r"(?:≈|~|=|\\approx|大?约) ?|: ?|, ",
+    r"[•*] |- (?=(?-i:[A-Z][a-z]+\b))",  # a bullet, and not a minus sign
 )
 _BEFORE = re.compile(f"(?:{'|'.join(_SOFTENERS)})+", re.IGNORECASE)
 _AFTER = re.compile(
@@ -282,7 +283,12 @@ def _formula(text: str, asked: Asked, depth: int) -> Value | None:
         return _items(both, "") if both else None
     # A unit that is a word or has a space before it is not a product of variables.
     measured = re.fullmatch(rf"(.*[\d}})iπ]) ((?=\w\w){UNIT})|(.*[\d}})])(°)", text)
-    if measured and (formula := formula_of(measured[1] or measured[3], asked.maths)):
+    takes_degrees = measured and measured[4] and re.search("sin|cos|tan|cot|sec|csc", text)
+    if (
+        measured
+        and not takes_degrees
+        and (formula := formula_of(measured[1] or measured[3], asked.maths))
+    ):
         unit = quantity_of(f"1 {measured[2] or measured[4]}", asked)
         return replace(formula, unit=unit.unit if unit else "")
     return formula_of(text, asked.maths or asked.wanted == "formula")

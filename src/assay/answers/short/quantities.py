@@ -4,13 +4,15 @@ import re
 from dataclasses import replace
 from fractions import Fraction
 
-from assay.answers.short.cues import CHANGES_A_NUMBER, GAIN, LOSS
+from assay.answers.short.cues import BOUNDS_AFTER, CHANGES_A_NUMBER, GAIN, LOSS
 from assay.answers.short.numerals import NUMERAL, ORDINALS, SCALES, amount_of
 from assay.answers.short.question import Asked
 from assay.answers.short.units import UNIT, ratio, unit_named
 from assay.answers.short.values import Number
 
-_SIGN = r"(?:(?<![\w)])[-+]|(?<=[\u3040-\u9fff])-|\b(?i:negative|minus) |负)"
+_SIGN = (
+    r"(?:(?<![\w)])[-+]|(?<=[\u3040-\u9fff])-|\b(?i:negative|minus|moins|menos|минус) |负|マイナス)"
+)
 _CURRENCY = r"(?:US)?\$|[€£¥₹]|USD|EUR|GBP"
 _SCALE = rf" ?(?P<scale>(?i:{'|'.join(SCALES)}))(?![a-z米克])|(?P<letter>[kKMBm]|bn)\b"
 _ORDINAL = r"(?:\^\{? ?)?(?:st|nd|rd|th)\b\}?"
@@ -24,8 +26,8 @@ _FUNCTION_WORD = (
     r"|because|since|which|each|every|per|left|total|altogether|remaining|now|old|long|not|after)\b"
 )
 _NOUNS = re.compile(
-    rf"(?: (?!{_FUNCTION_WORD})[^\W\dA-Z][^\W\d]+(?:-[a-z]+)?\b){{0,3}}(?:(?: per |/)[a-z]+)?"
-    r"(?<=[^\W\d]{2})| ?(?![多余不])[\u3040-\u9fff\uac00-\ud7af]{1,4}|"
+    rf"(?: (?!{_FUNCTION_WORD})[^\W\dA-Z][^\W\d]+(?:-[a-z]+)?\b){{0,3}}(?:(?: per |/)[a-z]{{2,}})?"
+    r"(?<=[^\W\d]{2})| ?(?![多余不]|未満|이[상하]|미만)[\u3040-\u9fff\uac00-\ud7af]{1,4}|"
 )
 _FILLER = re.compile(r"(?: (?:in total|in all|total|left|altogether|remaining|each|old|long))*")
 _MAX_CHARS = 400
@@ -49,7 +51,8 @@ def quantity_of(text: str, asked: Asked) -> Number | None:
         if part and size and size > 1 and size > part.amount >= 0 and number.amount >= 0:
             return Number(number.amount * size + part.amount, part.unit)
     nouns = nouns_at(rest)
-    if CHANGES_A_NUMBER.search(rest) or not _FILLER.fullmatch(rest[len(nouns) :]):
+    is_open = any(re.fullmatch(each, rest.strip()) for each in BOUNDS_AFTER.values())
+    if is_open or CHANGES_A_NUMBER.search(rest) or not _FILLER.fullmatch(rest[len(nouns) :]):
         return None
     if re.search(NUMERAL, nouns) or (found["han"] and len(nouns) > 1):
         return None
@@ -88,7 +91,7 @@ def number_of(found: re.Match[str], asked: Asked) -> Number | None:
 
 def nouns_at(text: str) -> str:
     """The words that start the text after a number, and say what it counts."""
-    found = re.match(r"(?: per |/)[a-z]+", text) or _NOUNS.match(text)
+    found = re.match(r"(?: per |/)[a-z]{2,}", text) or _NOUNS.match(text)
     return found[0] if found else ""
 
 

@@ -39,6 +39,13 @@ _NEEDS_AT_LEAST = re.compile(r"\b((?:needs?|requires?|must)(?: \w+){0,2}) at lea
 _NEW_CLAUSE = re.compile(r"(?<!\d),|, |\b(?:so|then|therefore|thus|for a total of)\b")
 _IS_CLAIMED = re.compile(r"\b(?:is|are|was|were|be|has|have|had|and) \Z|\d(?: to| out of|,) \Z")
 _HAS_A_PARTNER = re.compile(r"(?: \w+)?,? and \W?\d|(?: \w+)?, and |,? to \W?\d|, \d")
+_LEADS_TO_A_NUMBER = re.compile(
+    r"(?i)(?:\A|(?:[^\W\d]{2}\)?|\AA): ?|[=≈] ?|[→∴✅|>] |[^\W\d] \("
+    r"|[\u3040-\u9fff\uac00-\ud7af][,:]? ?"
+    r"|\b(?:is|are|was|were|be|in|on|at|by|for|total|only|about|so|just|thus|therefore),? )\Z"
+)
+_OTHER_LINKS = re.compile("and|but|from|within|besides|times|beyond|versus|vs|minimum|maximum|max")
+_ENDS_A_NUMBER = re.compile(r"[ .,;:)'\"。\u3040-\u9fff\uac00-\ud7af]|-[a-z]{2}|/[a-z]{2}|\Z")
 _GOES_ON = re.compile(
     r" ?[-+*/×÷^_:(] ?[\d(]|[A-Za-z!多余]|[.,]\d| ?[-*/] ?[a-z]\b| ?\+| [b-z]\b"
     r"| (?:times|over|to the|out of|in|(?:\w+ )?\w+ than) \W?\d"
@@ -91,9 +98,10 @@ def _number_in(sentence: str, asked: Asked) -> Found | None:
         return None
     number = number_of(found, asked)
     before, after = sentence[: found.start()], sentence[found.end() :]
+    is_a_result = before.endswith(_RESULT)
     if _RESULT in before:  # the clauses before a sum only say where its terms are from
         before = _NEW_CLAUSE.split(before.replace(_RESULT, "").lower())[-1]
-    if number is None or not _stands_alone(before, after):
+    if number is None:
         return None
     for how, bound in BOUNDS.items():
         if re.search(rf"(?i)(?<![a-z])(?:{bound}) ?\Z", before):
@@ -101,7 +109,8 @@ def _number_in(sentence: str, asked: Asked) -> Found | None:
             return Found(Qualified(how, (number,)), sentence) if is_a_bound else None
     if re.search(rf"(?i)(?:{NEGATION})(?: be| have| equal| to| exactly)* ?\Z", before):
         return Found(Qualified("not", (number,)), sentence)
-    if re.match(rf"(?: \w+){{0,2}} (?:{'|'.join(BOUNDS_AFTER.values())})\W*\Z", after):
+    is_open = re.match(rf"(?: \w+){{0,2}} ?(?:{'|'.join(BOUNDS_AFTER.values())})\W*\Z", after)
+    if is_open or not (_stands_alone(before, after) or (is_a_result and not _GOES_ON.match(after))):
         return None
     # "5 more than Bo" is 5, and a far-off word that the question has too changes nothing.
     after = re.sub(r"\b(more|less|fewer|\w+er)((?: \w+)?) than", r"\1\2", after)
@@ -158,14 +167,16 @@ def _are_one(first: Number | None, second: Number | None) -> bool:
 
 def _stands_alone(before: str, after: str) -> bool:
     """Whether a number is no part of a formula, or of a name such as "Apollo 11"."""
-    in_a_name = re.search(r"\b(?!In|On|By|At|Total|Only|About|So|Just)[A-Z][a-z]+ \Z", before)
-    lead = re.sub(r"[^\W\d]{2}: ?\Z| \(\Z", " ", before)
-    in_a_formula = re.search(r"[-+*/×÷^_:~] ?\Z|[A-Za-z(]\Z|\b(?:times|by a factor of) \Z", lead)
     is_a_subject = not before and after.startswith(" is ")
-    goes_on = _GOES_ON.match(after) or is_a_subject or (before.endswith(" and ") and not after)
+    if is_a_subject or _GOES_ON.match(after) or not _ENDS_A_NUMBER.match(after):
+        return False
     if owner := re.search(r"(\w+) of (?:about |approximately |only )?\Z", before):
-        return bool(re.fullmatch(_AMOUNT_OF, owner[1].lower())) and not goes_on
-    return not (in_a_name or in_a_formula or goes_on)
+        return bool(re.fullmatch(_AMOUNT_OF, owner[1].lower()))
+    if _LEADS_TO_A_NUMBER.search(before):
+        return True
+    # Any other word must be a verb, so it has a subject before it and is no name.
+    word = re.search(r"\w\S* ([^\W\d]+) \Z", before)
+    return bool(word and word[1].islower() and not _OTHER_LINKS.fullmatch(word[1]))
 
 
 def _beside_the_question(sentence: str, asked: Asked) -> Found | None:

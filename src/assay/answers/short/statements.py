@@ -52,7 +52,8 @@ class StatementReader:
 
     def literal(self, text: str) -> Value:
         """The value of a text that is all answer, such as a gold."""
-        return self._options.chosen_by(whole_value(text, self.asked))
+        value = self._options.quoted_by(text) or whole_value(text, self.asked)
+        return self._options.chosen_by(value)
 
     def read(self, text: str, after: str = "", in_prose: bool = False) -> Found | None:
         """None if unsure. In prose, words that are no more than words are not an answer."""
@@ -78,7 +79,7 @@ class StatementReader:
         text = bare(line)
         if verdict := verdict_in(text, asked):
             yield verdict, ""
-        value = value_of(line, asked)
+        value = self._options.quoted_by(line.rstrip(".")) or value_of(line, asked)
         option = self._options.chosen_by(value or words_of(text, asked))
         if isinstance(option, Choice) or (value and not re.match(r"\(?[A-Z]\) ", text)):
             yield Found(option, line), ""

@@ -89,7 +89,9 @@ def verbatim(text: str, asked: Asked) -> Code | None:
     is_code = _CODE.search(bare) and not _ONLY_MENTIONS_CODE.search(bare)
     if asked.maths and re.search(r"\\[a-z]{2}", text):
         return None
-    return code_of(re.sub(r"(?<=[\w)'])\.\Z|。\Z", "", text)) if is_code or _SQL.match(text) else None
+    return (
+        code_of(re.sub(r"(?<=[\w)'])\.\Z|。\Z", "", text)) if is_code or _SQL.match(text) else None
+    )
 
 
 def code_of(text: str) -> Code:
