@@ -49,7 +49,7 @@ _WORD = re.compile(
     r"[A-Za-z]{4}|(?=[A-Za-z]{0,2}[aeiouAEIOU])(?!abc)[A-Za-z]{3}|[^\x00-\x7f°]|[\"#$@?]"
     r"|\b(?:or|is|of|to|in|at|by|on|no|so|if|it|as|we|he)\b"
 )
-_IS_MATHS = re.compile(r"[\\^=<>]|_\{|\d ?[a-z(!]|[\w)] ?[-+*/] ?[\w(]|\|.+\||\A-[a-z(]|\w\(.+\)")
+_IS_MATHS = re.compile(r"[\\^=<>]|_\{|\d ?[a-z(!]|[\w)] ?[-+*/] ?[\w(]|\|.+\||\A- ?[a-z(]|\w\(.+\)")
 _IS_A_NAME = re.compile(
     r"(?:[A-Z][a-z]?(?:_\{?\d+\}? ?)?){2,}|[A-Z]+-?\d+[A-Za-z]*|[A-Z]+[-/][A-Z]{2,}|\d+0s|\d+[A-Z]+"
 )

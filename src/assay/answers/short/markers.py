@@ -111,9 +111,9 @@ def is_only_a_marker(reply: str) -> bool:
     """As "Answer:" is, and the placeholder that a small model copies from its instructions."""
     if len(reply) > 100:
         return False
-    rest, markers = _MARKER.subn("", re.sub(r"</\w+>|\{\s*\}", "", reply))
-    if markers:
-        rest = re.sub(r"(?i)\b(?:the|my|final)\b", "", rest).strip("#$* \n")
+    marked = re.sub(r"(?i)</\w+>|\{\s*\}|\b(?:(?:the|my|final) )+(?=answer)", "", reply)
+    rest, markers = _MARKER.subn("", marked)
+    rest = rest.strip("#$* \n") if markers else rest
     return bool(_PLACEHOLDER.fullmatch(rest) or re.fullmatch(r"(?i)\W*answer\W*", rest))
 
 
