@@ -100,6 +100,7 @@ def test_bad_labels_are_refused(given, says):
         ("l.txt", "a b: first\nc: second"),
         ("l.json", '["a b", "c"]'),
         ("l.json", '{\n "a b": "first",\n "c": ""\n}'),
+        ("l.json", '```json\n["a b", "c"]\n```'),
         ("l.csv", "Label;Description\na b;first\nc;\n"),
     ],
 )

@@ -2,9 +2,10 @@ import copy
 import datetime
 import json
 import random
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, model_validator
+from pydantic import AfterValidator, BaseModel, model_validator
 
 from assay import Memory, UsageError, compare_sync, solve, solve_sync, tune_sync
 from assay.answers.record.grading import graded_fields
@@ -211,8 +212,11 @@ def test_gold_records_are_graded_as_a_whole_and_by_field():
     assert (arm.fields["vendor"], arm.fields["address.city"]) == (1, 0.75)
     assert arm.fields["items[].price"] == pytest.approx(11 / 12)
     assert "not graded: currency, summary" in str(found)
-    how = {"schema": Invoice, "models": model, "grader": "fields:vendor,address"}
-    assert compare_sync(data, ["single"], **how).arms[0].score == pytest.approx(11 / 12)
+    how = {"schema": Invoice, "models": model}
+    found = compare_sync(data, ["single"], grader="fields:vendor,address", **how)
+    assert found.arms[0].score == pytest.approx(11 / 12)
+    with pytest.raises(UsageError, match="No gold answer has the field 'currency'"):
+        compare_sync(data, ["single"], grader="fields:currency", **how)
     with pytest.raises(UsageError, match=r"field 'address\.town', which the schema lacks"):
         compare_sync([{"question": "?", "answer": {"address": {"town": "x"}}}], ["single"], **how)
 
@@ -273,3 +277,30 @@ def test_a_policy_needs_the_rules_that_it_was_tuned_with():
     tune_sync(sums(30), schema=Sum, verifier=bool, max_error=0.2, **how).policy.save("p.toml")
     with pytest.raises(UsageError, match="tuned with a check"):
         solve_sync("Sum 70", policy="p.toml", **how)
+
+
+@pytest.mark.parametrize(
+    ("reply", "right", "undecided"),
+    [
+        ('Not {"a": 2}, then.\nAnswer: {"a": 1.0}', 1, False),
+        ('Answer: {"a": 1, "b": 2}', 0, False),
+        ("Answer: a is one", 0, True),
+    ],
+)
+def test_a_gold_record_needs_no_schema(reply, right, undecided):
+    data = [{"question": "?", "answer": {"a": 1}}]
+    (graded,) = compare_sync(data, ["single"], models=ScriptedModel(reply)).questions[0].answers
+    assert (graded.score, graded.undecided) == (right, undecided)
+
+
+def test_an_edited_validator_is_noticed_on_a_resume():
+    def schema(most):
+        return Annotated[int, AfterValidator(lambda n: n if n <= most else int("too many"))]
+
+    data, how = [{"question": "?", "answer": 7}], {"models": ScriptedModel("7")}
+    first = compare_sync(data, ["single"], schema=schema(9), **how)
+    again = compare_sync(data, ["single"], schema=schema(5), resume_run_id=first.run_id, **how)
+    assert (first.arms[0].score, again.arms[0].score, again.usage.calls) == (1, 0, 1)
+    solved = solve_sync("?", strategy="single", schema=schema(5), **how)
+    again = solve_sync("?", strategy="single", schema=schema(9), resume_run_id=solved.run_id, **how)
+    assert (solved.status, again.status, again.value) == ("failed", "verified", 7)

@@ -1,6 +1,7 @@
 """All that a release stored works in this one. `write.py` says how the records were made."""
 
 import logging
+import re
 from contextlib import nullcontext
 
 import pytest
@@ -68,3 +69,18 @@ def test_replies_from_unknown_settings_are_no_evidence_for_other_settings(
         model.requests.clear()
         scenarios.STORED["jobs"][name](run_id)
         assert model.requests, name
+
+
+def test_a_policy_says_once_that_the_reader_has_changed_until_it_is_certified_again(
+    store, model, cli
+):
+    dump.load(first := records.RELEASES[0], str(store))
+    scenarios.write_files(first)
+    batch = "batch", "sums.csv", "--policy", "vote.policy.toml", "--out", "new.jsonl"
+    (warning,) = (each for each in cli(*batch).stderr.splitlines() if "older reader" in each)
+    model.requests.clear()
+    command = re.search("assay (tune .*)", warning)[1]
+    command = command.replace("DATA", "sums.csv").replace("POLICY", "vote.policy.toml")
+    options = "--type math --samples 6 --seed 2 --max-error 0.35"
+    assert (cli(*command.split(), *options.split()).returncode, model.requests) == (0, [])
+    assert "older reader" not in cli(*batch).stderr

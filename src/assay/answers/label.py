@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from assay.answers.base import AnswerType, Graded, Reading, Same
@@ -43,9 +44,7 @@ class LabelAnswer(AnswerType):
 
     def __init__(self, labels: Labels) -> None:
         self.labels = labels
-        self._spellings: dict[str, list[str]] = {}
-        for name in labels:
-            self._spellings.setdefault(_folded(name), []).append(name)
+        self._spellings = _by_spelling(tuple(labels))
 
     @property
     def json_schema(self) -> dict[str, Any]:
@@ -136,6 +135,14 @@ def _in_json(reply: str) -> str | None:
             case {"label": int() | float() as label}:
                 return json.dumps(label)
     return None
+
+
+@lru_cache(16)
+def _by_spelling(labels: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in labels:
+        found.setdefault(_folded(name), []).append(name)
+    return found
 
 
 def _folded(text: str) -> str:

@@ -48,10 +48,10 @@ class Schema:
                 "or a JSON Schema dict."
             ) from error
 
-    @property
-    def has_own_rules(self) -> bool:
-        """Whether it validates with functions, which its JSON Schema cannot express."""
-        return self._adapter is not None and _calls_a_function(self._adapter.core_schema)
+    @functools.cached_property
+    def rules(self) -> tuple[Any, ...]:
+        """The user's functions that validate it, which its JSON Schema cannot express."""
+        return tuple(_functions_in(self._adapter.core_schema)) if self._adapter else ()
 
     def parse(self, reply: str) -> tuple[Any, str]:
         """The one value in a reply that fits, and its JSON text. Raises `Mismatch`.
@@ -148,14 +148,18 @@ class Schema:
         return value
 
 
-def _calls_a_function(part: Any) -> bool:
-    """Of a part of a Pydantic core schema. Pydantic's own functions have their JSON Schema."""
+def _functions_in(part: Any) -> Iterator[Any]:
+    """Of a part of a Pydantic core schema, leaving out Pydantic's own."""
     if isinstance(part, dict):
         call = part.get("function")
-        module = getattr(call.get("function"), "__module__", "") if isinstance(call, dict) else None
-        own = module is not None and not module.startswith("pydantic")
-        return own or any(_calls_a_function(it) for name, it in part.items() if name != "default")
-    return isinstance(part, list | tuple) and any(map(_calls_a_function, part))
+        function = call.get("function") if isinstance(call, dict) else None
+        if callable(function) and not str(getattr(function, "__module__", "")).startswith(
+            "pydantic"
+        ):
+            yield function
+        part = [each for name, each in part.items() if name != "default"]
+    for each in part if isinstance(part, list | tuple) else ():
+        yield from _functions_in(each)
 
 
 def _canonical(text: str) -> str:

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from assay.answers.base import AnswerType, Graded, Same
+from assay.answers.base import AnswerType, Graded, Reading, Same
 from assay.answers.choose import type_for, without_key
 from assay.answers.keyed import KeyFailed
 from assay.answers.record.record import RecordAnswer
 from assay.answers.record.shape import names_in
+from assay.answers.short import ShortAnswer, stated_answer
 from assay.answers.short.grading import MATCHERS
 from assay.core.condense import condense
-from assay.core.errors import RequestError
+from assay.core.errors import RequestError, UsageError
 from assay.core.task import TaskOptions
 from assay.data.gold import gold_text, is_record, listed_in
 from assay.data.question import Question
@@ -45,6 +46,9 @@ class GoldGrader(Grader):
         if isinstance(self._records, RecordAnswer):
             self._records.expect(golds)
             self._counted = [self._records.shape.find(each) for each in self._only]
+            for name, names in zip(self._only, self._counted, strict=True):
+                if names not in self._records.labelled:
+                    raise UsageError(f"No gold answer has the field {name!r}, so it has no grade.")
         # Gold answers that mostly repeat are classes, and one class is not another in other words.
         times = Counter(map(_plain, golds))
         self._classes = set(times) if 2 * len(times) <= len(self._questions) else set()
@@ -60,10 +64,9 @@ class GoldGrader(Grader):
         if answers:
             return next(filter(None, map(answers.problem_with, golds)), None)
         matcher, kind = MATCHERS[self._way], question.kind or "general"
-        unfit = (each for each in golds if not matcher.suits(question.question, kind, each))
-        return next(
-            (f"The answer {each[:40]!r} should be {matcher.needs}." for each in unfit), None
-        )
+        if any(matcher.suits(question.question, kind, each) for each in golds):
+            return None
+        return f"The answer {golds[0][:40]!r} should be {matcher.needs}."
 
     def cautions(self) -> Iterator[str]:
         several = [it for it in self._questions if len(self._accepted(it)) > 1]
@@ -74,16 +77,13 @@ class GoldGrader(Grader):
                 "give a schema for it."
             )
         if isinstance(records := self._records, RecordAnswer) and records.labelled:
-            places = map(records.shape.child, records.shape.declared)
-            bare = [
-                e.names[0] for e in places if e.names not in records.labelled and not e.is_free_text
-            ]
-            if bare:
+            graded = records.labelled | records.shape.left_out
+            if bare := [each for each in records.shape.declared if (each,) not in graded]:
                 yield f"No gold answer has these fields, so they are not graded: {', '.join(bare)}."
 
     def wants_final_answer(self, question: Question) -> bool:
         typed = self._options.labels or self._options.schema or self._options.key
-        return not (typed or self._checks(question) or self._type(question))
+        return not (typed or self._checks(question))
 
     async def mark(self, question: Question, answer: str) -> Mark:
         if self._checks(question) and question.hidden_check:
@@ -139,7 +139,10 @@ class GoldGrader(Grader):
 
     async def _grade(self, question: Question, answer: str, gold: str) -> Graded:
         if answers := self._type(question):
-            return await answers.grade(answer, gold)
+            is_asked_for = self._options.schema or self._options.key or self._checked is not None
+            if is_asked_for or not isinstance(answers, RecordAnswer):
+                return await answers.grade(answer, gold)
+            return await _unasked_record(answers, answer, gold)
         kind = question.kind or "general"
         graded = await MATCHERS[self._way].grade(question.question, kind, answer, gold)
         said = _plain(graded.reading.short or graded.reading.text)
@@ -166,6 +169,14 @@ class GoldGrader(Grader):
 
     def _counts(self, path: str) -> bool:
         return not self._only or any(names_in(path)[: len(it)] == it for it in self._counted)
+
+
+async def _unasked_record(records: RecordAnswer, reply: str, gold: str) -> Graded:
+    """With no schema, nothing told the model to write JSON, so it may be right without."""
+    graded = await records.grade(stated_answer(reply) or reply, gold)
+    if graded.reading.found == "value" or ShortAnswer("", "general").read(reply).found == "nothing":
+        return graded
+    return Graded(None, Reading("unsure", reply), dict.fromkeys(graded.fields))
 
 
 def _plain(text: str) -> str:

@@ -33,6 +33,7 @@ class Method:
             described(self.options.given()),
             {name: each.text for name, each in prompts_of(options.strategy).items()},
             [READER_VERSION, *(it.text for n, it in TYPE_PROMPTS.items() if getattr(options, n))],
+            described(options.schema and options.schema.rules),
             [toolless, settings.unusual(), settings.extra_bodies, addresses(settings)],
         )
 

@@ -49,7 +49,7 @@ def needs_of(task: Task) -> tuple[str, ...]:
     return (
         *["a check"] * has_own_check(task),
         *["a key"] * (task.key is not None),
-        *["the class of its schema"] * bool(task.schema and task.schema.has_own_rules),
+        *["the class of its schema"] * bool(task.schema and task.schema.rules),
         *["a scorer"] * (task.scorer is not None),
         *sorted({f"the tool {name}" for name in tools}),
         *sorted(f"the expert {each.name}" for each in task.experts),

@@ -36,7 +36,13 @@ _BODIES = "an endpoint's extra_body"
 _CODE = ("scorer", "tools")
 _PATHS = "path of a server's address"
 _KEY, _KEY_FILE = "key", "its key's file"
-_DOUBTFUL = (*_CODE, _KEY, _PATHS)  # another Python, or a server that has moved, changes these too
+_RULES = "schema's validators"
+_DOUBTFUL = (
+    *_CODE,
+    _KEY,
+    _RULES,
+    _PATHS,
+)  # another Python, or a server that has moved, changes these too
 
 _known_to_be_old: set[str | None] = set()  # the policies that this process has warned of
 
@@ -59,6 +65,7 @@ def digests_of(
     found = {
         **{name: getattr(options, name) for name in (*_CODE, "experts")},
         **{name: code_of(it) for name, it in parts.items() if not (it.built_in and it.text)},
+        _RULES: options.schema and options.schema.rules,
         _BODIES: {name: it for name, it in settings.extra_bodies.items() if parts or name in used},
     }
     if isinstance(key := options.key, Key):

@@ -8,6 +8,7 @@ from assay.core.errors import UsageError
 from assay.core.schema import Mismatch, Schema
 from assay.core.task import Verdict
 from assay.verifiers.base import Verifier
+from assay.verifiers.fingerprint import fingerprint
 
 
 def schema(shape: Any) -> Verifier:
@@ -32,6 +33,8 @@ class SchemaCheck(Verifier):
         self._schema = shape if isinstance(shape, Schema) else Schema(shape)
         self.output_schema = self._schema.json_schema
         self.identity = [self.name, json.dumps(self.output_schema)]
+        if isinstance(shape, Schema) and shape.rules:  # a task's; stored policies pin the others
+            self.identity.append(list(map(fingerprint, shape.rules)))
 
     def extract(self, reply: str) -> str:
         try:
