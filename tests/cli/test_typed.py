@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 from loopback import prompt_of
@@ -49,6 +50,10 @@ def test_a_key_is_named_by_its_file(cli, server):
     assert (
         json.loads(cli("solve", "?", "--key", "keys.py:size", "--json").stdout)["confidence"] == 1
     )
+    shown = cli(
+        "runs", "show", json.loads(cli("runs", "list", "--json").stdout)[0]["run_id"]
+    ).stdout
+    assert len(set(re.findall(r"match key result (\w+)", shown))) == 1
     assert "defines no function nope" in cli("solve", "?", "--key", "keys.py:nope").stderr
 
 

@@ -42,13 +42,15 @@ def describe_usage(usage: "Usage") -> str:
 
 def describe_output(kind: str, output: Any) -> tuple[str, str]:
     """A step's outcome in a word or two, and its text."""
+    if kind == "match" and isinstance(output, dict):  # a key's result
+        return output.get("fault") or f"result {output['digest'][:8]}", ""
+    if kind == "match":
+        return "cannot tell" if output is None else "yes" if output else "no", ""
     if output is None:
         return "no reply", ""
     if kind == "check" and output["passed"] is None:
         score = output["score"]
         return "no score" if score is None else f"scored {score:g}", output["feedback"]
-    if kind == "match":
-        return "yes" if output else "no", ""
     if kind == "choice" and "experts" in output:
         return ", ".join(output["experts"]), ""
     if kind == "choice" and "strategy" in output:
