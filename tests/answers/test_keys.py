@@ -104,3 +104,11 @@ def test_a_policy_brings_a_key_that_it_can_name_and_notices_an_edit():
     assert solve_sync("Word?", policy="p.toml", key=len, **how).calibrated
     with pytest.raises(UsageError, match="void: it was tuned with a key"):
         solve_sync("Word?", policy="p.toml", **how)
+
+
+@pytest.mark.parametrize("remark", ["Answer: the query above", "The answer is a list of numbers."])
+def test_a_remark_after_the_code_is_not_the_answer(remark):
+    seen = []
+    model = ScriptedModel(f"```sql\nSELECT 1\n```\n{remark}")
+    solve_sync("?", key=seen.append, strategy="vote:n=1", models=model)
+    assert seen == ["SELECT 1"]

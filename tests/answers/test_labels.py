@@ -39,6 +39,9 @@ class Topic(enum.Enum):
         ("This is unlike billing.", None),
         ('{"label": "refund"}', None),
         ("billing?", None),
+        ("billing: false", None),
+        ("billing - unlikely", None),
+        ("billing。不对", None),
     ],
 )
 def test_a_label_is_read_only_where_it_is_chosen(reply, label):
@@ -50,6 +53,11 @@ def test_a_vote_gives_the_member_of_an_enum():
     outcome = solve_sync("Why so dear?", labels=Topic, strategy="vote:n=5", models=model)
     assert (outcome.value, outcome.answer, outcome.status) == (Topic.BILLING, "billing", "answered")
     assert [each["votes"] for each in outcome.details["clusters"]] == [3, 1]
+    hedged = ScriptedModel(["billing", "billing", "billing or delivery", "not billing"])
+    assert (
+        solve_sync("?", labels=Topic, strategy="vote:n=4,stop=fixed", models=hedged).confidence
+        == 0.5
+    )
     assert json.loads(json.dumps(outcome.to_dict()))["value"] == "billing"
 
 
@@ -97,6 +105,9 @@ def test_bad_labels_are_refused(given, says):
     [
         ("l.txt", "\ufeffa b\r\n\r\n c \r\n"),
         ("l.txt", "a b, c\n"),
+        ("l.txt", "# Topics\n- a b,\n- c\n"),
+        ("l.txt", "a b：first\nc:"),
+        ("l.json", '[{"label": "a b", "description": "first"}, {"label": "c"}]'),
         ("l.txt", "a b: first\nc: second"),
         ("l.json", '["a b", "c"]'),
         ("l.json", '{\n "a b": "first",\n "c": ""\n}'),
@@ -109,6 +120,16 @@ def test_a_file_of_labels_is_read_as_people_write_it(name, content):
     labels = read_labels(f"@{name}")
     assert list(labels) == ["a b", "c"]
     assert labels["a b"] == "first" * ("first" in content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "says"),
+    [("l.txt", "a: first\nb", "could be its description"), ("l.csv", "a\nb", "the heading label")],
+)
+def test_a_file_that_could_mean_two_things_is_refused(name, content, says):
+    Path(name).write_text(content)
+    with pytest.raises(UsageError, match=says):
+        read_labels(f"@{name}")
 
 
 def tickets(count):

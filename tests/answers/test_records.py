@@ -2,10 +2,12 @@ import copy
 import datetime
 import json
 import random
-from typing import Annotated
+from decimal import Decimal
+from typing import Annotated, Literal
+from uuid import UUID, uuid4
 
 import pytest
-from pydantic import AfterValidator, BaseModel, model_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
 from assay import Memory, UsageError, compare_sync, solve, solve_sync, tune_sync
 from assay.answers.record.grading import graded_fields
@@ -86,7 +88,7 @@ def voted(records, schema=Invoice, **how):
 def test_samples_that_are_each_wrong_somewhere_give_the_right_record():
     outcome = voted([slipped(each) for each in SLIPS[:4]])
     assert (outcome.value, outcome.status) == (Invoice(**TRUTH), "verified")
-    assert json.loads(outcome.answer) == TRUTH
+    assert Invoice.model_validate_json(outcome.answer) == outcome.value
     assert {path: share for path, share in outcome.fields.items() if share < 1} == dict.fromkeys(
         ["vendor", "address.city", "items", "items[1].price"]
         + [f"items[0].{name}" for name in Item.model_fields],
@@ -113,6 +115,7 @@ def test_any_slips_that_only_a_minority_makes_are_outvoted(seed):
         ([[1, 7, 3], [1, 8, 3], [1, 9, 3]], [1, 7, 3]),
         ([[2, 1], [1, 2], [1, 2]], [1, 2]),
         ([[], [], ["a"]], []),
+        ([["a"], ["b", "c"], ["d"]], ["a"]),
         ([{"a": 1}, {"a": True}, {"a": True}], {"a": True}),
         ([{"a": None}, {"a": {"b": 1}}, {"a": {"b": 2}}], {"a": {"b": 1}}),
         ([{"a": 1}, {"b": 1}, {"c": 1}], {"a": 1}),
@@ -192,6 +195,14 @@ async def test_fitting_a_schema_teaches_memory_nothing():
         ("Leeds", "York", False),
         ("2026-05-03", "2026-03-05", False),
         (None, 0, False),
+        ("2026-03-05T10:00:00Z", "2026-03-05T11:00:00+01:00", True),
+        ("2026-03-05", "2026-03-05 00:00:00", True),
+        ("2026-03-05T10:00:00", "2026-03-05T22:00:00", False),
+        ("14 High St", "12 High Street", False),
+        ("INV-1001", "INV-1002", False),
+        ("John Brown", "John Smith", False),
+        ("12 High St", "12 High Street", None),
+        ("USA", "United States", None),
         ("Acme", "Acme Ltd", None),
         ("1.10", "1.1", None),
         ("aB3", "Ab3", None),
@@ -304,3 +315,75 @@ def test_an_edited_validator_is_noticed_on_a_resume():
     solved = solve_sync("?", strategy="single", schema=schema(5), **how)
     again = solve_sync("?", strategy="single", schema=schema(9), resume_run_id=solved.run_id, **how)
     assert (solved.status, again.status, again.value) == ("failed", "verified", 7)
+
+
+def line(name):
+    return {"name": name, "quantity": 1, "price": ord(name), "currency": "USD"}
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_list_has_just_the_items_that_most_samples_have_however_alike_they_are(seed):
+    chance, samples = random.Random(seed), []
+    for junk in "vwxyz":
+        names = [each for each in "abcd" if chance.random() < 0.8]
+        samples.append(names + [junk] * (chance.random() < 0.4))
+    most = [each for each in "abcd" if sum(each in it for it in samples) > 2]
+    if len(set(map(len, samples))) > 1:
+        assert merged([list(map(line, each)) for each in samples], ANY) == list(map(line, most))
+
+
+def test_a_list_is_not_confident_if_most_samples_have_more():
+    outcome = voted([["a", "b"], ["a", "c", "d"], ["a", "e"], ["a"]], list[str])
+    assert (outcome.value, outcome.confidence) == (["a"], 0.25)
+
+
+class Payment(BaseModel, populate_by_name=True):
+    country: Annotated[str, AfterValidator(lambda it: it.replace("UK", "GB"))]
+    paid: bool = Field(alias="isPaid")
+    amount: Decimal
+    unit: Literal["mW", "MW"] = "mW"
+    tags: list[str] = Field(default_factory=list)
+    id: UUID = Field(default_factory=uuid4)
+    pin: SecretStr = Field("0", exclude=True)
+
+
+PAYMENT = {"country": "GB", "isPaid": True, "amount": 12.5, "unit": "mW", "tags": [], "pin": "0"}
+
+
+def test_votes_and_grades_are_of_the_validated_value():
+    spelled = [
+        {"country": "UK", "paid": "yes", "amount": "12.50"},
+        {"country": "GB", "isPaid": 1, "amount": 12.5},
+        {"country": "UK", "isPaid": True, "amount": "12.5", "tags": []},
+    ]
+    other = {"country": "FR", "isPaid": False, "amount": "99.00", "tags": ["a"], "unit": "MW"}
+    outcome = voted([other | {"pin": "1"}] * 2 + spelled, Payment)
+    assert (outcome.value.amount, outcome.fields) == (12.5, dict.fromkeys(PAYMENT, 0.6))
+    for gold in (PAYMENT, PAYMENT | {"country": "UK", "isPaid": "yes"}):
+        for reply, score in [(spelled[0], 1), (spelled[0] | {"unit": "MW"}, 0)]:
+            how = {"schema": Payment, "models": ScriptedModel(json.dumps(reply))}
+            found = compare_sync([{"question": "?", "answer": gold}], ["single"], **how)
+            assert found.arms[0].score == score
+
+
+def test_a_validator_is_not_applied_twice_to_a_merged_record():
+    class Price(BaseModel):
+        cents: Annotated[int, AfterValidator(lambda it: it * 100)]
+        a: int
+        b: int
+
+    samples = [{"cents": 2, "a": a, "b": b} for a, b in [(1, 0), (0, 1), (1, 2), (2, 1)]]
+    assert voted(samples, Price).value.cents == 200
+
+
+@pytest.mark.parametrize("gold", [{"a": "$12"}, {"a": "1,200"}, {"a": [1]}, {"state": "Done"}])
+def test_a_gold_value_that_no_answer_could_have_is_refused(gold):
+    schema = {"properties": {"a": {"type": "number"}, "state": {"enum": ["open", "closed"]}}}
+    how = {"schema": schema, "models": ScriptedModel([])}
+    with pytest.raises(UsageError, match="which the schema rules out"):
+        compare_sync([{"question": "?", "answer": gold}], ["single"], **how)
+
+
+def test_each_item_too_many_costs_its_fields():
+    found = graded_fields([line(each) for each in "axy"], [line("a")], ANY, set())
+    assert (sum(found.values()), len(found)) == (4, 13)

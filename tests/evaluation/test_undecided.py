@@ -68,7 +68,9 @@ def test_a_named_judge_decides_only_those_and_only_once():
     assert found.grading_usage.calls == len(judge.requests) == 20
 
     mute = ScriptedModel("Hmm.", name="mute")
-    assert compared("Answer: {}", "Answer: {}, Portugal", judge=mute).arms[1].undecided == 20
+    found = compared("Answer: {}", "Answer: {}, Portugal", judge=mute)
+    assert found.arms[1].undecided == 20
+    assert "failed on 20 answers, left undecided: The reply from mute" in " ".join(found.warnings)
 
 
 def test_naming_a_judge_afterwards_pays_only_for_the_judge(cli, server):
@@ -82,9 +84,10 @@ def test_naming_a_judge_afterwards_pays_only_for_the_judge(cli, server):
 
 
 @pytest.mark.parametrize("gold", [["New York", "NYC"], '["New York","NYC"]', "['New York', 'NYC']"])
-def test_any_of_a_list_of_answers_is_right(gold):
+@pytest.mark.parametrize("grader", ["auto", "exact"])
+def test_any_of_a_list_of_answers_is_right(gold, grader):
     data = [{"question": "Where?", "answer": gold}]
-    found = compare_sync(data, ["single"], models=ScriptedModel("Answer: nyc"))
+    found = compare_sync(data, ["single"], models=ScriptedModel("Answer: nyc"), grader=grader)
     assert found.arms[0].score == 1
     assert "accept any one item" in found.warnings[0]
 
@@ -146,3 +149,21 @@ def test_a_lost_sign_is_not_certified():
     data = [{"question": f"Item {n}?", "answer": n} for n in range(1, 40)]
     model = ScriptedModel(lambda it: f"The net is -${number_in(it.prompt)}")
     assert not tune_sync(data, models=model, kind="math", max_error=0.3, samples=2).certified
+
+
+def failing_from(item, name):
+    def reply(request):
+        n = number_in(request.prompt)
+        return RequestError("unavailable") if n >= item else f"Answer: {n:02}"
+
+    return ScriptedModel(reply, name=name)
+
+
+def test_an_outage_does_not_make_an_arm_the_cheapest():
+    arms = [Arm("single", name=it, models=failing_from(n, it)) for it, n in (("a", 99), ("b", 18))]
+    assert compare_sync(questions(20), arms, baselines=False).advice.startswith("Use a ")
+
+
+def test_no_policy_is_tuned_to_an_outage():
+    found = tune_sync(questions(60), models=failing_from(30, "m"), max_error=0.2, samples=1)
+    assert (found.certified, found.summary.count("errors took 50% of the samples")) == (False, 1)

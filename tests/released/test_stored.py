@@ -81,6 +81,6 @@ def test_a_policy_says_once_that_the_reader_has_changed_until_it_is_certified_ag
     model.requests.clear()
     command = re.search("assay (tune .*)", warning)[1]
     command = command.replace("DATA", "sums.csv").replace("POLICY", "vote.policy.toml")
-    options = "--type math --samples 6 --seed 2 --max-error 0.35"
-    assert (cli(*command.split(), *options.split()).returncode, model.requests) == (0, [])
+    command = command.replace("OTHER_OPTIONS", "--samples 6 --seed 2")
+    assert (cli(*command.split()).returncode, model.requests) == (0, [])
     assert "older reader" not in cli(*batch).stderr

@@ -14,10 +14,10 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from assay.answers.base import AnswerType, Graded, Reading, Same
-from assay.answers.short import stated_answer
+from assay.answers.short import ShortAnswer, sort_of, stated_answer
 from assay.core.digest import digest_of
 from assay.core.errors import AssayError, RequestError, UsageError
-from assay.core.fences import extract_code
+from assay.core.fences import extract_code, fenced_blocks
 from assay.core.files_read import digest_of_file
 from assay.core.key import Key
 from assay.core.keys import masked
@@ -103,7 +103,11 @@ def identity_of(key: Key) -> Any:
 
 def _stated(reply: str) -> str:
     """What a key is given: the marked answer, or else the code, or else all of the reply."""
-    return extract_code(stated_answer(reply) or reply)
+    stated = stated_answer(reply)
+    if stated and len(stated.split()) > 2 and fenced_blocks(reply) and not fenced_blocks(stated):
+        is_a_remark = sort_of(ShortAnswer("", "general").read(f"Answer: {stated}")) == "words"
+        stated = None if is_a_remark else stated  # as in "Answer: the query above"
+    return extract_code(stated or reply)
 
 
 def _comparable(value: Any) -> Any:

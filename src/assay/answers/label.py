@@ -32,10 +32,10 @@ _INTRODUCTION = re.compile(
     r"(?:label|category|class|classification|intent|sentiment|topic|标签|类别)"
     r"[*_ ]*(?:is\b[*_ ]*[:：]?|[:：=])"
 )
-_REASON = re.compile(r"(?i)\n|[.,]? (?:because|since)\b|\. | [-–—] | \(|: |。|，因为")
-_DOUBT = re.compile(
-    r"(?i)\b(?:but|however|or|maybe|perhaps|wait|actually|instead|wrong|incorrect)\b"
-    r"|\A\W*no(?:t|pe)?\b|\b(?:does|is|would)(?: not|n.t) (?:fit|apply|right|correct|it)\b"
+_REASON = re.compile(r"(?i)(?P<because>[.,]? (?:because|since)\b|，因为)|\n|\. | [-–—] | \(|。")
+_DOUBT = re.compile(r"(?i)\b(?:but|however|or|maybe|perhaps|wait|actually|instead)\b|但|或")
+_DENIAL = re.compile(
+    r"(?i)\b(?:no|not|nope|never|cannot|false|unlikely|wrong|incorrect|0)\b|n['’]t\b|[不否非错]"
 )
 
 
@@ -121,7 +121,11 @@ class LabelAnswer(AnswerType):
         if len(text) > _LONGEST or not (start := _REASON.search(text)):
             return None
         name, reason = self.named(text[: start.start()]), text[start.end() :]
-        if name is None or _DOUBT.search(reason):
+        if (
+            name is None
+            or _DOUBT.search(reason)
+            or (_DENIAL.search(reason) and not start["because"])
+        ):
             return None
         words = f" {_words(reason)} "
         return None if any(f" {_words(it)} " in words for it in self.labels if it != name) else name

@@ -12,6 +12,9 @@ from assay.core.labels import MAX_LABELS, Labels, labels_of
 from assay.data.tables import read_rows
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl")
+_HEADING = re.compile(r"""(?im)(?:^|[,;\t|])[" ]*label[" ]*(?:[,;\t|\r]|$)""")
+_BULLET = re.compile(r"\A[-*•] +")
+_DESCRIPTION = re.compile(r": |:\Z|：|\t")
 _FENCE = re.compile(r"(?m)^```\w*\s*$")
 
 
@@ -34,26 +37,43 @@ def read_labels(given: Any) -> Labels | None:
 
 def _in_json(text: str) -> Any:
     """An object is read as its pairs, so that a label that is given twice is noticed."""
+
+    def entries(pairs: list[tuple[str, Any]]) -> list[Any]:
+        named = dict(pairs)
+        is_one = "label" in named and named.keys() <= {"label", "description"}
+        return [named["label"], named.get("description")] if is_one else [*map(list, pairs)]
+
     try:
-        return (
-            json.loads(text, object_pairs_hook=lambda pairs: [list(each) for each in pairs]) or []
-        )
+        return json.loads(text, object_pairs_hook=entries) or []
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The labels are not valid JSON: {error}.") from None
 
 
 def _in_text(text: str) -> Any:
-    lines = [line for each in text.splitlines() if (line := each.strip())]
     if re.match(r'\s*[\[{]\s*["\d\[{]', text):
         return _in_json(text)
+    lines = [line for each in text.splitlines() if (line := each.strip()) and line[:2] != "# "]
     if len(lines) == 1:
-        return [each for each in next(csv.reader(lines, skipinitialspace=True)) if each.strip()]
-    described = [line.replace("\t", ": ", 1).split(": ", 1) for line in lines]
-    names = {each[0] for each in described if len(each) == 2}
-    return described if len(names) == len(lines) else lines
+        line = lines[0] if "," in lines[0] else lines[0].replace("，", ",")
+        return [each for each in next(csv.reader([line], skipinitialspace=True)) if each.strip()]
+    lines = [_BULLET.sub("", each).removesuffix(",") for each in lines]
+    parts = [_DESCRIPTION.split(each, maxsplit=1) for each in lines]
+    names = [each[0] for each in parts if len(each) == 2]
+    if not names or len(set(names)) < len(names):  # as in "Card: lost" and "Card: stolen"
+        return lines
+    if len(names) < len(lines):
+        raise UsageError(
+            f"What follows {names[0]!r} could be its description or part of the label. Describe "
+            "every label, or write them as JSON."
+        )
+    return parts
 
 
 def _in_table(path: Path) -> list[Any]:
+    if path.suffix.lower() in (".csv", ".tsv") and not _HEADING.search(
+        read_text(path, "the labels")
+    ):
+        raise UsageError("Its column of labels needs the heading label.")
     found = []
     for row in read_rows(path, "label", None, None):
         if row.problem or "label" not in row.cells:

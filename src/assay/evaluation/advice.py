@@ -73,8 +73,8 @@ def _decide_first(arms: Sequence[ArmResult], names: set[str]) -> str:
         return f"No advice yet: errors in {listed} could change it. Run it again, to retry them."
     return (
         f"No advice yet: the answers of {listed} that could not be read or decided could change "
-        "it. Have a judge decide them with --judge MODEL, or count them as wrong with "
-        "--grader exact."
+        "it. Have a judge decide them (--judge MODEL), or add those that are right to the gold "
+        "answers."
     )
 
 
@@ -127,7 +127,7 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
         "cut_off": "Cut-off replies left no answer, which scores 0, in {}. Raise --max-tokens.",
         "unread": "Replies with no final answer score 0, in {}. The report shows them.",
         "undecided": "Answers that differ from the gold, but may mean the same, score 0 in {}. "
-        "The intervals allow for either. A judge can decide them: name one with --judge.",
+        "The intervals allow for either. A judge (--judge) can decide them.",
         "judge_failures": "The grader failed on answers of {}. They are left out of the scores.",
     }.items():
         if listed := named(field):

@@ -1,18 +1,22 @@
 """The built-in graders, which go by a question's hidden check or its gold answer."""
 
-from collections import Counter
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from assay.answers.base import AnswerType, Graded, Reading, Same
 from assay.answers.choose import type_for, without_key
 from assay.answers.keyed import KeyFailed
+from assay.answers.names import may_be_one_name
 from assay.answers.record.record import RecordAnswer
 from assay.answers.record.shape import names_in
 from assay.answers.short import ShortAnswer, stated_answer
 from assay.answers.short.grading import MATCHERS
 from assay.core.condense import condense
+from assay.core.digest import digest_of
 from assay.core.errors import RequestError, UsageError
+from assay.core.fences import extract_code
+from assay.core.loose_json import as_json
 from assay.core.task import TaskOptions
 from assay.data.gold import gold_text, is_record, listed_in
 from assay.data.question import Question
@@ -22,6 +26,7 @@ from assay.verifiers import Judge, function
 FIELDS = "fields"
 NAMES = (*MATCHERS, FIELDS, "tests")
 
+JUDGE_FAILED = " The judge failed: "
 _UNREAD = "No final answer was found."
 _UNDECIDED = "Its answer differs from the gold, and may or may not mean the same."
 _JUDGED_CHARS = 4000
@@ -50,8 +55,9 @@ class GoldGrader(Grader):
                 if names not in self._records.labelled:
                     raise UsageError(f"No gold answer has the field {name!r}, so it has no grade.")
         # Gold answers that mostly repeat are classes, and one class is not another in other words.
-        times = Counter(map(_plain, golds))
-        self._classes = set(times) if 2 * len(times) <= len(self._questions) else set()
+        distinct = set(map(_plain, golds))
+        self._classes = distinct if 2 * len(distinct) <= len(self._questions) else set()
+        self._told_apart: set[str] = set()
 
     def problem_with(self, question: Question) -> str | None:
         if self._checks(question):
@@ -75,6 +81,11 @@ class GoldGrader(Grader):
                 f"Gold answers that are lists ({len(several):,}) accept any one item, as in "
                 f"{condense(gold_text(several[0].answer), 80)}. If the whole list is the answer, "
                 "give a schema for it."
+            )
+        if self._told_apart:
+            yield (
+                "The gold answers repeat, so they are taken as classes, and another of them is "
+                f"wrong, as in {condense(min(self._told_apart), 80)}."
             )
         if isinstance(records := self._records, RecordAnswer) and records.labelled:
             graded = records.labelled | records.shape.left_out
@@ -107,7 +118,7 @@ class GoldGrader(Grader):
         try:
             same = await judge._matches(question.question, said, "\nor: ".join(gold))
         except RequestError as error:
-            return replace(mark, note=f"{mark.note} The judge failed: {error}")
+            return replace(mark, note=f"{mark.note}{JUDGE_FAILED}{error}")
         return Mark(
             mark.score + mark.doubt * same,
             f"The judge found it {'the same as' if same else 'different from'} the gold answer.",
@@ -133,8 +144,7 @@ class GoldGrader(Grader):
         records = answers and without_key(answers)
         is_json = isinstance(records, RecordAnswer)
         is_one_list = isinstance(records, RecordAnswer) and records.shape.is_a_list
-        is_literal = self._way == "exact" and isinstance(gold, str)
-        listed = None if is_one_list or is_literal else listed_in(gold, is_json)
+        listed = None if is_one_list else listed_in(gold, is_json)
         return [*filter(None, [gold_text(gold)])] if listed is None else listed
 
     async def _grade(self, question: Question, answer: str, gold: str) -> Graded:
@@ -143,10 +153,14 @@ class GoldGrader(Grader):
             if is_asked_for or not isinstance(answers, RecordAnswer):
                 return await answers.grade(answer, gold)
             return await _unasked_record(answers, answer, gold)
+        if self._way == "exact" and is_record(gold) and (found := as_json(extract_code(answer))):
+            equal = digest_of(json.loads(found)) == digest_of(json.loads(as_json(gold) or "0"))
+            return Graded(equal, Reading("value", found, value=found))
         kind = question.kind or "general"
         graded = await MATCHERS[self._way].grade(question.question, kind, answer, gold)
         said = _plain(graded.reading.short or graded.reading.text)
-        if graded.right is None and said in self._classes and not _overlap(said, _plain(gold)):
+        if graded.right is None and said in self._classes and not may_be_one_name(said, gold):
+            self._told_apart.add(f"{said!r} for {gold!r}")
             return replace(graded, right=False)
         return graded
 
@@ -181,7 +195,3 @@ async def _unasked_record(records: RecordAnswer, reply: str, gold: str) -> Grade
 
 def _plain(text: str) -> str:
     return " ".join(text.casefold().strip(" .\n").split())
-
-
-def _overlap(first: str, second: str) -> bool:
-    return f" {first} " in f" {second} " or f" {second} " in f" {first} "

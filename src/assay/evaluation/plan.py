@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from assay.core.arguments import require_integer, require_number
-from assay.core.describe import count
+from assay.core.describe import count, one_line
 from assay.core.errors import UsageError
+from assay.core.log import logger
 from assay.core.model import Model, distinct
 from assay.core.task import Strategy
 from assay.data.sources import refuse
 from assay.evaluation.advice import advise, doubts
 from assay.evaluation.arms import SINGLE, Arm, arms_of, line_up
 from assay.evaluation.comparison import Comparison
+from assay.evaluation.gold import JUDGE_FAILED
 from assay.evaluation.graders import GraderChoice, choose_grader
 from assay.evaluation.report import as_html
 from assay.evaluation.runner import (
@@ -111,6 +113,11 @@ class ComparisonPlan(JobPlan[Comparison]):
                 f"The answer column of {self.source.title} is empty. If it holds formulas, open "
                 "and save it in a spreadsheet program. To do without, pass --grader judge."
             )
+        if self.grader == "auto" and grader.judge and (shared.labels or shared.schema):
+            logger.warning(
+                "There is no answer column, so a judge grades. A gold label, or a gold record as "
+                "JSON, goes in a column named answer."
+            )
         problems = ((each.where, grader.problem_with(each)) for each in questions.values())
         refuse([f"{where}: {problem}" for where, problem in problems if problem])
         return ComparisonRules(
@@ -208,6 +215,9 @@ def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Ite
             f"The judge decided {count(ruled, 'answer')} that the grader could not, and found "
             f"{same:,} right. That is a model's opinion, which the report shows."
         )
+    if failed := [each.note for each in record.rulings.values() if each.doubt]:
+        cause = one_line(failed[0].partition(JUDGE_FAILED)[2], 300)
+        yield f"The judge failed on {count(len(failed), 'answer')}, left undecided: {cause}"
     if rules.memory == "separate":
         yield "What an arm learns links its answers, and the intervals take them as independent."
     if rules.grader.judge:

@@ -214,7 +214,9 @@ class Summary:
         return list(map(fmean, groups.values()))
 
     def _cost(self, arm: RunningArm) -> float:
-        return cost_in(self.unit, self._record.usage(arm, self._askings)) / len(self._askings)
+        """An answer that an outage took does not make the arm cheap."""
+        served = [it for it in self._askings if not self._trial(it, arm).outage] or self._askings
+        return cost_in(self.unit, self._record.usage(arm, served)) / len(served)
 
     def _length(self, arm: RunningArm) -> float:
         trials = (self._trial(asking, arm) for asking in self._askings)

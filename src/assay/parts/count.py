@@ -1,6 +1,5 @@
 """The count of a vote. The `vote` strategy, a policy and its replay in tuning all use it."""
 
-import json
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
@@ -25,6 +24,7 @@ class Count:
         self.clusters = Clusters(comparer, entails)
         self._task, self._answers = task, comparer.answers
         self._first_ahead: Cluster | None = None
+        self._hedges = 0  # replies that choose no label, which cast doubt on the one that leads
 
     async def run(
         self, rule: Rule, limit: int, draw: Callable[[range], Awaitable[object]]
@@ -38,6 +38,8 @@ class Count:
 
     async def add(self, answer: Attempt) -> Cluster | None:
         """None if it has no vote."""
+        if self._task.labels and self._answers.read(answer.text).found == "unsure":
+            self._hedges += 1
         if answer.verdict is not None and not answer.verdict:
             return None
         ballot = await self._answers.ballot(answer.text)
@@ -72,7 +74,9 @@ class Count:
         """The outcome with the confidence in its answer."""
         ballot = await self._answers.ballot(outcome.answer)
         votes = len((await self.clusters.find(ballot)).members) if ballot else 0
-        return self._with(outcome, confidence(self.clusters.sizes, votes), "entropy")
+        value = confidence(self.clusters.sizes, votes)
+        value = value and min(value, votes / (len(self.voters) + self._hedges))
+        return self._with(outcome, value, "entropy")
 
     def _with(self, outcome: Outcome, value: float | None, source: str) -> Outcome:
         ranked = sorted(self.clusters.found, key=lambda each: -len(each.members))
@@ -98,14 +102,14 @@ class FieldCount(Count):
     def __init__(self, task: Task, comparer: Comparer, verify: Verify) -> None:
         super().__init__(task, comparer)
         assert isinstance(comparer.answers, RecordAnswer)
-        self._shape, self._verify = comparer.answers.shape, verify
+        self._type, self._shape, self._verify = comparer.answers, comparer.answers.shape, verify
         self._records: list[Any] = []
         self._merged: dict[str, Attempt | None] = {}
         self._leader: Attempt | None = None
 
     async def add(self, answer: Attempt) -> Cluster | None:
         if cluster := await super().add(answer):
-            self._records.append(json.loads(self._answers.read(answer.text).text))
+            self._records.append(self._type.data_in(answer.text))
             self._leader = None
         return cluster
 
@@ -134,16 +138,18 @@ class FieldCount(Count):
         return self._with(replace(outcome, fields=fields), weakest, "agreement")
 
     def _support(self, answer: str) -> dict[str, by_field.Support]:
-        if (reading := self._answers.read(answer)).found != "value":
+        if self._type.read(answer).found != "value":
             return {}
-        return by_field.support(json.loads(reading.text), self._records, self._shape)
+        return by_field.support(self._type.data_in(answer), self._records, self._shape)
 
     async def _put_together(self) -> Attempt | None:
-        text = dumped(by_field.merged(self._records, self._shape))
+        text = dumped(record := by_field.merged(self._records, self._shape))
         if text not in self._merged:
-            reading = self._answers.read(text)
-            if reading.found == "value" and (same := await self.clusters.find(reading)).members:
+            reading = self._type.reading_of(record, text)
+            if (same := await self.clusters.find(reading)).members:
                 self._merged[text] = self.voters[same.members[0]]
+            elif self._type.read(text).value != reading.value:  # a validator refuses or changes it
+                self._merged[text] = None
             elif verdict := await self._verify(text):
                 model = self.voters[0].model
                 self._merged[text] = Attempt(

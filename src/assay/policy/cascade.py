@@ -99,7 +99,8 @@ class PolicyStrategy(ChosenStrategy):
             kinds = " and ".join(setup.kinds)
             return void(self.title, f"it was tuned on questions of type {kinds}, not {task.kind}")
         if missing := ", ".join(each for each in setup.needs if each not in needs):
-            return void(self.title, f"it was tuned with {missing}", "Pass the same again")
+            flags = " (--tests, --check or --schema)" * ("a check" in missing)
+            return void(self.title, f"it was tuned with {missing}", f"Pass the same again{flags}")
         if added := ", ".join(each for each in needs if each not in setup.needs):
             return void(self.title, f"it was tuned without {added}")
         return None

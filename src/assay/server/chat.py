@@ -103,7 +103,7 @@ class _Extras(Strict):
     """Assay's own fields in a request."""
 
     type: Kind | None = None
-    labels: list[str] | dict[str, str] | None = None
+    labels: list[str | int] | dict[str, str] | None = None
     free_text: list[str] | None = None
 
 

@@ -246,13 +246,16 @@ def _doubts(
 
 
 def _read_otherwise(policy: Policy) -> str:
-    document = policy._document
-    assert document.promise
-    models = "".join(f" --model {each}" for each in document.setup.tuned_with)
+    setup, promise = policy._document.setup, policy._document.promise
+    assert promise
+    flags = [f"--model {each}" for each in setup.tuned_with]
+    flags += [f"--type {each}" for each in setup.kinds if setup.kinds == (each,) != ("general",)]
+    flags += [f"--max-error {promise.max_error}"] * bool(promise.max_error)
     return (
         f"The promise of {policy._name} was measured with an older reader of answers, which "
-        "misread some. To certify it again from its stored samples, run its tuning again with the "
-        f"same options: assay tune DATA{models} --resume {document.promise.run} --out POLICY"
+        "misread some. To certify it again from its stored samples, repeat the command that tuned "
+        "it. If any option differs, such as --samples, --seed or --schema, new samples are paid "
+        f"for: assay tune DATA {' '.join(flags)} OTHER_OPTIONS --resume {promise.run} --out POLICY"
     )
 
 

@@ -50,7 +50,10 @@ async def sampling(task: Task, *, samples: int) -> Outcome:
     usages = await attempts.each(metered, range(samples))
     reason = "provider_error" if passing else "answered"  # a resume asks for those again
     return Outcome(
-        answer="", history=attempts.history, details={"usages": usages}, stop_reason=reason
+        answer="",
+        history=attempts.history,
+        details={"usages": usages, "lost": len(passing)},
+        stop_reason=reason,
     )
 
 
@@ -86,10 +89,11 @@ class Cell:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One question's answers."""
+    """One question's answers. An outage took `lost` of them."""
 
     cells: list[Cell]
     recount: Recount | None
+    lost: int
 
 
 @dataclass
@@ -105,6 +109,7 @@ class Collection:
     faults: dict[str, list[str]]
     undecided: list[str] = field(default_factory=list)
     by_field: bool = False
+    lost: float = 0.0  # the share of the answers that an outage took
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,10 +194,12 @@ class Collector:
                 answers.append(answer)
             return Cell(group.members[0], await score(answer.text), usage, place)
 
+        lost = 0
         for number, (name, trial) in enumerate(trials.items()):
             outcome, is_named = trial.outcome, number >= len(self.models)
             trial = trial.without_a_guess() if is_named else trial
             self._note(name, trial.error)
+            lost += trial.outage if is_named else outcome.details.get("lost", 0)
             if is_named:
                 agreement = None if trial.failure else agreement_of(outcome)
                 right = 0 if agreement is None else await score(outcome.answer)
@@ -206,7 +213,7 @@ class Collector:
                     self._note(name, each.error)
                     cells.append(await cell_of(each, Usage(**usage)))
         again = await needs_recount(count, votes)
-        return Row(cells, Recount(votes, answers, score) if again else None)
+        return Row(cells, Recount(votes, answers, score) if again else None, lost)
 
     def _score(self, mark: Mark, question: Question) -> float:
         """A promise must hold however the undecided answers are decided, so they count as wrong."""
@@ -252,4 +259,6 @@ class Collector:
             places=samples[..., 2].astype(np.int64),
             recounts=np.array([each.recount for each in rows], object),
         )
-        return Collection(pool, priced, self._faults, [*self._undecided], self.grader.by_field)
+        lost = sum(each.lost for each in rows) / max(values[..., 0].size, 1)
+        undecided, by_field = [*self._undecided], self.grader.by_field
+        return Collection(pool, priced, self._faults, undecided, by_field, lost)

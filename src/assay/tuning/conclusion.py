@@ -12,6 +12,9 @@ from assay.tuning.evidence import Evidence, calibrated
 from assay.tuning.result import Tuning
 from assay.tuning.search import search
 
+# Past this share of samples lost to a provider's faults, a policy would be tuned to the outage.
+MOST_LOST = 0.1
+
 
 def conclude(
     blank: Tuning,
@@ -26,6 +29,9 @@ def conclude(
     )
     if len(pool) < goal.least_questions:
         return replace(found, summary=verdict.too_few(goal, len(pool), stopped=True))
+
+    if collection.lost > MOST_LOST:
+        return replace(found, summary=verdict.too_many_lost(collection.lost))
 
     finding = search(pool, goal)
     evidence = Evidence(pool, finding.chosen_on, collection.priced)
@@ -83,6 +89,8 @@ def _cautions(collection: Collection, blank: Tuning) -> Iterator[str]:
         yield f"It stopped early, with {len(pool):,} of {blank.questions:,} questions done."
     for where, faults in sorted(collection.faults.items()):
         yield f"Failures in {where} ({len(faults):,}) count against it. One of them: {min(faults)}"
+    if 0 < collection.lost <= MOST_LOST:
+        yield "Some samples were lost to the provider's faults. Run it again to draw them."
     if doubted := collection.undecided:
         yield (
             f"Answers that could not be read or decided ({len(doubted):,}) count as wrong, so the "

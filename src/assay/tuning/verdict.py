@@ -48,6 +48,10 @@ def too_few(goal: Goal, questions: int, stopped: bool) -> str:
     )
 
 
+def too_many_lost(share: float) -> str:
+    return f"{NOTHING}: errors took {share:.0%} of the samples. Run it again, to draw those."
+
+
 def too_dear(baselines: Sequence[Measured]) -> str:
     tokens = min(each.tokens for each in baselines)
     usd = min(each.usd or 0 for each in baselines)

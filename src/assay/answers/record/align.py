@@ -1,45 +1,62 @@
 """Which items of several lists are the same item, though one is missing or partly different."""
 
-from collections import defaultdict
+import datetime
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from assay.answers.record.shape import Shape
 
 # Where one item is in each list that has it, by the number of the list.
 Slot = dict[int, int]
+Leaf = Callable[[Any, Shape], Hashable]
 
 LEAST_LIKENESS = 0.5
-_REACH = 25  # an item that has no equal is set beside this many others on either side
+NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d{1,30})?")
 
 
-def essence(value: Any, shape: Shape, leaf: Callable[[Any], Any] = lambda it: it) -> Hashable:
+def meaning(value: Any, shape: Shape) -> Hashable:
+    """A value as votes compare it. The schema says if a text is a number or a moment."""
+    if isinstance(value, bool):
+        return ("flag", value)
+    if isinstance(value, float):
+        return Decimal(repr(value))
+    if isinstance(value, str) and shape.is_a_number and NUMBER.fullmatch(value):
+        return Decimal(value)
+    if isinstance(value, str) and shape.is_a_moment:
+        with suppress(ValueError):
+            return datetime.datetime.fromisoformat(value)
+    return value  # type: ignore[no-any-return]
+
+
+def essence(value: Any, shape: Shape, leaf: Leaf = meaning) -> Hashable:
     """It is equal for values that are the same, but for free text, defaults and a set's order."""
     if isinstance(value, dict):
         return ("object", frozenset(_fields(value, shape, leaf)))
     if isinstance(value, list):
         items = [essence(each, shape.item(), leaf) for each in value]
         return ("set", frozenset(items)) if shape.is_unordered else ("list", *items)
-    return ("flag", value) if isinstance(value, bool) else ("value", leaf(value))
+    return ("value", leaf(value, shape))
 
 
-def align(
-    lists: Sequence[list[Any]], shape: Shape, leaf: Callable[[Any], Any] = lambda it: it
-) -> list[Slot]:
-    """Equal items go together, then objects that are alike, then rivals for one position."""
+def align(lists: Sequence[list[Any]], shape: Shape, leaf: Leaf = meaning) -> list[Slot]:
+    """Equal items go together, then objects that are alike, then rivals for one position.
+
+    Two items that any one list has side by side are never taken for the same.
+    """
     if shape.is_positional:
         places = range(max(map(len, lists)))
         return [{n: at for n, each in enumerate(lists) if at < len(each)} for at in places]
-    items = [[essence(it, shape.item(), leaf) for it in each] for each in lists]
-    slots: list[Slot] = []
-    for number in range(len(lists)):
-        _join(slots, items, number)
+    items: list[list[Any]] = [[essence(it, shape.item(), leaf) for it in each] for each in lists]
+    slots = _with_the_alike(_equal(items), items)
     in_step = len(set(map(len, lists))) == 1 and not shape.is_unordered
-    of_objects = all(isinstance(it, dict) for each in lists for it in each)
-    return _with_rivals(slots, len(lists)) if in_step or of_objects else slots
+    return _with_rivals(slots, len(lists)) if in_step else slots
 
 
-def _fields(record: dict[str, Any], shape: Shape, leaf: Callable[[Any], Any]) -> list[Any]:
+def _fields(record: dict[str, Any], shape: Shape, leaf: Leaf) -> list[Any]:
     return [
         (name, essence(value, shape.child(name), leaf))
         for name in dict.fromkeys([*shape.declared, *record])
@@ -48,35 +65,48 @@ def _fields(record: dict[str, Any], shape: Shape, leaf: Callable[[Any], Any]) ->
     ]
 
 
-def _join(slots: list[Slot], items: list[list[Any]], number: int) -> None:
-    """Put the items of one list in the slots of the lists before it, or in new ones."""
-    holding: dict[Hashable, list[Slot]] = defaultdict(list)
-    for slot in reversed(slots):
-        for each in {items[n][at] for n, at in slot.items()}:
-            holding[each].append(slot)
-    own, left = items[number], []
-    for at, item in enumerate(own):
-        while holding[item] and number in holding[item][-1]:
-            holding[item].pop()
-        if holding[item]:
-            holding[item].pop()[number] = at
-        else:
-            left.append(at)
-    free = [each for each in slots if number not in each]
-    pairs = sorted(
-        (-likeness, abs(at - _position(slot)), at, place)
-        for rank, at in enumerate(left)
-        for place in range(len(free))[max(rank - _REACH, 0) : rank + _REACH]
-        for slot in [free[place]]
-        for likeness in [max(_likeness(own[at], items[n][it]) for n, it in slot.items())]
-        if likeness >= LEAST_LIKENESS
-    )
-    unplaced = dict.fromkeys(left)
-    for *_, at, place in pairs:
-        if at in unplaced and number not in free[place]:
-            free[place][number] = at
-            del unplaced[at]
-    slots += ({number: at} for at in unplaced)
+def _equal(items: list[list[Any]]) -> list[Slot]:
+    """An item that a list has twice takes two slots."""
+    slots: dict[Hashable, Slot] = defaultdict(dict)
+    for number, each in enumerate(items):
+        seen: Counter[Hashable] = Counter()
+        for at, item in enumerate(each):
+            seen[item] += 1
+            slots[item, seen[item]][number] = at
+    return list(slots.values())
+
+
+def _with_the_alike(slots: list[Slot], items: list[list[Any]]) -> list[Slot]:
+    """Only fields that tell a list's items apart count: a currency that all have does not."""
+    common = {
+        field
+        for each in items
+        for field, times in Counter(it for item in each for it in _fields_of(item)).items()
+        if times > 1
+    }
+    kept: list[tuple[Slot, frozenset[Any]]] = []
+    having: dict[Hashable, list[int]] = defaultdict(list)
+    for slot in sorted(slots, key=lambda each: -len(each)):
+        number, at = next(iter(slot.items()))
+        own = _fields_of(items[number][at]) - common
+        shared = Counter(index for field in own for index in having[field])
+        likeness = {
+            index: count / max(len(own), len(kept[index][1]))
+            for index, count in sorted(shared.items())
+            if kept[index][0].keys().isdisjoint(slot)
+        }
+        best = max(likeness, key=likeness.__getitem__, default=None)
+        if best is not None and likeness[best] >= LEAST_LIKENESS:
+            kept[best][0].update(slot)
+            continue
+        for field in own:
+            having[field].append(len(kept))
+        kept.append((slot, own))
+    return [slot for slot, _ in kept]
+
+
+def _fields_of(item: Any) -> frozenset[Any]:
+    return item[1] if item[0] == "object" else frozenset()
 
 
 def _with_rivals(slots: list[Slot], lists: int) -> list[Slot]:
@@ -84,22 +114,11 @@ def _with_rivals(slots: list[Slot], lists: int) -> list[Slot]:
     kept: list[Slot] = []
     rivals: dict[int, Slot] = {}
     for slot in slots:
-        few = 2 * len(slot) <= lists and len(set(slot.values())) == 1
-        if few and _position(slot) in rivals:
-            rivals[_position(slot)] |= slot
-            continue
-        kept.append(slot)
-        if few:
-            rivals[_position(slot)] = slot
+        position, *others = set(slot.values())
+        if 2 * len(slot) > lists or others:
+            kept.append(slot)
+        elif position in rivals:
+            rivals[position] |= slot
+        else:
+            kept.append(rivals.setdefault(position, slot))
     return kept
-
-
-def _position(slot: Slot) -> int:
-    return next(iter(slot.values()))
-
-
-def _likeness(first: Any, second: Any) -> float:
-    """Of two objects' essences: the share of their fields that are equal."""
-    if not first[0] == second[0] == "object":
-        return 0
-    return len(first[1] & second[1]) / max(len(first[1]), len(second[1]), 1)

@@ -2,17 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Set
+from collections.abc import Hashable, Iterator, Set
+from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from assay.answers.base import Same
-from assay.answers.record.align import align
+from assay.answers.names import may_be_one_name, words_in
+from assay.answers.record.align import NUMBER, align, meaning
 from assay.answers.record.shape import WHOLE, Names, Shape, path_to
 from assay.answers.short import ShortAnswer, sort_of
 
 _MISSING = object()
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d{1,30})?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LONGEST_NAME = 6  # in words; two longer texts may differ and say the same
 
 
@@ -42,6 +45,27 @@ def unknown_fields(gold: Any, shape: Shape) -> Iterator[Names]:
             if shape.has_fixed_fields and name not in shape.declared:
                 yield shape.child(name).names
             yield from unknown_fields(value, shape.child(name))
+
+
+def impossible_values(gold: Any, shape: Shape) -> Iterator[tuple[Names, Any]]:
+    """Those of a gold record that no answer could equal, such as "$5" for a number."""
+    if isinstance(gold, list | dict) and shape.takes(gold):
+        for name, value in gold.items() if isinstance(gold, dict) else enumerate(gold):
+            place = shape.child(name) if isinstance(name, str) else shape.item()
+            yield from impossible_values(value, place)
+    elif gold not in (None, "") and not shape.is_free_text and not _could_be(gold, shape):
+        yield shape.names, gold
+
+
+def _could_be(gold: Any, shape: Shape) -> bool:
+    if isinstance(gold, list | dict):
+        return False
+    tidied = _tidied(gold, shape)
+    if shape.choices:
+        return any(_tidied(each, shape) == tidied for each in shape.choices)
+    as_text = shape.takes("") and not (shape.is_a_number and shape.is_patterned)
+    as_number = isinstance(tidied, Decimal | int) and shape.takes(0)
+    return as_text or as_number or (tidied in ("true", "false") and shape.takes(True))
 
 
 def _graded(
@@ -81,6 +105,8 @@ def _graded_list(
     for at, (wanted, place) in enumerate(zip(gold, places, strict=True)):
         item = _MISSING if place < 0 else items[place]
         yield from _graded(item, wanted, shape.item(), path_to(path, at), labelled)
+    for at, place in enumerate(spare, len(gold)):  # every field of an item too many is wrong
+        yield from _graded(_MISSING, items[place], shape.item(), path_to(path, at), labelled)
 
 
 def _same_value(value: Any, gold: Any, shape: Shape) -> Same:
@@ -89,41 +115,40 @@ def _same_value(value: Any, gold: Any, shape: Shape) -> Same:
     if value is None or gold is None or isinstance(value, list):
         both = (value, gold)
         return value is gold or (None if all(each in (None, "", []) for each in both) else False)
-    if not (isinstance(value, str) and isinstance(gold, str)):
-        return bool(_tidied(value) == _tidied(gold))
-    if value.split() == gold.split():
+    if shape.choices and gold in shape.choices:
+        return meaning(value, shape) == meaning(gold, shape)
+    if not (isinstance(value, str) and isinstance(gold, str)) or shape.choices:
+        return _tidied(value, shape) == _tidied(gold, shape)
+    if value.split() == gold.split() or meaning(value, shape) == meaning(gold, shape):
         return True
-    if _tidied(value) == _tidied(gold):  # in a code or a version, case and zeros may matter
-        is_amount = bool(shape.schemas) and shape.takes(0)
-        return True if is_amount or not re.search(r"\d", gold) else None
-    return False if shape.is_closed else _same_text(value, gold)
+    if _tidied(value, shape) == _tidied(gold, shape):
+        return None if re.search(r"\d", gold) else True  # in a code, case and zeros may matter
+    return _same_text(value, gold)
 
 
 def _same_text(value: str, gold: str) -> Same:
     """Two texts that are not equal. It is False only if they plainly say different things."""
+    if _ISO_DATE.match(value) and _ISO_DATE.match(gold):
+        with suppress(ValueError):
+            one, other = map(datetime.fromisoformat, (value, gold))
+            have_times = min(len(value), len(gold)) > len("2000-01-01")
+            if bool(one.tzinfo) == bool(other.tzinfo) and (one == other or have_times):
+                return one == other
+            return None if one.date() == other.date() else False
+    if max(len(words_in(value)), len(words_in(gold))) > _LONGEST_NAME:
+        return None
     short = ShortAnswer("", "general")
     first, second = (short.read(f"Answer: {each}") for each in (value, gold))
     if first.found == second.found == "value" and sort_of(first) == sort_of(second) == "date":
         return short.plainly_same(first, second)
-    one, other = (re.findall(r"[\u4e00-\u9fff]|[^\W_]+", _bare(each)) for each in (value, gold))
-    if not one or not other:
-        return False
-    within = set(one) <= set(other) or set(other) <= set(one) or "".join(one) == "".join(other)
-    return None if within or max(len(one), len(other)) > _LONGEST_NAME else False
+    return None if may_be_one_name(value, gold) else False
 
 
-def _tidied(value: Any) -> Any:
-    """A spreadsheet or a Decimal field may hold a number or a flag as text."""
+def _tidied(value: Any, shape: Shape) -> Hashable:
+    """A spreadsheet may hold a number or a flag as text."""
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, int | float):
-        return Decimal(str(value))
     if not isinstance(value, str):
-        return value
+        return meaning(value, shape)
     text = " ".join(unicodedata.normalize("NFC", value).split()).casefold()
-    return Decimal(text) if _NUMBER.fullmatch(text) else text
-
-
-def _bare(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(each for each in letters if not unicodedata.combining(each))
+    return Decimal(text) if NUMBER.fullmatch(text) else text

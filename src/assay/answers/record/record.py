@@ -7,8 +7,9 @@ from typing import Any
 
 from assay.answers.base import AnswerType, Graded, Reading, Same
 from assay.answers.record.align import essence
-from assay.answers.record.grading import fields_in, graded_fields, unknown_fields
+from assay.answers.record.grading import fields_in, graded_fields, impossible_values, unknown_fields
 from assay.answers.record.shape import Names, Shape
+from assay.answers.record.validated import as_data
 from assay.core.loose_json import as_json
 from assay.core.prompt import Prompt
 from assay.core.schema import Mismatch, Schema
@@ -39,7 +40,14 @@ class RecordAnswer(AnswerType):
 
     def read(self, reply: str) -> Reading:
         """A reply that does not fit the schema gives a caller nothing."""
-        return self._parsed(reply)
+        return self._parsed(reply)[0]
+
+    def data_in(self, reply: str) -> Any:
+        """The validated record of a reply that has one, as JSON data."""
+        return self._parsed(reply)[1]
+
+    def reading_of(self, data: Any, text: str) -> Reading:
+        return Reading("value", text, value=essence(data, self.shape))
 
     def value_of(self, reply: str) -> Any:
         try:
@@ -68,6 +76,10 @@ class RecordAnswer(AnswerType):
             return f"The answer {gold[:40]!r} should be JSON, as the schema describes."
         for names in unknown_fields(data, self.shape):
             return f"The answer has a field {'.'.join(names)!r}, which the schema lacks."
+        if self.read(gold).found != "value" and not self.schema.rules:
+            for names, value in impossible_values(data, self.shape):
+                field = ".".join(names) or "value"
+                return f"The answer's {field} is {value!r:.40}, which the schema rules out."
         if not graded_fields(data, data, self.shape, self.labelled):
             return "The answer has only fields of free text, so there is nothing to grade."
         return None
@@ -77,20 +89,23 @@ class RecordAnswer(AnswerType):
         if reading.found != "value":
             paths = graded_fields(wanted, wanted, self.shape, self.labelled)
             return Graded(False, reading, dict.fromkeys(paths, False))
-        fields = graded_fields(json.loads(reading.text), wanted, self.shape, self.labelled)
+        fields = graded_fields(record := self.data_in(reply), wanted, self.shape, self.labelled)
+        if self.read(gold).found == "value":  # it may be written as a reply would be
+            again = graded_fields(record, self.data_in(gold), self.shape, self.labelled)
+            fields |= {path: True for path in fields if again.get(path)}
         results = set(fields.values())
         return Graded(
             False if False in results else None if None in results else True, reading, fields
         )
 
-    def _parse(self, reply: str) -> Reading:
+    def _parse(self, reply: str) -> tuple[Reading, Any]:
         try:
-            text = self.schema.parse(reply)[1]
+            value, text = self.schema.parse(reply)
         except Mismatch:
-            return Reading("nothing", reply.strip())
-        if _is_too_deep(data := json.loads(text)):
-            return Reading("nothing", text)
-        return Reading("value", text, value=essence(data, self.shape))
+            return Reading("nothing", reply.strip()), None
+        if _is_too_deep(json.loads(text)):
+            return Reading("nothing", text), None
+        return self.reading_of(data := as_data(value), text), data
 
 
 def _is_too_deep(data: Any) -> bool:

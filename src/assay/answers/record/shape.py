@@ -47,7 +47,30 @@ class Shape:
 
     @cached_property
     def default(self) -> Any:
-        return next((each["default"] for each in self.schemas if "default" in each), None)
+        """None too if the alternatives have different ones."""
+        first, *others = [each["default"] for each in self.schemas if "default" in each] or [None]
+        return first if all(each == first for each in others) else None
+
+    @cached_property
+    def is_a_number(self) -> bool:
+        """Pydantic describes a Decimal as a number or a text."""
+        return any(each.get("type") in ("number", "integer") for each in self.schemas)
+
+    @property
+    def is_patterned(self) -> bool:
+        return any("pattern" in each for each in self.schemas)
+
+    @cached_property
+    def is_a_moment(self) -> bool:
+        return any(each.get("format") == "date-time" for each in self.schemas)
+
+    @cached_property
+    def choices(self) -> list[Any] | None:
+        """Its values, if they are all listed."""
+        typed = [each for each in self.schemas if each.keys() & {"type", "enum", "const"}]
+        listed = [each.get("enum", [each.get("const")]) for each in typed]
+        is_closed = all(it.keys() & {"enum", "const"} or it["type"] == "null" for it in typed)
+        return [it for each in listed for it in each] if typed and is_closed else None
 
     @property
     def is_free_text(self) -> bool:
@@ -71,11 +94,6 @@ class Shape:
         return bool(self.declared) and not any(
             it.get(word) for it in self.schemas for word in extra
         )
-
-    @property
-    def is_closed(self) -> bool:
-        """Whether its values are listed."""
-        return any("enum" in each or "const" in each for each in self.schemas)
 
     def takes(self, value: Any) -> bool:
         """Whether a value is of a JSON type that can be here."""

@@ -37,7 +37,7 @@ def merged(samples: Sequence[Any], shape: Shape) -> Any:
 
 
 def support(record: Any, samples: Sequence[Any], shape: Shape) -> dict[str, Support]:
-    """For each field by its path. A list's own is that of its least certain item or order."""
+    """For each field by its path. A list's own is for its items and their order."""
     return {path or WHOLE: found for path, found in _support(record, samples, shape, "")}
 
 
@@ -100,6 +100,8 @@ def _merged_list(samples: list[list[Any]], shape: Shape) -> list[Any]:
         return later or first[min(both)] - second[min(both)]
 
     kept = [it for it in align(samples, shape) if 2 * len(it) + (0 in it) > len(samples)]
+    if not kept and all(samples):  # they agree on nothing, but for that there is something
+        return samples[0]
     return [
         merged([samples[n][at] for n, at in sorted(slot.items())], shape.item())
         for slot in sorted(kept, key=cmp_to_key(order))
@@ -136,7 +138,8 @@ def _list_support(
     lists = [items, *(each for each in samples if isinstance(each, list))]
     slots, others = align(lists, shape), len(lists) - 1
     own = sorted((each for each in slots if 0 in each), key=lambda each: each[0])
-    votes = [others, *(len(it) - 1 if 0 in it else others - len(it) for it in slots)]
+    having_more = {number for each in slots if 0 not in each for number in each}
+    votes = [others - len(having_more), *(len(each) - 1 for each in own)]
     for first, second in () if shape.is_unordered else pairwise(own):
         votes.append(others - sum(first[n] > second[n] for n in first.keys() & second.keys()))
     yield path, Support(min(votes), len(samples) - min(votes))
