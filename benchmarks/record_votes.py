@@ -105,14 +105,10 @@ async def answers_in(comparison, votes):
     return found
 
 
-async def rated(outcome, gold):
-    """How many of a record's fields have each confidence and are right, or wrong.
-
-    Grades number a list's items as the gold does, and confidences as the answer does. So here the
-    gold is graded against the answer.
-    """
-    right = (await RECORDS.grade(gold, outcome.answer)).fields
-    return Counter((share, bool(right[path])) for path, share in outcome.fields.items())
+def rated(outcome, answer):
+    """How many of a record's fields have each confidence and are right, or wrong."""
+    graded = ((share, answer.fields.get(path, False)) for path, share in outcome.fields.items())
+    return Counter((share, bool(right)) for share, right in graded)
 
 
 def estimate(values, least):
@@ -192,7 +188,7 @@ async def main():
         print_mistakes(comparison, answers, votes)
     print(f"{len(golds)} documents, {given.model}, run {comparison.run_id}, 95% intervals\n")
     print_scores(answers)
-    print_confidence([await rated(votes[text], gold) for text, gold in golds.items()])
+    print_confidence(list(map(rated, map(votes.get, golds), answers[FIELDS])))
 
 
 if __name__ == "__main__":

@@ -225,7 +225,7 @@ def test_gold_records_are_graded_as_a_whole_and_by_field():
     assert "not graded: currency, summary" in str(found)
     how = {"schema": Invoice, "models": model}
     found = compare_sync(data, ["single"], grader="fields:vendor,address", **how)
-    assert found.arms[0].score == pytest.approx(11 / 12)
+    assert (found.arms[0].score, found.arms[0].wrong) == (pytest.approx(11 / 12), 1)
     with pytest.raises(UsageError, match="No gold answer has the field 'currency'"):
         compare_sync(data, ["single"], grader="fields:currency", **how)
     with pytest.raises(UsageError, match=r"field 'address\.town', which the schema lacks"):
@@ -387,3 +387,8 @@ def test_a_gold_value_that_no_answer_could_have_is_refused(gold):
 def test_each_item_too_many_costs_its_fields():
     found = graded_fields([line(each) for each in "axy"], [line("a")], ANY, set())
     assert (sum(found.values()), len(found)) == (4, 13)
+
+
+def test_grades_number_items_as_the_answer_does():
+    found = graded_fields([line("x"), line("a"), line("b")], [line("a"), line("b")], ANY, set())
+    assert [found[f"[{at}].name"] for at in range(3)] == [False, True, True]

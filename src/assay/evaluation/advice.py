@@ -69,7 +69,7 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
 def _decide_first(arms: Sequence[ArmResult], names: set[str]) -> str:
     doubted = [each for each in arms if each.name in names and each.best_case > each.score]
     listed = ", ".join(each.name for each in doubted)
-    if not any(each.undecided or each.unread for each in doubted):
+    if all(each.errors and not (each.undecided or each.unread) for each in doubted):
         return f"No advice yet: errors in {listed} could change it. Run it again, to retry them."
     return (
         f"No advice yet: the answers of {listed} that could not be read or decided could change "
@@ -126,7 +126,7 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
         "errors": "Errors left no answer, which scores 0, in {}.",
         "cut_off": "Cut-off replies left no answer, which scores 0, in {}. Raise --max-tokens.",
         "unread": "Replies with no final answer score 0, in {}. The report shows them.",
-        "undecided": "Answers that differ from the gold, but may mean the same, score 0 in {}. "
+        "undecided": "What differs from the gold, but may mean the same, scores 0 in {}. "
         "The intervals allow for either. A judge (--judge) can decide them.",
         "judge_failures": "The grader failed on answers of {}. They are left out of the scores.",
     }.items():

@@ -66,7 +66,7 @@ class Summary:
             cost=self._cost(arm),
             latency=median(each.seconds for each in trials),
             answers=len(trials),
-            wrong=sum(mark.score == 0 and not mark.doubt for mark in given),
+            wrong=sum(map(_is_wrong, given)),
             errors=failures["error"],
             cut_off=failures["cut_off"],
             unread=unread,
@@ -77,7 +77,7 @@ class Summary:
             characters=self._length(arm),
             rounds=rounds,
             overall=overall,
-            undecided=sum(mark.doubt > 0 for mark in given),
+            undecided=sum(mark.doubt > 0 and not _is_wrong(mark) for mark in given),
             best_case=_mean(at_best),
             fields=self._fields(arm),
         )
@@ -238,6 +238,12 @@ class Summary:
             worked |= len(trial.outcome.history) > 1
         rounds = {number: _change(steps[number]) for number in sorted(steps)}
         return rounds, _change(whole) if worked and whole else None
+
+
+def _is_wrong(mark: Mark) -> bool:
+    """A record is, if any field that counts is. Another partial score is not."""
+    at_best = _at_best(mark)
+    return at_best is not None and (at_best < 1 - 1e-9 if mark.fields else at_best == 0)
 
 
 def _firm(mark: Mark) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Set
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 from assay.answers.base import Same
@@ -102,11 +103,13 @@ def _graded_list(
         yield path, None if value is None and not gold else False
     else:
         yield path, True if shape.is_unordered or places == sorted(places) else None
-    for at, (wanted, place) in enumerate(zip(gold, places, strict=True)):
-        item = _MISSING if place < 0 else items[place]
+    # Items are numbered as the answer has them, like their confidences. Missing ones come last.
+    missing = count(len(items))
+    for wanted, place in zip(gold, places, strict=True):
+        item, at = (_MISSING, next(missing)) if place < 0 else (items[place], place)
         yield from _graded(item, wanted, shape.item(), path_to(path, at), labelled)
-    for at, place in enumerate(spare, len(gold)):  # every field of an item too many is wrong
-        yield from _graded(_MISSING, items[place], shape.item(), path_to(path, at), labelled)
+    for at in spare:  # every field of an item too many is wrong
+        yield from _graded(_MISSING, items[at], shape.item(), path_to(path, at), labelled)
 
 
 def _same_value(value: Any, gold: Any, shape: Shape) -> Same:
