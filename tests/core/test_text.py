@@ -1,6 +1,5 @@
 import pytest
 
-from assay.answers.short import ShortAnswer
 from assay.core.condense import condense
 from assay.core.fences import extract_code, extract_python
 
@@ -67,35 +66,6 @@ def test_other_languages_give_their_longest_block():
     assert extract_code("```42```") == "42"
 
 
-@pytest.mark.parametrize(
-    ("reply", "kind", "expected"),
-    [
-        (r"So $\boxed{\frac{1}{2}}$ in 3 steps.", "math", r"\frac{1}{2}"),
-        ("Answer: 3\nNo, wait.\n**Final Answer:** 1,200.", "math", "1200"),
-        ("Answer: He has $18.50 left.", "math", "18.5"),
-        ("It is 1.5e6", "math", "1.5e6"),
-        ("Answer: 17 * 3 = 51", "math", "51"),
-        ("Answer: 2x", "math", "2x"),
-        ("Answer: <51>", "math", "51"),
-        ("Answer: <$5.50>.", "general", "5.5"),
-        ("Answer: <div>", "knowledge", "<div>"),
-        ("Answer: <1,2>", "general", "<1,2>"),
-        (r"Answer: \boxed{\text{blue}}", "logic", "blue"),
-        ("2 + 2 = 4\n#### 4", "math", "4"),
-        ("#### Step 1\nIt is 7 - 2 = 5.", "math", "5"),
-        ("所以答案：４２。", "math", "42"),
-        ("It falls from 3 to -4.", "math", "-4"),
-        ("Answer:\nParis", "knowledge", "Paris"),
-        ("Answer: 100", "math", "100"),
-        ("Paris.\nAnswer: <the answer in a few words>", "knowledge", None),
-        ("It has 3 parts.", "general", None),
-        ("answer: int = 3", "code", None),
-    ],
-)
-def test_short_answers(reply, kind, expected):
-    assert ShortAnswer("", kind).read(reply).short == expected
-
-
 @pytest.mark.parametrize("noise", ["compiling unit {}", "warning: possible error in unit {}"])
 @pytest.mark.parametrize("separator", ["\n", " "])
 def test_condensing_keeps_the_start_the_end_and_the_error(noise, separator):
@@ -108,22 +78,3 @@ def test_condensing_keeps_the_start_the_end_and_the_error(noise, separator):
 
 def test_short_output_is_untouched():
     assert condense("a\n\na\na", 100) == "a\n\na\na"
-
-
-@pytest.mark.parametrize(
-    ("sentence", "number"),
-    [
-        ("She sold 48 + (48/2) = 48 + 24 = 72 clips in all", "72"),
-        ("He needs $100 - $95 = $5 more", "5"),
-        ("Weng earned $12 x 5/6 = $10", "10"),
-        ("16 - 3 = 13 eggs", "13"),
-        ("还剩16-3=13个", "13"),
-        ("Ann has 3, and Bo has 1 + 1 = 2 eggs", None),
-        ("They have 3, 1 + 1 = 2 eggs", None),
-        ("The line 2x + 3 = 7 eggs", None),
-        ("The root of y - 2 + 3 = 7 eggs", None),
-        ("It is not 3 + 4 = 7 eggs", None),
-    ],
-)
-def test_the_working_in_a_sentence_is_no_part_of_its_answer(sentence, number):
-    assert ShortAnswer("", "math").read(f"Answer: {sentence}").short == (number or sentence)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from assay.answers.base import Same
-from assay.answers.short.cues import IN_ORDER
+from assay.answers.short.cues import ANY_ORDER, IN_ORDER
 from assay.answers.short.measures import as_a_share, same_number
+from assay.answers.short.names import same_words
+from assay.answers.short.patterns import lazy
 from assay.answers.short.question import Asked
 from assay.answers.short.values import (
     Absent,
@@ -24,22 +26,16 @@ from assay.answers.short.values import (
     Words,
     YesNo,
 )
-from assay.answers.short.words import normal_form
 
 MAX_ITEMS = 40
 
 # Whether two formulas in LaTeX are equal.
 Algebra = Callable[[str, str], Same]
 
-_ANY_ORDER = (
-    r"\b(?:all|roots|solutions?|solve|values|factors|divisors|which|list|name|what are|who)\b"
-)
 # Each rule names the sort that comes earlier here first.
 _ORDER = [Qualified, Choice, Named, Items, Absent, Moment, Formula, Number, YesNo, Code, Words]
-_OFFERS = re.compile(r"(?i) or |\||:[^:]*[,/]|one of|choose from|options|labels|categories")
-_BETWEEN_OFFERS = re.compile(r",? or |[,/|:;()\[\]]")
-_ARITHMETIC = re.compile(r"[-+*/()\d.]+")
-_NO_SINGLE_VALUE = re.compile(r"[=<>]|\\(?:[lgn]e|in)(?![a-z])")
+_ARITHMETIC = lazy(r"[-+*/()\d.]+")
+_NO_SINGLE_VALUE = lazy(r"[=<>]|\\(?:[lgn]e|in)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -87,16 +83,18 @@ class Comparison:
                 return self._formulas(formula, other)
             case Number() as one, Number() as other:
                 return same_number(one, other, self.asked, self.grading)
-            case Number(amount=amount), Code(tokens=[token]) if self.asked.says(r"\bbase\b"):
+            case Number(amount=amount), Code(tokens=[token]) if self.asked.says(
+                r"\bbase\b|binary|octal"
+            ):
                 return (self.grading and token.partition("_")[0] == str(amount)) or None
             case (YesNo(), YesNo()) | (Code(), Code()):
                 return False
             case Code(tokens=[label]), Words() as other if (
                 "_" in label and label in self.asked.text
             ):
-                return self._words(Words(label.replace("_", " ").lower()), other)
+                return same_words(Words(label.replace("_", " ").lower()), other, self.asked)
             case Words() as one, Words() as other:
-                return self._words(one, other)
+                return same_words(one, other, self.asked)
         return None
 
     def _qualified(self, qualified: Qualified, other: Value) -> Same:
@@ -118,7 +116,7 @@ class Comparison:
 
     def _named(self, named: Named, other: Value) -> Same:
         if isinstance(other, Named) and named.name != other.name:
-            if not (named.name + other.name).isalpha():  # two sums with one result may differ
+            if len(named.name + other.name) > 2:  # two sums with one result may differ
                 return None if self.same(named.value, other.value) is not False else False
             other = other.equation or other
         if isinstance(other, Formula) and _NO_SINGLE_VALUE.search(other.latex):
@@ -150,7 +148,9 @@ class Comparison:
             is_repeated = len(set(one)) == len(set(other)) and shapes <= {"", "{}"}
             return None if is_repeated else False
         if len(shapes) > 1 and "" not in shapes:
-            are_vectors = (len(one) > 2 or "<>" in shapes) and shapes <= {"()", "[]", "<>"}
+            if "<>" in shapes and shapes <= {"()", "[]", "<>"}:
+                return self._in_order(one, other)
+            are_vectors = len(one) > 2 and shapes <= {"()", "[]"}
             return None if are_vectors and self._in_order(one, other) is not False else False
         names = [[each.name for each in side if isinstance(each, Named)] for side in (one, other)]
         # In "x = 2, y = 3" each value has its own place, but x_1 and x_2 are only roots.
@@ -164,7 +164,7 @@ class Comparison:
         if shapes == {""} and not all(labelled) and self.asked.says(IN_ORDER):
             return in_order
         in_any_order = self._in_any_order(one, other)
-        is_a_set = shapes != {""} or self.asked.maths or self.asked.says(_ANY_ORDER) or any(names)
+        is_a_set = shapes != {""} or self.asked.maths or self.asked.says(ANY_ORDER) or any(names)
         is_a_set = is_a_set and labelled[0] == labelled[1]
         return in_any_order if is_a_set or in_any_order is False else None
 
@@ -190,6 +190,11 @@ class Comparison:
 
     def _formulas(self, first: Formula, second: Formula | Number) -> Same:
         one, other = first.latex, _latex(second)
+        if isinstance(second, Formula) and ("=" in one) != ("=" in other):
+            # "(x + 1)^2 = x^2 + 2x + 1" gives its right side, and "x + 1 = y" may do.
+            expression, *sides = "=".join(sorted((one, other), key=lambda x: "=" in x)).split("=")
+            results = {self._formulas(Formula(each), Formula(expression)) for each in sides[-9:]}
+            return _agreed(results)
         same = one == other or self.algebra(*sorted((one, other)))
         units = {first.unit, second.unit} - {"", "%"}
         # Outside mathematics a sum can be the answer itself, as in a puzzle.
@@ -197,27 +202,6 @@ class Comparison:
         if len(units) > 1 or (same and are_sums and not self.asked.maths):
             return None
         return None if same is False and "°" in units and r"\pi" in one + other else same
-
-    def _words(self, first: Words, second: Words) -> Same:
-        one, other = first.text.casefold(), second.text.casefold()
-        if one == other:  # case was kept because it can matter, as in Co and CO
-            is_a_symbol = len(one) <= 4 and (first.text.islower() or second.text.islower())
-            return (is_a_symbol and not self.asked.says("print|output|case")) or None
-        if (
-            one.replace(" ", "") == other.replace(" ", "")
-            and len(one) > 7
-            and not first.parts + second.parts
-        ):
-            return None if re.search(r"\d", one) or self.asked.says("print|output|spac") else True
-        if one.rstrip("+#-") == other.rstrip("+#-"):
-            return False
-        if first.parts and sorted(first.parts) == sorted(second.parts):
-            if first.parts == second.parts or self.asked.says(IN_ORDER):
-                return first.parts == second.parts
-            return self.asked.says(_ANY_ORDER) or None
-        if sorted(one.split()) == sorted(other.split()) and self.asked.says(r"\bsort|alphabetical"):
-            return False
-        return False if _are_alternatives(one, other, self.asked) else None
 
 
 def _agreed(results: Iterable[Same]) -> Same:
@@ -239,19 +223,3 @@ def _latex(value: Formula | Number) -> str:
         whole, part = divmod(int(abs(amount) * 10**places), 10**places)
         return f"{'-' * (amount < 0)}{whole}.{part:0{places}}"
     return str(amount)
-
-
-def _are_alternatives(first: str, second: str, asked: Asked) -> bool:
-    """Whether the question offers both, as in "Is it red, green or blue?"."""
-    text = re.sub(r"\n *(?:[-*•]|\d+[.)]) ", " | ", asked.text[-4000:]).replace("_", " ")
-    for sentence in filter(_OFFERS.search, re.split(r"[.?!]\s|\n", text)):
-        *parts, last = (normal_form(each.strip()) for each in _BETWEEN_OFFERS.split(sentence))
-        # The words before the first, and after the last, are the question's own.
-        one, other = (
-            {each for each in parts if f" {each}".endswith(f" {name}")}
-            | ({last} if f"{last} ".startswith(f"{name} ") else set())
-            for name in (first, second)
-        )
-        if one and other and not one & other:
-            return True
-    return False

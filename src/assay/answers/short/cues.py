@@ -2,6 +2,7 @@
 
 import re
 
+from assay.answers.short.patterns import lazy
 from assay.answers.short.values import Qualifier
 
 NEGATION = (
@@ -30,7 +31,7 @@ BOUNDS_AFTER: dict[Qualifier, str] = {
     "<": "未満|미만",
 }
 # Words that make a number beside them another number, or no claim at all.
-CHANGES_A_NUMBER = re.compile(
+CHANGES_A_NUMBER = lazy(
     r"(?i)\b(?:pi|sqrt|root|squared|cubed|factorial|power|twice|double|triple|half|halves|thirds"
     r"|quarters? of|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths|dozens?|tens"
     r"|grand(?! total)|тысяч\w*|миллион\w*|tausend|hundreds?"
@@ -39,19 +40,41 @@ CHANGES_A_NUMBER = re.compile(
     r"|excluding|instead|unless|otherwise|impossible|unlikely|[ap]m)\b"
     r"|[\\^√π<>≤≥±∞或半]|以[上下]|分之"
 )
+# Words that make a statement someone else's, or only a supposition.
+HEARSAY = (
+    r"\b(?:say|says|said|claims?|suppos\w+|assumed?|might|may(?= [a-z])|could|tempt\w+|doubt"
+    r"|far from|mistak\w+|wrong(?:ly)?|incorrect(?:ly)?|false(?:ly)?|trap|myth|misconception"
+    r"|naive\w*"
+    r"|(?<!I )(?:guess|think|believe|expect)(?:e?s|e?d)?|thought|seems?|confused?|whether"
+    r"|[Ii]f)\b|\?"
+)
+THEREFORE = r"so|therefore|thus|hence|donc|por (?:lo )?tanto"
+CONCLUDES = lazy(
+    rf"(?i)\W*(?:{THEREFORE}|in (?:total|conclusion|summary|short)|finally|所以|因此)(?![a-z])"
+)
+# The comma after such an opening leads to the answer, and not to its explanation.
+SETS_THE_SCENE = lazy(
+    r"(?i)(?:(?:so|then|thus|therefore),? )?(?:if|since|because|as|when|after|before|over|in"
+    r"|at|on|to|of|for|with|from|by|first|second|third|based|according|among|using|given)\b"
+)
+ANY_ORDER = (
+    r"\b(?:all|roots|solutions?|solve|values|factors|divisors|which|list|name|what are|who)\b"
+)
 IN_ORDER = (
     r"\b(?:order(?:ed)?|sort(?:ed)?|sequence|arrange|rank|reversed?|respectively|next|path|route"
-    r"|ascending|descending|alphabetical\w*|chronological\w*|coordinates|\w{1,9}est to)\b|顺序|排序"
+    r"|ascending|descending|alphabetical\w*|chronological\w*|coordinates|\w{1,9}est (?:to"
+    r"|first|last)"
+    r"|(?:first|left|top|start) to|(?:starting|beginning) (?:with|from|at)|in turn)\b|顺序|排序"
 )
 
 _ABBREVIATIONS = r"[a-z]\.[a-z]|St|Mt|Dr|Mr|Mrs|Ms|Jr|Sr|vs|Inc|Co|sq|approx|[A-Z]"
-_NO_ABBREVIATION = "".join(rf"(?<!\b{each})" for each in _ABBREVIATIONS.split("|"))
-SENTENCE_END = rf"{_NO_ABBREVIATION}[.!] (?=[^a-z])|。"
-_BECAUSE = r"because|since|given that|due to|weil|denn|parce que|porque|потому"
+NO_ABBREVIATION = "".join(rf"(?<!\b{each})" for each in _ABBREVIATIONS.split("|"))
+SENTENCE_END = rf"{NO_ABBREVIATION}[.!] (?=[^a-z=×/+])|。"
+BECAUSE = r"because|since|given that|due to|weil|denn|parce que|porque|потому"
 # Where an explanation starts, even after a name that has stops and commas of its own.
 EXPLANATION = (
     rf"(?:{SENTENCE_END})(?=\S+ \S+ \S|\W*[^\x00-\x7f]|(?:Thanks|Done|Hope|Good|Wait|Or)\b)"
-    rf"|(?:,| ?[-—;])? (?=(?:{_BECAUSE})\b)|,?(?=因为)"
+    rf"|(?:,| ?[-—;])? (?=(?:{BECAUSE})\b)|,?(?=因为)"
     r"|(?:[,;]| -| ?—) ?(?=(?:as|which|who|not|it|it's|he|she|they|this|that|i\.e"
     r"|but|though|although|covering|located|making|meaning|known|according)\b)"
     r"|(?<= [A-Z])\. (?=(?:It|This|That|The) [a-z])"

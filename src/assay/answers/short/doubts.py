@@ -4,8 +4,10 @@ import re
 
 from assay.answers.short.comparing import Comparison
 from assay.answers.short.cues import CHANGES_A_NUMBER, LOSS, SENTENCE_END, word_count
+from assay.answers.short.markup import bare
 from assay.answers.short.options import Options
-from assay.answers.short.parsing import bare, phrase_of
+from assay.answers.short.parsing import phrase_of
+from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import Asked
 from assay.answers.short.values import (
@@ -29,16 +31,17 @@ _WRONG = (
     r"(?:wrong|incorrect|a mistake|not (?:right|correct|it))"
     r"|(?:that|this) (?:isn't|can't be) (?:right|correct)"
 )
-_RETRACTS = re.compile(
-    rf"(?i)(?:{_SECOND_THOUGHT}|\bno\b|\A\W*(?:but|however))\W{{1,6}}(?:{_WRONG}|no\b[,.!:—]|wait\b)"
+_RETRACTS = lazy(
+    rf"(?i)(?:{_SECOND_THOUGHT}|\bno\b|\A\W*(?:but|however))\W{{1,6}}(?:{_WRONG}|no\b[,.!:—]"
+    rf"|wait\b)"
     r"|\bI (?:was wrong|made an? (?:mistake|error)|mis(?:read|calculated|counted|spoke)"
     r"|take (?:that|it) back|retract)|\b(?:scratch|ignore|disregard) that|\bcorrection ?:"
     r"|(?:\A|[.,;—-]) ?I meant?\b|\A\W*no, (?:it|that|I)\b|just kidding|never mind|我错了|更正"
 )
-_CORRECTED = re.compile(
+_CORRECTED = lazy(
     r"(?i)(?:\bit's|\bit is|should be|must be|I meant?|make (?:that|it)|correction:) (.+)"
 )
-_HEDGES = re.compile(
+_HEDGES = lazy(
     r"(?i)\A\W*(?:\([^()]*\)\W*)?(?:or|maybe|perhaps|possibly)\b"
     r"|[.!?] (?:or|alternatively(?![^.]*=))\b"
     r"|\b(?:could|might|may) (?:also|equally|as well) be\b|\b(?:it|answer) (?:could|might|may) be\b"
@@ -46,15 +49,19 @@ _HEDGES = re.compile(
     r"|\b(?:is|be) (?:also|equally) (?:possible|correct|right|valid|plausible|acceptable)"
     r"|\balso works\b"
 )
-_CONDITION = re.compile(
+_CONDITION = lazy(
     r"(?i)\W*(?:(?:but |though )?(?:only|if|unless|except|sometimes|not always|depending|plus|minus"
-    r"|at (?:least|most))\b|and\b(?! (?:I|it|this|that|the)\b)|(?:so|then)\b.*\d"
+    r"|apart from|tied|along with|together with|as well as"
+    r"|according to an?|(?:that|this) is not the"
+    r"|\w+(?: \w+)? too\W*\Z|at (?:least|most))\b|and\b(?! (?:I|it|this|that|the)\b)"
+    r"|(?:so|then)\b.*\d"
     r"|(?:is )?(?:wrong|incorrect|not (?:the|correct|right)|tempting)\b|.*\b(?:otherwise|else)\b"
-    r"|no\W*\Z|who (?:did|was) not\b)"
+    r"|.*\bbut (?:it|they) \w+(?: not|n't)?\W*\Z|[^,]*, (?:is|was|would be) (?:wrong"
+    r"|incorrect|not)\b|no\W*\Z|who (?:did|was) not\b)"
 )
-_IS_WRONG = re.compile(r"\W*(?:is|was|would be) (?:wrong|incorrect|not)\b")
-_OBJECTS = re.compile(
-    r"(?i)\b(?:but|however|though|although|instead|in fact)\b[^.]{0,25}?"
+_IS_WRONG = lazy(r"\W*(?:is|was|would be) (?:wrong|incorrect|not)\b")
+_OBJECTS = lazy(
+    r"(?i)\b(?:but|however|though|although|instead|in fact|real|really|actual|true)\b[^.]{0,25}?"
     r"(?:\b(?:it|answer|one|result|total|value) (?:is|(?:should|must) be)"
     r"|it's|I (?:get|prefer|say)) "
     r"(?:really |actually )?(\S+)"
@@ -79,7 +86,7 @@ class Doubts:
         for hedge in list(_HEDGES.finditer(later))[:5]:
             offered = re.split(SENTENCE_END, later[hedge.end() :])[0].strip(" .,?)")[:200]
             rival = self._value(offered)
-            if self._same(value, rival) or _is_its_rounding(value, offered):
+            if self._same(value, rival) or _is_restated_by(value, offered):
                 continue
             if type(rival) is type(value) and offered and word_count(offered) <= 3:
                 is_an_alias = isinstance(value, Words) and rest.startswith("(")
@@ -128,7 +135,9 @@ class Doubts:
                 value.unit == other.unit and not other.nouns and self._same(value, other) is False
             )
         if isinstance(other, Qualified):
-            return other.how != "not" and isinstance(value, Number)
+            limit = other.values[0]
+            is_alike = isinstance(limit, Number) and limit.unit in ("", getattr(value, "unit", ""))
+            return other.how != "not" and isinstance(value, Number) and is_alike
         if isinstance(value, Number) and isinstance(other, Words):
             changes = CHANGES_A_NUMBER.search(aside[1]) or re.search(LOSS, aside[1])
             is_a_suffix = word_count(aside[1]) <= 2 and not re.search(r"\d", aside[1])
@@ -154,6 +163,11 @@ class Doubts:
         return [each for each in (mentioned[-1:] if only_last else mentioned) if each not in own]
 
 
-def _is_its_rounding(value: Value, offered: str) -> bool:
-    is_whole = isinstance(value, Number) and value.amount.denominator == 1
-    return bool(re.match(r"(?:about|approx\w*|roughly) \W?\d", offered)) and not is_whole
+def _is_restated_by(value: Value, offered: str) -> bool:
+    """As by its rounding, and by "or, in interval notation, ..."."""
+    is_whole = isinstance(value, Number) and value.amount.denominator == 1 and not value.unit
+    is_rounded = re.match(r"(?:about|approx\w*|roughly) (?:an? )?\W?\d", offered) and not is_whole
+    in_another_form = (
+        r"equivalently|in (?:\w+ ){1,2}(?:notation|form|terms)|as an? (?:dec|frac|perc|mix)"
+    )
+    return bool(is_rounded or re.match(in_another_form, offered))

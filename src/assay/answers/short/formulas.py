@@ -2,14 +2,17 @@
 
 import re
 
+from assay.answers.short.patterns import lazy
+from assay.answers.short.units import UNIT
 from assay.answers.short.values import Formula
 
 MAX_FORMULA_CHARS = 400
 
-_FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|sqrt|pi"
+FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|sqrt|pi"
 _COMMAND_FOR = {
     "pi": ["π"],
     "theta": ["θ"],
+    "lambda": ["λ"],
     "infty": ["∞"],
     "sqrt": ["√"],
     "pm": ["±"],
@@ -21,13 +24,13 @@ _COMMAND_FOR = {
     "approx": ["≈"],
 }
 _SYMBOLS = {symbol: f"\\{name} " for name, symbols in _COMMAND_FOR.items() for symbol in symbols}
-_SYMBOLS |= {"**": "^", "×": "*", "·": "*", "⋅": "*", "÷": "/"}
+_SYMBOLS |= {"**": "^", "×": "*", "·": "*", "⋅": "*", "÷": "/", "ₙ": "_n"}
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹ⁿ", "-0123456789n")
 _GROUP = r"\(((?:[^()]|\([^()]*\))*)\)"
 _SPELLINGS = [
-    (re.compile(pattern), replacement)
+    (lazy(pattern), replacement)
     for pattern, replacement in (
-        (rf"(?<![\\A-Za-z])({_FUNCTIONS})(?![a-z]{{2}}|[aeg-mo-s])", r"\\\1 "),
+        (rf"(?<![\\A-Za-z])({FUNCTIONS})(?![a-z]{{2}}|[aeg-mo-s])", r"\\\1 "),
         (r"\\(sin|cos|tan|cot|sec|csc|ln)(?=[x-z]\b)", r"\\\1 "),
         (r"\b(?i:infinity|inf)\b(?<!\\inf)", r"\\infty "),
         (r"\\(le|ge|ne)q(?:slant)?(?![a-z])", r"\\\1 "),
@@ -40,19 +43,22 @@ _SPELLINGS = [
         (r"(\\sqrt|\^|_) *(-?\d+(?:\.\d+)?|[A-Za-z]|\\pi)", r"\1{\2}"),
         (r"\\frac *(\d|\{[^{}]*\}) *(\d)", r"\\frac\1{\2}"),
         (r"\\frac *(\d)", r"\\frac{\1}"),
-        (r"\\(begin|end)\{bmatrix\}", r"\\\1{pmatrix}"),
         (r"(\\[A-Za-z]+ (?=[A-Za-z])|\d (?=\d))| ", r"\1"),
     )
 ]
-_COMMAND = re.compile(r"\\(?:begin|end)\{\w+\}|\\[A-Za-z]+")
-_WORD = re.compile(
+_COMMAND = lazy(r"\\(?:begin|end)\{\w+\}|\\[A-Za-z]+")
+_WORD = lazy(
     r"[A-Za-z]{4}|(?=[A-Za-z]{0,2}[aeiouAEIOU])(?!abc)[A-Za-z]{3}|[^\x00-\x7f°]|[\"#$@?]"
     r"|\b(?:or|is|of|to|in|at|by|on|no|so|if|it|as|we|he)\b"
 )
-_IS_MATHS = re.compile(r"[\\^=<>]|_\{|\d ?[a-z(!]|[\w)] ?[-+*/] ?[\w(]|\|.+\||\A- ?[a-z(]|\w\(.+\)")
-_IS_A_NAME = re.compile(
-    r"(?:[A-Z][a-z]?(?:_\{?\d+\}? ?)?){2,}|[A-Z]+-?\d+[A-Za-z]*|[A-Z]+[-/][A-Z]{2,}|\d+0s|\d+[A-Z]+"
+_IS_MATHS = lazy(r"[\\^=<>]|_\{|\d ?[a-z(!]|[\w)] ?[-+*/] ?[\w(]|\|.+\||\A- ?[a-z(]|\w\(.+\)")
+_IS_A_NAME = lazy(
+    r"(?:\(?[A-Z][a-z]?(?:\)?_?\{?[\d₀-₉]+\}? ?)*+\)?){2,}"
+    r"|[A-Z]+-?\d+[A-Za-z]*|[A-Z]+[-/][A-Z]{2,}|\d+0s|\d+[A-Z]+"
 )
+_SYMBOL = r"(?:\\[a-z]+ ?[A-Z]{0,3}|[A-Za-z]{1,3})(?:_\{?\w+\}?)?'*(?:\((?:[A-Za-z]|\d[\d, ]*)\))?"
+_NAME = rf"{_SYMBOL}|\\frac\{{d[a-z]\}}\{{d[a-z]\}}|d[a-z]/d[a-z]|\([a-z](?:, ?[a-z])+\)"
+_OPERATES = r"\\(?:int|lim|det|frac\{d\})|∫|d/d[a-z]|[fgh]\^\{?-1"
 
 
 def spelled(text: str) -> str:
@@ -105,3 +111,27 @@ def inside_brackets(text: str) -> tuple[str, str] | None:
         if depth < 0:
             return None
     return None if depth else ((found[1] + found[3]).replace("⟨⟩", "<>"), found[2].strip())
+
+
+def matrix_as_lists(text: str) -> str:
+    """A matrix as a list of its rows, and a single column as a vector. Other text stays."""
+    if not (found := re.fullmatch(r"\\begin\{[pb]matrix\}(.+)\\end\{[pb]matrix\}", text)):
+        return text
+    rows = [each.replace("&", ", ") for each in found[1].split("\\\\") if each.strip()]
+    return f"[[{'], ['.join(rows)}]]" if "&" in text else f"⟨{', '.join(rows)}⟩"
+
+
+def is_a_name(text: str) -> bool:
+    return bool(re.fullmatch(_NAME, text) and (text[0] == "\\" or formula_of(f"{text}=1", True)))
+
+
+def letters_in(latex: str) -> list[str]:
+    return re.findall("[A-Za-z]", re.sub(r"\\[a-z]+|(?<=\d) x ", "", latex))
+
+
+def is_working(sides: list[str]) -> bool:
+    """Whether the sides of an equation before its last are only to be worked out, not solved."""
+    text = re.sub(rf"(?<=\d)(?: |(?=°)){UNIT}|(?<=\d)x(?=\d)", "", " ".join(sides))
+    text = re.sub(rf"{FUNCTIONS}|\b(?:[A-Z]|[a-z]{{3,}})\([^()]*\)", "", text)
+    is_a_sum = re.search(r"[\d(]", sides[0]) and not (letters_in(text) or re.search("[:,] ", text))
+    return bool(is_a_sum or re.match(_OPERATES, sides[0]))

@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import product
 
 from assay.answers.base import Reading, Same
 from assay.answers.short.markers import fenced, stated_answer
-from assay.answers.short.markup import plain, unwrapped
-from assay.answers.short.parsing import bare, whole_value
+from assay.answers.short.markup import bare, plain, unwrapped
+from assay.answers.short.numerals import NUMERAL
+from assay.answers.short.parsing import whole_value
+from assay.answers.short.patterns import lazy
 from assay.answers.short.question import Asked
 from assay.answers.short.replies import DOES_NOT_KNOW
 from assay.answers.short.statements import MAX_STATEMENT_CHARS, StatementReader
@@ -15,6 +18,7 @@ from assay.answers.short.values import (
     Choice,
     Code,
     Formula,
+    Moment,
     Named,
     Number,
     Qualified,
@@ -23,10 +27,16 @@ from assay.answers.short.values import (
     Value,
     Words,
     sort_of_value,
+    unnamed,
 )
 from assay.answers.short.words import record_of, words_of
 
-_HAS_A_REMARK = re.compile(r"\W?[\d.,]+ \([a-z ]+\)|\(?[A-Z][.)] .*")
+_HAS_A_REMARK = lazy(r"\W?[\d.,]+ \([a-z ]+\)|\(?[A-Z][.)] .*")
+_COUNTS = (
+    r"\b[IVXLCDM]{2,}\b|\b[VX]\b|(?i:\b(?:both|pair|couple|twice|thrice|double|triple|half|dozen"
+    r"|score|hundred|thousand|pi|first|second|third|\w{3,}th|decade|century|fortnight|even"
+    r"|fifty)\b)"
+)
 _ASKS_TO_WORK_IT_OUT = r"simplif|factor|expand|reduce|evaluate|compute|calculate|what is|convert"
 
 
@@ -45,9 +55,10 @@ class Gold:
         text = marked or unwrapped(fenced(gold.strip()) or gold)
         if len(text) > MAX_STATEMENT_CHARS:
             return cls(asked, text, record_of(text) or Unread(" ".join(text.split())))
-        # A gold has no decimal comma: "3,5" is two numbers.
-        reader = StatementReader(replace(asked, wanted="formula" if "," in text else None))
-        value = reader.literal(text)
+        # "3,5" is two numbers, unless the question's language has a decimal comma.
+        is_a_list = "," in text and not (asked.is_continental or asked.says("[àçéèñü]"))
+        reader = StatementReader(replace(asked, wanted="formula" if is_a_list else None))
+        value = reader.literal(re.sub(r"\A\(([$€£][\d,.]+)\)\Z", r"-\1", text))  # as in accounts
         # A number or a letter may come with a remark, but all of a name is the answer.
         if isinstance(value, Words) and (marked or asked.maths or _HAS_A_REMARK.fullmatch(text)):
             found = StatementReader(asked).read(text)
@@ -68,11 +79,32 @@ class Gold:
 
     def verdict(self, reading: Reading, same: Same) -> Same:
         """Whether the reading is right, given whether its value is the same."""
+        if same is None and self._needs_a_number_that_is_not_in(reading):
+            return False
+        if same is None and self._is_implied_by(reading.value):
+            return True
         if same is None:
             return self._is_copied_by(reading) or None
         if same:
-            return None if self._repeats_the_question(reading.text) else True
+            is_evasive = self._repeats_the_question(reading.text.rpartition("=")[2])
+            return None if is_evasive or self._names_another(reading.value) else True
         return None if self._may_accept(reading.value) else False
+
+    def _needs_a_number_that_is_not_in(self, reading: Reading) -> bool:
+        """Nought and one, and any number in another language, can be said in too many ways."""
+        gold = unnamed(self.value)
+        if not isinstance(gold, Number) or gold.amount in (0, 1):
+            return False
+        text = reading.value.text if isinstance(reading.value, Unread) else reading.text
+        is_english = len(re.findall(r"(?i)\b(?:the|of|is|to|it|I|not|and|are)\b", text)) > 1
+        return is_english and not re.search(rf"{NUMERAL}|{_COUNTS}", plain(text[-20_000:]))
+
+    def _is_implied_by(self, value: Value) -> bool:
+        """As "July 1969" is by "20 July 1969"."""
+        if not (isinstance(value, Moment) and isinstance(self.value, Moment)):
+            return False
+        pairs = product(self.value.readings, value.readings)
+        return all(own in (None, said) for pair in pairs for own, said in zip(*pair, strict=True))
 
     def _is_copied_by(self, reading: Reading) -> bool:
         """Whether the answer has the very words of the gold, however each of them was read."""
@@ -94,17 +126,37 @@ class Gold:
         """A sum that is copied from the question equals its result, but does not give it."""
         texts = answer[-MAX_STATEMENT_CHARS:], self.text, self.asked.stem
         copied, gold, question = (plain(each).replace(" ", "").rstrip(".") for each in texts)
-        is_a_sum = re.search(r"\w[-+*/^]|\\frac|\\sqrt", copied)
+        if self.asked.says(r"\b(?:expand|factor(?:i[sz]e)?) ") and ("(" in copied) != ("(" in gold):
+            return bool(
+                re.search(r"\)[(^]|\w\([^)]*[-+]", copied + gold)
+            )  # equal, in the wrong form
+        is_a_sum = re.search(r"\w[-+*/^×÷]|\dx\d|\)\^|\\frac|\\sqrt", copied)
         if not is_a_sum or re.search("[a-z]{5}", copied):
             return False
         return self.asked.says(_ASKS_TO_WORK_IT_OUT) and copied in question and gold not in question
+
+    def _names_another(self, value: Value) -> bool:
+        """As "x = 3" does, where the question asks for y."""
+        sought = re.findall(r"(?i:what is|find|solve for|value of) ([b-z])[?.]", self.asked.stem)
+        is_a_letter = isinstance(value, Named) and len(value.name) == 1
+        return is_a_letter and bool(sought) and getattr(value, "name", "") not in sought
 
     def _may_accept(self, value: Value) -> bool:
         """As "fringe or splinter" may accept either word, and "6" the equation "ab + bc = 6"."""
         if isinstance(self.value, Qualified):
             return self.value.how == "either" and isinstance(self.value.values[0], Words)
+        if isinstance(value, Code) and isinstance(self.value, Code):
+            return self._may_do_the_same(value, self.value)
         if not isinstance(value, Formula) or "=" in self.text:
             return False
         side, _, result = value.latex.rpartition("=")
         is_a_label = len(set(re.findall("[A-Za-z]", side))) > 1 and result != "0"
         return is_a_label and whole_value(result, self.asked) == self.value
+
+    def _may_do_the_same(self, first: Code, second: Code) -> bool:
+        """Code that is written another way may be right, unlike code with a token changed."""
+        names = [
+            {each.lower() for each in code.tokens if each.isalpha()} for code in (first, second)
+        ]
+        is_rewritten = names[0] != names[1] and len(first.tokens) != len(second.tokens)
+        return is_rewritten and not self.asked.says(r"\bprint|\boutput")

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from assay.answers.short.markup import BULLET, unwrapped
+from assay.answers.short.patterns import lazy
 
 TAIL_CHARS = 12_000
 MAX_MARKERS = 30
 
 _THOUGHT = "think|thinking|thought|reasoning|scratchpad"
-_THOUGHT_TAG = re.compile(rf"(?i)<(/?)(?:{_THOUGHT})>")
+_THOUGHT_TAG = lazy(rf"(?i)<(/?)(?:{_THOUGHT})>")
 _ANSWER = (
     r"(?<![^\W_])(?:answers?|ans|antwort|réponse|respuesta|resposta|risposta|antwoord|odpowiedź"
     r"|ответ|відповідь|cevap|jawaban|jibu|svar|đáp án|الإجابة|الجواب|उत्तर"
@@ -26,53 +27,53 @@ _IS = (
     r"(?:is|are|(?:would|should|must|will) be|ist|lautet|est|es|é|è)\b"
     r"|'s(?= )|[是为為]|应该?[是为]|は|은"
 )
-_MARKER = re.compile(
-    r"(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]) ?)|<(?P<tag>(?:final[_ -]?)?answer)>"
+_MARKER = lazy(
+    r"(?im)(?P<box>\\(?:boxed|fbox|framebox)(?![a-z]) ?)|<(?P<tag>(?:final[_ -]?)?answer)>"
     rf"|(?P<label>(?:{_ANSWER})(?:{_IS}| \([\w ]{{1,20}}\))?{_EMPHASIS} ?[:：]"
     r"(?:[*_]{1,3}(?!\S))?"
     r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$"
     r"|^(?:final )?answer(?: ?=| ?[-—] | (?=[$]?\d)))"
     rf"|(?P<sentence>(?:{_ANSWER})(?:{_IS})(?:[*_]{{1,3}}(?!\S))?|故选|应选|所以选"
-    r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|go with)\b)",
-    re.IGNORECASE | re.MULTILINE,
+    r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|go with)\b)"
 )
 # What comes just before a marker that does not give the writer's own answer.
-_DISOWNED = re.compile(
+_DISOWNED = lazy(
     r"(?i)(?:\b(?:if|whether|unless|suppose|assum(?:e|ing)|doubt|tempting|mistakenly|(?:might|may"
     r"|some|many|people|often) (?:think|say|assume|believe|claim)|(?:not|n't) (?:think|believe|say"
     r"|sure|mean|true))\b[^,.:;\n]{0,30}|\b(?:wrong|incorrect|naive|previous|initial|your|common"
     r"|student's|is to)[* ]+|['\"])\Z|n't (?:think|believe)[^,.:;\n]{0,30}\Z"
 )
 # A later sentence such as "Without the tax, the answer would be 5" does not replace an answer.
-_SUPPOSES = re.compile(r"(?i)\b(?:if|without|unless|otherwise|had)\b[^.\n]*\Z")
+_SUPPOSES = lazy(r"(?i)\b(?:if|without|unless|otherwise|had)\b[^.\n]*\Z")
 # "The answer is correct" speaks of an answer, and gives none.
-_REMARK = re.compile(
+_REMARK = lazy(
     r"(?i)\W*(?:(?:indeed|also|therefore|not) )?(?:(?:correct|right|wrong|incorrect|helpful|clear"
     r"|consistent|reasonable|based|verified|confirmed|unique|rounded|expressed|given|supported"
     r"|derived|obtained|found|as follows)\b|正确|对的)"
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazy(
     r"(?i)[<\[](?:(?:the|your) [a-z ]+|(?:final )?answer)[>\]]\W*|[\s*_.…:]*(?<!\A\*)|\?+"
 )
-_FENCE = re.compile(r"(?s)```(?:[\w+#-]*[ \t]*\n)?(.*?)(?:```|\Z)")
-_DISPLAY = re.compile(r"(?s)\\\[.*?\\\]|\$\$.+?\$\$")
-_LIST = re.compile(rf"(?:[^\n]*[:：]\**\n+)?{BULLET}[^\n]*(?:\n+{BULLET}[^\n]*)+")
+_FENCE = lazy(r"(?s)```(?:[\w+#-]*[ \t]*\n)?(.*?)(?:```|\Z)")
+_DISPLAY = lazy(r"(?s)\\\[.*?\\\]|\$\$.+?\$\$")
+_LIST = lazy(rf"(?:[^\n]*[:：]\**\n+)?{BULLET}[^\n]*(?:\n+{BULLET}[^\n]*)+")
 # Before a formula, a dash is a minus sign.
-_LONE_BULLET = re.compile(
+_LONE_BULLET = lazy(
     r"\A *\n\s*(?:[*•] |- (?=\**(?:[$€£]?\d[\d.,]*+(?![/^(\\\w])|(?!sqrt)[A-Za-z]{4}|[A-Z])))"
 )
-_ASSIGNMENTS = re.compile(r"(?:\$?[a-z]\w? ?= ?[^\n=]{1,40}(?:\n|\Z)){2,}")
-_LEAD_IN = re.compile(r"[^\n]*[:：]\**\n+[^\n]+")
-_SQL = re.compile(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE)\b[^\n]*(?:\n[^\n]+)*")
-_JOINS_BOXES = re.compile(r"(?P<either>\bor\b|或)|\band\b|[,，、;和]|\A(?:[ $]|\\q?quad)*\Z")
+_ASSIGNMENTS = lazy(r"(?:\$?[a-z]\w? ?= ?[^\n=]{1,40}(?:\n|\Z)){2,}")
+_LEAD_IN = lazy(r"[^\n]*[:：]\**\n+[^\n]+")
+_SQL = lazy(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE)\b[^\n]*(?:\n[^\n]+)*")
+_JOINS_BOXES = lazy(r"(?P<either>\bor\b|或)|\band\b|[,，、;和]|\A(?:[ $]|\\q?quad)*\Z")
 # What lies just outside a box, and changes the value in it.
-_BEFORE_A_BOX = re.compile(
+_BEFORE_A_BOX = lazy(
     r"(?:(?:\bnot|n't)(?: be)? |(?:(?<=: )|(?<=is ))(?:at (?:least|most)|(?:more|less) than) )"
     r"(?=[$\\( ]*\Z)|(?:(?<![\w-])-|\d+|\\neq? ?|\\sqrt\{|\\frac(?:\{[^{}]*\})?\{)\Z"
 )
-_AFTER_A_BOX = re.compile(r"\^\{?\d+\}?|\\pi|\\sqrt\{\d+\}| (?:thousand|[mb]illion)\b|")
-_ANSWER_KEY = re.compile(r"(?i)(?:final[_ ]?)?answer|label|result|choice|答案")
-_REMARK_KEY = re.compile(r"(?i)reason|expla|confiden|thought|think|step|rationale|analysis|work")
+_AFTER_A_BOX = lazy(r"\^\{?\d+\}?|\\pi|\\sqrt\{\d+\}| (?:thousand|[mb]illion)\b|")
+_BRACE = lazy(r"\\.|[{}]")
+_ANSWER_KEY = lazy(r"(?i)(?:final[_ ]?)?answer|label|result|choice|答案")
+_REMARK_KEY = lazy(r"(?i)reason|expla|confiden|thought|think|step|rationale|analysis|work")
 
 
 @dataclass(frozen=True)
@@ -206,7 +207,7 @@ def _boxed(text: str, start: int) -> tuple[str, int]:
         content = re.split(r"[\s$]", text[start : start + 50])[0]
         return content, start + len(content)
     depth = 0
-    for brace in re.compile(r"\\.|[{}]").finditer(text, start):
+    for brace in _BRACE.finditer(text, start):
         depth += {"{": 1, "}": -1}.get(brace[0], 0)
         if depth == 0:
             return text[start + 1 : brace.start()], brace.end()

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from assay.answers.short.cues import NEGATION
+from assay.answers.short.patterns import lazy
 
 BULLET = r"[ \t]*(?:[-*•]|\d{1,2}[.)]) +"
 _WRAPPERS = (
@@ -18,7 +19,7 @@ _STYLE = r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|mbox)"
 _MATH_STYLE = r"\\(?:math(?:rm|bf|it|sf)|boldsymbol|bm|operatorname|boxed|fbox|underline)"
 _ARGUMENT = r" ?\{((?:[^{}]|\{[^{}]*\})*)\}"
 _REWRITES = [
-    (re.compile(pattern), replacement)
+    (lazy(pattern), replacement)
     for pattern, replacement in (
         (r"~~[^~]+~~", ""),
         (r"(?<!\S)—(?=\$?\d)", "-"),
@@ -38,7 +39,26 @@ _REWRITES = [
         (r"\A\s*\$(?=[(A-Z][A-Z]?\)?\W*\Z)", ""),
     )
 ]
-_GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+_SOFTENERS = (
+    r"(?:so|thus|therefore|hence|well|ok|okay|sure|of course),? ",
+    r"I(?: would|'d)? (?:think|believe|say|guess)(?: that)? ",
+    r"(?:I'm|I am) not (?:\w+ )?(?:sure|certain),? but ",
+    r"(?:it|that|this|the statement)(?:'s| is| was| (?:would|will|must|should) be) ",
+    r"(?:probably|(?:most )?likely|maybe|perhaps|clearly|indeed|actually|simply|exactly|equal to) ",
+    r"definitely (?!not\W*\Z)|both (?=.* and )",
+    r"(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)",
+    r"(?:≈|~|=|\\approx|大?约) ?|: ?|, ",
+    r"[•*] |- (?=(?-i:[A-Z][a-z]+\b))",  # a bullet, and not a minus sign
+)
+_BEFORE = lazy(f"(?i)(?:{'|'.join(_SOFTENERS)})+")
+_AFTER = lazy(
+    r"(?i)(?:, I (?:think|believe)| is (?:the )?(?:correct|right|best|final)(?: answer| option"
+    r"| choice| one)?| is the answer| ?입니다| ?です|(?<!\.)[.。]|[, ])\Z"
+)
+_QUOTED = lazy(
+    r"\"([^\"]+)\"|'([^']+)'|「(.+)」|\[([A-Z][A-Za-z ]+)\]|<([^<>,a-z][^<>,]*|[a-z]+ [a-z ]+)>"
+)
+_GROUPED = lazy(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 
 
 def unwrapped(text: str) -> str:
@@ -52,6 +72,17 @@ def unwrapped(text: str) -> str:
                 if is_wrapped and closing not in inner.strip("*").replace(r"\$", ""):
                     text = inner
     return text.strip()
+
+
+def stressed_in(text: str) -> list[str]:
+    """The spans in bold or backticks, or else titles in italics. "**Step 1:**" is only a label."""
+    spans = [*re.finditer(r"`([^`]+)`|\*\*((?:[^*]|\*(?!\*))+)\*\*:?", text)]
+    spans = spans or [*re.finditer(r"(?<!\S)\*([A-Z][^*]+\w)\*(?!\w)", text)]
+    return [
+        each[each.lastindex or 0]
+        for each in spans
+        if not each[0].rstrip("* ").endswith((":", "："))
+    ]
 
 
 def on_one_line(text: str) -> str:
@@ -88,3 +119,14 @@ def tidied(answer: str) -> str:
     if re.fullmatch(r"-?\d+\.\d+", answer):
         answer = answer.rstrip("0").rstrip(".")
     return answer
+
+
+def bare(text: str) -> str:
+    """The text without polite softening, quotation marks and its full stop."""
+    for _ in range(3):
+        opening = _BEFORE.match(text)
+        text = (text[opening.end() :] or text) if opening else text
+        text = _AFTER.sub("", text.strip())
+        if quoted := _QUOTED.fullmatch(text):
+            text = quoted[quoted.lastindex or 0].strip()
+    return text

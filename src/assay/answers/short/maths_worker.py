@@ -21,9 +21,8 @@ SURE_DIGITS = 6
 _COMMANDS = (
     r"\\(?:frac|sqrt|pi|infty|(?:arc)?(?:sin|cos|tan)h?|cot|sec|csc|log|ln|exp|d?binom|[lr]floor"
     r"|[lr]ceil|alpha|beta|theta|phi|lambda|mu|sigma|omega|rho|tau)(?![a-z])"
-    r"|\\(?:begin|end)\{pmatrix\}"
 )
-_READABLE = re.compile(rf"(?:{_COMMANDS}|[-+*/^(){{}}\[\]|!&A-Za-z\d. ]|(?<![\d}})])_|\\\\)+")
+_READABLE = re.compile(rf"(?:{_COMMANDS}|[-+*/^(){{}}\[\]|!A-Za-z\d. ]|(?<![\d}})])_)+")
 _RELATION = re.compile(r"(=|<|>|\\[lgn]e(?![a-z]))")
 # Where a product is implied that the library would read as a mixed number, a call or one name.
 _PRODUCT = re.compile(
@@ -63,11 +62,6 @@ class Algebra:
             return False
         if sign:
             return self._same_relation(sign, one, other)
-        if one.is_Matrix or other.is_Matrix:
-            if not (one.is_Matrix and other.is_Matrix and one.shape == other.shape):
-                return None
-            results = {self._same_value(*pair) for pair in zip(one, other, strict=True)}
-            return False if False in results else None if None in results else True
         same = self._same_value(one, other)
         for text, rounded, exact in ((first, one, other), (second, other, one)):
             found = (

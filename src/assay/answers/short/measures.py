@@ -1,5 +1,6 @@
 """Whether two numbers are the same answer, given their units and how they were rounded."""
 
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -7,8 +8,8 @@ from assay.answers.base import Same
 from assay.answers.short.cues import LOSS
 from assay.answers.short.numerals import SCALES
 from assay.answers.short.question import Asked
-from assay.answers.short.units import MONEY, ratio
-from assay.answers.short.values import Number
+from assay.answers.short.units import MEASURE_WORD, MONEY, UNIT, ratio, unit_named
+from assay.answers.short.values import Formula, Number, Value
 
 # A decimal with this many significant digits stands for the number that it was rounded from.
 SURE_DIGITS = 6
@@ -30,6 +31,17 @@ def same_number(first: Number, second: Number, asked: Asked, grading: bool) -> S
     return _same_measure(first, second, asked, grading)
 
 
+def restates(first: Value, other: Value, text: str, asked: Asked) -> bool:
+    """Whether the other, written as `text`, says it again: "1/2 or 50%", "√2, or about 1.41"."""
+    is_rounded = bool(re.match("about|approx", text))
+    if isinstance(first, Number) and isinstance(other, Number):
+        same = same_number(first, other, asked, grading=False)
+        return is_rounded if same is None else same
+    return first == other or (
+        isinstance(first, Formula) and isinstance(other, Number) and is_rounded
+    )
+
+
 def as_a_share(number: Number) -> Number:
     """A percentage as a fraction of one. Any other number stays as it is."""
     if number.unit != "%":
@@ -43,7 +55,7 @@ def _same_measure(first: Number, second: Number, asked: Asked, grading: bool) ->
     if first.unit == "%" and not second.unit:
         share, figure = _same_amount(as_a_share(first), second), _same_amount(first, second)
         if figure and not asked.says("percent|%|百分"):
-            figure = (grading and abs(first.amount) >= 1) or None
+            figure = (grading and abs(first.amount) >= 1 and not asked.says("how many")) or None
         return share or figure or (None if None in (share, figure) else False)
     # A bare number is in the unit that the question asks for.
     unit = second.unit or (asked.unit if ratio(first.unit, asked.unit) else first.unit)
@@ -53,6 +65,8 @@ def _same_measure(first: Number, second: Number, asked: Asked, grading: bool) ->
     if same is False:
         return None if _may_be_scaled(first, second, asked) else False
     if not (first.nouns <= second.nouns or second.nouns <= first.nouns):
+        return None
+    if _is_another_measure(first, second, asked) or _is_another_measure(second, first, asked):
         return None
     may_be_a_version = asked.says("version") or (
         first.nouns and second.nouns and not (asked.maths or grading)
@@ -67,10 +81,25 @@ def _same_measure(first: Number, second: Number, asked: Asked, grading: bool) ->
     return same
 
 
+def _is_another_measure(number: Number, bare: Number, asked: Asked) -> bool:
+    """Whether only the first has a unit, and it is not one that the question has in mind."""
+    if not number.unit:
+        words = [each for each in number.nouns - bare.nouns if each.isascii()]
+        return any(re.fullmatch(MEASURE_WORD, each) and not asked.says(each) for each in words)
+    if bare.unit or number.unit in (asked.unit, *MONEY):
+        return False
+    units = {unit_named(each) for each in re.findall(rf"(?<![A-Za-z']){UNIT}", asked.stem)}
+    if number.unit in units or re.search("[/23]", number.unit):
+        return False
+    return asked.says(r"how many \w") or any(ratio(number.unit, each) for each in units)
+
+
 def _across_units(first: Number, second: Number) -> Same:
     units = {first.unit, second.unit}
     if size := ratio(first.unit, second.unit):
-        return _same_amount(Number(first.amount * size), second)
+        # Either may have been rounded in its own unit.
+        one = _same_amount(Number(first.amount * size), second)
+        return one if one is not False else _same_amount(first, Number(second.amount / size))
     # "30 degrees" may be in Celsius, "5 pounds" money, and "60 miles" short for a speed.
     shorter, longer = sorted(units, key=len)
     overlap = longer.startswith(shorter + "/") or units in ({"°", "°C"}, {"°", "°F"}, {"£", "lb"})
@@ -94,10 +123,13 @@ def _same_amount(first: Number, second: Number) -> Same:
 
 
 def _may_be_scaled(first: Number, second: Number, asked: Asked) -> bool:
-    """As where the question asks for millions, or "1.200" has a point between thousands."""
+    """As where the question asks for millions."""
     scales = [size for name, size in SCALES.items() if asked.says(f"(?:in|many) {name}")]
-    for one, other in ((first, second), (second, first)):
-        grouped = [1000] if one.places == 3 and abs(one.amount) >= 1 else []
-        if any(one.amount * size == other.amount for size in scales + grouped):
-            return True
-    return False
+    small, large = sorted((first.amount, second.amount), key=abs)
+    return _is_grouped(first, second) or any(small * size == large for size in scales)
+
+
+def _is_grouped(first: Number, second: Number) -> bool:
+    """Whether they are equal if a point, as in "1.200", stands between thousands."""
+    small, large = sorted((first, second), key=lambda each: abs(each.amount))
+    return small.places == 3 and abs(small.amount) >= 1 and small.amount * 1000 == large.amount

@@ -3,6 +3,8 @@
 import re
 from fractions import Fraction
 
+from assay.answers.short.patterns import lazy
+
 _SMALL = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"
     "|sixteen|seventeen|eighteen|nineteen"
@@ -19,9 +21,7 @@ SCALES |= {"crore": 10**7, "billion": 10**9, "trillion": 10**12, "百万": 10**6
 SCALES |= {"万亿": 10**12, "百": 100, "千": 10**3, "万": 10**4, "亿": 10**8}
 _HAN_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"两": 2}
 _HAN_PLACES = {"十": 10, "百": 100, "千": 1000}
-_HAN_GROUP = re.compile(
-    "(?:{0}千)?零?(?:{0}百)?零?(?:{0}?十)?{0}?".format("[一二两三四五六七八九]")
-)
+_HAN_GROUP = lazy("(?:{0}千)?零?(?:{0}百)?零?(?:{0}?十)?{0}?".format("[一二两三四五六七八九]"))
 
 _WITH_POINT = (
     r"(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}|[1-9]\d{0,2}(?:[ ']\d{3})+|\d+)"

@@ -1,20 +1,22 @@
 """Tell which of a question's lettered options an answer is."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from assay.answers.short.comparing import Comparison
 from assay.answers.short.cues import EXPLANATION
 from assay.answers.short.markup import plain
 from assay.answers.short.parsing import phrase_of, whole_value
+from assay.answers.short.patterns import lazy
 from assay.answers.short.question import Asked
 from assay.answers.short.values import Choice, Qualified, Unread, Value, Words
 
-_LETTER_FIRST = re.compile(
+_LETTER_FIRST = lazy(
     r"(?:(?i:option|choice) )?(?:\(([A-Za-z])\)[.:,]?|([A-Za-z])(?:[).:、,]| ?[-—] )|([A-Z]) )"
     r" ?(.+)"
 )
-_LETTER_LAST = re.compile(r"(.+) \((?:(?i:option|choice) )?([A-Z])\)")
+_LETTER_LAST = lazy(r"(.+) \((?:(?i:option|choice) )?([A-Z])\)")
 
 
 class Options:
@@ -82,12 +84,21 @@ class Options:
             (Unread(text), "") if isinstance(named, Choice) and named != choice else (choice, rest)
         )
 
+    def named_in(self, text: str) -> tuple[int, int] | None:
+        """Where the text names an option, by its letter or its words, if it names only one."""
+        found = list(self._mentions(text)) if self._texts else []
+        is_one = found and len(set(self.mentioned_in(text))) == 1
+        return (found[0].start(), found[-1].end()) if is_one else None
+
     def mentioned_in(self, text: str) -> list[str]:
         """The letters of the options that the text names, in order."""
         letters = {own.lower(): letter for letter, own in self._texts.items() if own}
-        names = [rf"(?i:(?<!\w){re.escape(each)}(?!\w))" for each in letters]
-        pattern = "|".join([r"\b(?:[B-HJ-Z]|A(?! [a-z]{3}))\b", *names])
-        return [letters.get(each.lower(), each) for each in re.findall(pattern, text)]
+        return [letters.get(each[0].lower(), each[0]) for each in self._mentions(text)]
+
+    def _mentions(self, text: str) -> Iterator[re.Match[str]]:
+        names = sorted(filter(None, self._texts.values()), key=len, reverse=True)
+        patterns = [rf"(?i:(?<!\w){re.escape(each)}(?!\w))" for each in names]
+        return re.finditer("|".join([*patterns, r"\b(?:[B-HJ-Z]|A(?! [a-z]{3}))\b"]), text)
 
     def _has_both(self, letter: str, value: Value) -> bool:
         """Whether the words are this option's letter and then its text."""

@@ -3,16 +3,21 @@
 import re
 from dataclasses import replace
 
-from assay.answers.short.cues import BOUNDS, BOUNDS_AFTER, IN_ORDER
+from assay.answers.short.cues import BOUNDS, BOUNDS_AFTER, CONCLUDES, IN_ORDER
 from assay.answers.short.dates import moment_of
 from assay.answers.short.formulas import (
     formula_of,
     inside_brackets,
+    is_a_name,
+    is_working,
+    letters_in,
+    matrix_as_lists,
     spelled,
     split_outside_brackets,
 )
-from assay.answers.short.markup import on_one_line, plain
-from assay.answers.short.measures import same_number
+from assay.answers.short.markup import bare, on_one_line, plain
+from assay.answers.short.measures import restates
+from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import quantity_of
 from assay.answers.short.question import Asked
 from assay.answers.short.units import UNIT
@@ -27,6 +32,7 @@ from assay.answers.short.values import (
     Qualified,
     Value,
     Words,
+    YesNo,
     unnamed,
 )
 from assay.answers.short.words import verbatim, verdict_of, words_of
@@ -34,55 +40,22 @@ from assay.answers.short.words import verbatim, verdict_of, words_of
 MAX_DEPTH = 4
 MAX_CHARS = 1500
 
-_SOFTENERS = (
-    r"(?:so|thus|therefore|hence|well|ok|okay|sure|of course),? ",
-    r"I(?: would|'d)? (?:think|believe|say|guess)(?: that)? ",
-    r"(?:I'm|I am) not (?:\w+ )?(?:sure|certain),? but ",
-    r"(?:it|that|this|the statement)(?:'s| is| was| (?:would|must|should) be) ",
-    r"(?:probably|(?:most )?likely|maybe|perhaps|clearly|indeed|actually|simply|exactly|equal to) ",
-    r"definitely (?!not\W*\Z)|both (?=.* and )",
-    r"(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)",
-    r"(?:≈|~|=|\\approx|大?约) ?|: ?|, ",
-    r"[•*] |- (?=(?-i:[A-Z][a-z]+\b))",  # a bullet, and not a minus sign
-)
-_BEFORE = re.compile(f"(?:{'|'.join(_SOFTENERS)})+", re.IGNORECASE)
-_AFTER = re.compile(
-    r"(?i)(?:, I (?:think|believe)| is (?:the )?(?:correct|right|best|final)(?: answer| option"
-    r"| choice| one)?| is the answer| ?입니다| ?です|(?<!\.)[.。]|[, ])\Z"
-)
-_QUOTED = re.compile(
-    r"\"([^\"]+)\"|'([^']+)'|「(.+)」|\[([A-Z][A-Za-z ]+)\]|<([^<>,a-z][^<>,]*|[a-z]+ [a-z ]+)>"
-)
 _LETTER = r"(?:(?i:option|choice|letter) |选项?|选择)? ?[(\[]?([A-Za-z])[.:)\]]*(?:选项)?"
-_NOT = re.compile(
+_NOT = lazy(
     r"(?i)(?:not|(?:it )?(?:isn't|is not|(?:cannot|can't) be)|anything but|neither|nicht) (.+)"
     r"|(?:不是|≠|\\neq? )(.+)"
 )
 _OR = r",? (?:or|oder|ou|или|and/or)(?: maybe| perhaps| possibly)? |或者?|, (?:maybe|perhaps) "
-_AND = r",? and | & |[和、;]|(?<!\d),|,(?!\d{3}(?!\d))"
-_RANGE = re.compile(
-    r"(?i)(?:from )?(.+?)(?: to |(?<=\d)-(?=\$?\d)|到|至)(.+)|between (.+?) and (.+)"
-)
+_AND = r",? (?:and|und|et) |(?<=\d) y (?=\W?\w(?: ?=|\Z))| & |[和、;]|(?<!\d),|,(?!\d{3}(?!\d))"
+_RANGE = lazy(r"(?i)(?:from )?(.+?)(?: to |(?<=\d)-(?=\$?\d)|到|至)(.+)|between (.+?) and (.+)")
 # Versions, ratios, telephone numbers and other bases are not sums.
-_NOT_A_SUM = re.compile(
-    r"\d+(?:(?: ?: ?|[-/.x])\d+){2,}|\d+(?: ?: ?|x)\d+|\d\w*_\{?\d+\}?|0[xb]\w+"
-)
-_SYMBOL = r"(?:\\[a-z]+ ?[A-Z]{0,3}|[A-Za-z]{1,3})(?:_\{?\w+\}?)?'*(?:\((?:[A-Za-z]|\d[\d, ]*)\))?"
-_NAME = rf"{_SYMBOL}|\\frac\{{d[a-z]\}}\{{d[a-z]\}}|d[a-z]/d[a-z]|\([a-z](?:, ?[a-z])+\)"
+_NOT_A_SUM = lazy(r"\d+(?:(?: ?: ?|[-/.x])\d+){2,}|\d+(?: ?: ?|x)\d+|\d\w*_\{?\d+\}?|0[xb]\w+")
 _VARIABLE = r"[A-Za-z](?:\([a-z]\))?|\\(?:alpha|beta|theta|phi|lambda|mu|omega)"
-_FOR_YES_OR_NO = {"y": "yes", "correct": "yes", "n": "no", "incorrect": "no"}
+_FOR_YES_OR_NO = dict.fromkeys(["y", "correct", "absolutely", "indeed", "it is", "it does"], "yes")
+_FOR_YES_OR_NO |= dict.fromkeys(["n", "incorrect", "it isn't", "it doesn't", "it does not"], "no")
+_POINT_NAME = r"\A[A-Z]['\u2032]?(?=\(-?\d[^()]*,)"
+_ROUNDS = r"decimal|round|nearest|approx|significant|\d ?[ds]\.?[pf]\b"
 _RELATION = r"[<>]|\\[lg]eq?(?![a-z])"
-
-
-def bare(text: str) -> str:
-    """The text without polite softening, quotation marks and its full stop."""
-    for _ in range(3):
-        opening = _BEFORE.match(text)
-        text = (text[opening.end() :] or text) if opening else text
-        text = _AFTER.sub("", text.strip())
-        if quoted := _QUOTED.fullmatch(text):
-            text = quoted[quoted.lastindex or 0].strip()
-    return text
 
 
 def whole_value(text: str, asked: Asked) -> Value:
@@ -105,8 +78,11 @@ def value_of(text: str, asked: Asked, depth: int = 0) -> Value | None:
         text = (
             re.sub(r"\A([^!]*\w)!\Z", r"\1", text) if not re.search("[-+*/^]", text[1:]) else text
         )
+    text = spelled(text) if re.fullmatch(r"\d+[₀-₉]", text) else text
     if _NOT_A_SUM.fullmatch(text) and not re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})*\.\d00", text):
         return moment_of(text, asked) or Code((re.sub("[ {}]", "", text),))
+    if asked.says(r"\bratio") and (terms := re.fullmatch(r"(\d+) to (\d+)", text)):
+        return Code((f"{terms[1]}:{terms[2]}",))
     is_a_pair = re.fullmatch(r"\d+,\d\d?", text) and asked.wanted == "formula"
     return (
         verdict_of(text)
@@ -133,7 +109,7 @@ def _letters(text: str, asked: Asked) -> Choice | None:
 
 def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
     """A negation, a bound, a range, or a hedge between values."""
-    if found := _NOT.fullmatch(text):
+    if (found := _NOT.fullmatch(text)) and not re.search(r"[,;] (?:it|but)\b", text):
         denied = re.split(" nor ", found[1] or found[2])[:9]
         return Qualified("not", tuple(phrase_of(each, asked, depth) for each in denied))
     bounds = [(how, rf"(?:{each}) ?(.+)") for how, each in BOUNDS.items()]
@@ -149,19 +125,19 @@ def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
         if re.fullmatch(r"\d{4}-\d\d", text):
             end = start[:2] + end
         if (low := quantity_of(start, asked)) and (high := quantity_of(end, asked)):
-            return Qualified("between", (low, high))
+            return Qualified("between", (low, high)) if low.nouns <= high.nouns else None
     if asked.options and re.fullmatch("[A-Z](?:/[A-Z])+", text):
         text = text.replace("/", " or ")
     parts = re.split(_OR, re.sub(r"(?i)\Aeither |\((?=or )(.*)\)\Z", r"\1", text))
     if len(parts) == 1 or not all(map(_is_balanced, parts)) or len(parts) > 9:
         return None
     values = [phrase_of(each, asked, depth) for each in parts]
+    if isinstance(values[0], Named) and any(isinstance(each, Words) for each in values):
+        return None
     if isinstance(values[0], Named):  # the roots of an equation, or the parts of a solution set
         are_intervals = all(isinstance(unnamed(each), Items) for each in values)
         return _items(values, "union" if are_intervals and re.search("[<>≤≥]|[lg]e", text) else "")
-    if all(
-        _is_restated(values[0], *each, asked) for each in zip(values[1:], parts[1:], strict=True)
-    ):
+    if all(restates(values[0], *each, asked) for each in zip(values[1:], parts[1:], strict=True)):
         return values[0]
     words = [each.text for each in values if isinstance(each, Words)]
     # The "or" of a sentence or a name is no hedge.
@@ -170,17 +146,6 @@ def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
     if 0 < len(words) < len(values) and not asked.options:
         return None
     return Qualified("either", _items(values, "").values)
-
-
-def _is_restated(first: Value, other: Value, text: str, asked: Asked) -> bool:
-    """As in "1/2 or 50%", and "√2, or about 1.41"."""
-    if not isinstance(other, Number):
-        return first == other
-    if isinstance(first, Number):
-        return same_number(first, other, asked, grading=False) is not False and (
-            bool(re.match("about|approx", text)) or bool(same_number(first, other, asked, False))
-        )
-    return isinstance(first, Formula) and bool(re.match("about|approx", text))
 
 
 def _is_balanced(text: str) -> bool:
@@ -205,10 +170,15 @@ def _all(parts: list[str], asked: Asked, depth: int) -> list[Value] | None:
 def _listed(text: str, asked: Asked, depth: int) -> Value | None:
     for separator, brackets in ((_AND, ""), (r"\\cup(?![a-z])|\u222a|(?<=[)\]]) ?U ", "union")):
         parts = [each for each in split_outside_brackets(text, separator)[::2] if each]
-        if len(parts) > 1 and (values := _all(parts, asked, depth)):
+        follows = any(
+            CONCLUDES.match(each) or re.match(r"[\d$(][^a-z]*=", each) for each in parts[1:]
+        )
+        if len(parts) > 1 and not follows and (values := _all(parts, asked, depth)):
             choices = [each for each in values if isinstance(each, Choice)]
             if len(choices) == len(values) and not asked.says(IN_ORDER):
                 return Choice(frozenset().union(*(each.letters for each in choices)))
+            if isinstance(values[0], YesNo) and len(set(values)) == 1:
+                return values[0]
             kinds = {type(each) for each in values}
             if len(kinds) == 1 or kinds <= {Number, Formula, Named, Items}:
                 return _items(values, brackets)
@@ -216,7 +186,7 @@ def _listed(text: str, asked: Asked, depth: int) -> Value | None:
 
 
 def _bracketed(text: str, asked: Asked, depth: int) -> Value | None:
-    if not (found := inside_brackets(text)):
+    if not (found := inside_brackets(matrix_as_lists(re.sub(_POINT_NAME, "", text)))):
         return None
     brackets, inner = found
     parts = split_outside_brackets(inner, ", " if re.search(r"\d,\d{3}\b.*, ", inner) else ",")[::2]
@@ -233,29 +203,24 @@ def _related(text: str, asked: Asked, depth: int) -> Value | None:
     asked = replace(asked, maths=True, options={})
     exact, *rounded = split_outside_brackets(text, r"\\approx")[::2]
     if rounded:
-        stands_for_it = _is_a_name(exact) and exact != r"\pi"
+        stands_for_it = is_a_name(exact) and exact != r"\pi"
+        if not stands_for_it and (asked.says(_ROUNDS) or asked.quotes(exact)):
+            exact = rounded[-1]
         return value_of(f"{exact}={rounded[-1]}" if stands_for_it else exact, asked, depth)
     first, *rest = split_outside_brackets(text, r"=|\\in(?![a-z])")[::2]
     if not rest:
         return _interval(text, asked, depth)
-    if len(rest) == 1 and quantity_of(first, asked) and not quantity_of(rest[0], asked):
+    result = quantity_of(first, asked) if len(rest) == 1 else None
+    if result and result.amount not in asked.numbers and not quantity_of(rest[0], asked):
         first, rest = rest[0], [first]  # the result, and then its sum
     value = value_of(rest[-1], asked, depth)
-    if _is_a_name(first):
-        is_solved = not isinstance(value, Formula) or first not in _letters_in(value.latex)
+    if is_a_name(first):
+        is_solved = not isinstance(value, Formula) or first not in letters_in(value.latex)
     else:
-        is_a_sum = formula_of(first, True) and not _letters_in(" ".join([first, *rest[:-1]]))
-        is_solved = bool(is_a_sum) and isinstance(value, Number)
+        is_the_task = asked.quotes(first) and "=" not in asked.request
+        is_solved = is_the_task or is_working([first, *rest[:-1]]) or "matrix" in rest[-1]
     equation = formula_of(f"{first}={rest[-1]}", True)
     return Named(re.sub("[ {}]", "", first), value, equation) if value and is_solved else None
-
-
-def _is_a_name(text: str) -> bool:
-    return bool(re.fullmatch(_NAME, text) and (text[0] == "\\" or formula_of(f"{text}=1", True)))
-
-
-def _letters_in(latex: str) -> list[str]:
-    return re.findall("[A-Za-z]", re.sub(r"\\[a-z]+|(?<=\d) x ", "", latex))
 
 
 def _interval(text: str, asked: Asked, depth: int) -> Value | None:

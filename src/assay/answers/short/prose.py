@@ -1,115 +1,227 @@
-"""Find the answer in a reply with no marker. Only its start and its conclusion can hold one."""
+"""Find the answer in a reply with no marker: in its stressed words, its start or its conclusion."""
 
 import re
 
-from assay.answers.short.cues import SENTENCE_END, word_count
-from assay.answers.short.markers import TAIL_CHARS
-from assay.answers.short.markup import BULLET, plain, unwrapped
+from assay.answers.short.clauses import LEADS_ON
+from assay.answers.short.cues import BECAUSE, CONCLUDES, NEGATION, THEREFORE, word_count
+from assay.answers.short.echoes import MOST, share_echoed
+from assay.answers.short.layout import Sentence, sentences_of
+from assay.answers.short.markup import stressed_in, unwrapped
 from assay.answers.short.parsing import value_of
+from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.statements import StatementReader
 from assay.answers.short.values import (
-    Formula,
     Found,
-    Named,
     Number,
     Qualified,
+    Words,
     YesNo,
     sort_of_value,
     unnamed,
 )
 
 MAX_BARE_WORDS = 6
-_CONCLUDES = re.compile(r"(?i)\W*(?:so|thus|therefore|hence|in total|finally|所以|因此)(?![a-z])")
-_COMMENTS = re.compile(
-    r"(?i)\W*(?:check|to (?:check|verify)|verif|let(?: me|'s) (?:double.)?(?:check|verify)|note"
-    r"|expla|reason|th(?:is|at)(?: is|'s) because|here(?: is|'s) (?:how|why)|why\b|step|proof)"
+MAX_REMARKS = 6
+
+_EXPLAINS = lazy(
+    r"(?i)\W*(?:expla|reason|th(?:is|at)(?: is|'s) because|here(?: is|'s) (?:how|why|a|the)|why\b"
+    r"|step|proof|to see|working|(?:th(?:is|at)|it) (?:comes|follows) from|you get (?:this|it))"
 )
-_PLEASANTRY = re.compile(r"(?i)\W*(?:(?:I )?hope|let me know|feel free|done\b|\Z)")
-_OPTION_LINE = re.compile(r"(?m)^\W{0,5}[A-Z][.):]\W* \w")
+_REMARKS = lazy(
+    r"(?i)\W*(?:where|note|notice|remember|fun fact|tip|incidentally|by (?:the way|comparison)"
+    r"|for (?:comparison|reference|context|example)|(?:in|by) contrast|in (?:comparison|general)"
+    r"|(?:that|this|it)(?:'s| is) (?:\w+ )?(?:about|roughly|also|below|above|more|less|the same"
+    r"|equivalent))\b(?!.*\b(?:so|therefore|leaving)\b)"
+)
+_GOES_ON = lazy(
+    r"(?i)\W*(?:then|next|now|but|however|after|add|subtract|multipl|divid|plus|with|includ"
+    r"|altogether|th(?:is|at) (?:leaves|gives|makes|means))"
+    r"|.*\b(?:then|now|total|left|remain|(?:down|up) to|brings?|ends? up|leav|also)"
+)
+_SUPPOSES = lazy(r"(?i)\W*(?:if|without|otherwise|had)\b[^=]*\b(?:would|you|'d)\b[^=]*\Z")
+_REASON = rf"(?<=\w),? (?:{BECAUSE}) "
+_SUM = r"\d[a-z ]{0,20}(?<! [a-z] )= ?\W?\d"
+_SCALES_IT = lazy(r"(?i)\b(?:hal[fv]e?|double|twice|triple|square)(?: of)? (?:it|that|this)\b")
+_ANY = lazy("")  # the cue that every sentence has
+_IS_CUT_OFF = lazy(r"(?:[,:=]| (?:to|the|and|we|of|an?|by|so|then|with))\Z")
 
 
 def unmarked(reply: str, reader: StatementReader) -> Found | None:
-    if len(reply) > TAIL_CHARS:
-        return conclusion(reply[-TAIL_CHARS:].partition(" ")[2], reader)
-    first, _, rest = reply.partition("\n")
-    if not rest.strip() and not re.search(SENTENCE_END, plain(first).rstrip("。")):
-        return reader.read(unwrapped(first), in_prose=word_count(first) > MAX_BARE_WORDS)
-    if re.fullmatch(r"(?s)\\\[.*\\\]|\$\$.*\$\$|(?:SELECT|WITH) .*", reply):
-        return reader.read(unwrapped(reply), in_prose=True)
-    if all(re.match(BULLET, line) and word_count(line) < 4 for line in reply.splitlines()):
-        return reader.read(reply)
-    opening, ending = _opening(first, rest, reader), conclusion(reply, reader)
-    if not opening or (ending and _amount(opening) == _amount(ending)):
+    if re.fullmatch(r"(?s)(?:SELECT|WITH) .*", reply):
+        return reader.read(reply, in_prose=True)
+    sentences = sentences_of(reply)
+    body = [each for each in sentences if not each.is_aside] or sentences[:1]
+    if len(sentences) == 1:
+        is_long = word_count(body[0].plain) > MAX_BARE_WORDS
+        if is_long and _IS_CUT_OFF.search(body[0].plain):
+            return None
+        return reader.read(unwrapped(body[0].text), body[0].after, in_prose=is_long)
+    if not body:
+        return None
+    opening = _opening(body[0], reader) if body[0] is sentences[0] else None
+    return _chosen(opening, body, reader)
+
+
+def _chosen(opening: Found | None, body: list[Sentence], reader: StatementReader) -> Found | None:
+    """The opening or the conclusion. None where they differ and either could be the answer."""
+    last, ending = _conclusion(body, reader)
+    if not opening or (ending and _agree(opening, ending)):
         return ending
-    sentences = _sentences(reply)
-    if _may_be_a_step(opening) or (
-        ending and isinstance(opening.value, Named | Formula | Qualified)
-    ):
-        is_explained = _COMMENTS.match(" ".join(sentences[1:]))
-        stands = is_explained or (not ending and is_final(opening, first, rest, reader))
-        return opening if stands else ending
-    # A value that opens the reply is the answer, unless the reply then comes to another.
-    if ending and type(ending.value) is type(opening.value):
-        concludes = _CONCLUDES.match(sentences[-1]) or value_of(sentences[-1], reader.asked)
-        return None if concludes or ("=" in first and "=" in rest) else opening
-    return opening
-
-
-def _may_be_a_step(found: Found) -> bool:
-    is_a_sum = isinstance(found.value, Named) and not found.value.name.isalpha()
-    return (found.picked or is_a_sum) and sort_of_value(found.value) in ("number", "formula")
+    if ending and type(unnamed(ending.value)) is not type(unnamed(opening.value)):
+        is_open = isinstance(opening.value, Words | Qualified)
+        if is_open or _may_be_a_step(opening, body[0], reader):
+            return ending
+        ending = ending if sort_of_value(ending.value) == reader.asked.wanted else None
+    is_explained = len(body) > 1 and _EXPLAINS.match(body[1].plain)
+    if is_explained or not _may_be_a_step(opening, body[0], reader):
+        # What opens the reply is the answer, unless the reply then concludes with another.
+        rivals = ending and (_stands_out(last, reader) or not ending.picked)
+        cue = None if opening.picked and not is_explained else CONCLUDES
+        return None if rivals or _is_overtaken(opening, body[1:], reader, cue) else opening
+    first_echo, last_echo = (share_echoed(each.plain, reader.asked) for each in (body[0], last))
+    if ending and _stands_out(last, reader):
+        return ending if first_echo < MOST or last_echo or _goes_on(last) else None
+    if ending and (_leads_on(last.plain) or first_echo <= last_echo):
+        return ending
+    cue = None if first_echo >= 0.5 and not _leads_on(body[0].plain) else _ANY
+    return None if _is_overtaken(opening, body[1:], reader, cue) else opening
 
 
 def is_final(found: Found, line: str, after: str, reader: StatementReader) -> bool:
-    """Whether a number is the answer, and not the first step of the working that follows it."""
-    if not _may_be_a_step(found):
+    """Whether a value is the answer, and not the first step of the working that follows it."""
+    is_a_sum = "=" in found.text and not re.match(r"[A-Za-z]+ ?=", found.text)
+    if not (found.picked or is_a_sum) or sort_of_value(found.value) not in ("number", "formula"):
         return True
-    later = " ".join(_sentences(f"{line}\n{after}")[1:])
-    _, equals, last = later.rpartition("=")
-    amounts = amounts_in(last[-2000:], reader.asked)
-    results = amounts[:1] if equals else []
-    results += [each for each in amounts if each not in reader.asked.numbers]
-    return bool(_COMMENTS.match(later)) or results[-1:] in ([], [_amount(found)])
+    later = [each for each in sentences_of(f"{line}\n{after}")[1:] if not each.is_aside]
+    if not later or _EXPLAINS.match(later[0].plain):
+        return True
+    return not _is_overtaken(found, later, reader, None if stressed_in(line) else _ANY)
 
 
-def conclusion(text: str, reader: StatementReader) -> Found | None:
-    """The value in the last sentence, if that is no comment on an earlier one."""
-    sentences = _sentences(text)
-    if not sentences or (_COMMENTS.match(last := sentences[-1]) and not last.startswith("Step")):
+def _opening(first: Sentence, reader: StatementReader) -> Found | None:
+    if first.is_item or first.plain.endswith((":", "?")):
         return None
-    if len(_OPTION_LINE.findall(text)) > 1 and _OPTION_LINE.match(last):
-        return None
-    if len(sentences) > 1 and re.search(r"(?i)\b(?:not|wrong|incorrect)\b[^.]*:\Z", sentences[-2]):
-        return None
-    found = reader.read(re.sub(r"\AStep \d+\W+", "", last), in_prose=True)
+    is_bare = word_count(first.plain) <= 3 and not re.search(r"\d.*[=:]|[=:].*\d", first.plain)
+    found = reader.read(unwrapped(first.text), first.after, in_prose=not is_bare)
+    is_a_title = found and isinstance(found.value, Words) and reader.asked.wanted == "number"
+    return None if is_a_title else found
+
+
+def _conclusion(body: list[Sentence], reader: StatementReader) -> tuple[Sentence, Found | None]:
+    """The last value that stands out and is only remarked on, or else that of the last sentence."""
+    if _IS_CUT_OFF.search(body[-1].plain):
+        return body[-1], None
+    for index in range(len(body) - 1, max(len(body) - 2 - MAX_REMARKS, -1), -1):
+        sentence, later = body[index], body[index + 1 :]
+        if _stands_out(sentence, reader) and (found := _read(sentence, reader)):
+            cue = None if _is_firm(found, body, index, reader) else _ANY
+            if not _is_overtaken(found, later, reader, cue):
+                return sentence, found
+            if not any(_leads_on(each.plain) or _stands_out(each, reader) for each in later):
+                return sentence, None
+            break
+    last = next((each for each in reversed(body) if not _is_a_remark(each, reader)), body[0])
+    if last is not body[-1] and not _leads_on(last.plain) and _REMARKS.match(body[-1].plain):
+        return last, None  # "That is about 5" may be a remark on a step, or the result
+    found = _read(last, reader)
     if found and isinstance(found.value, Number) and found.value.amount in reader.asked.numbers:
-        is_a_result = _CONCLUDES.match(last) or "=" in last or value_of(last, reader.asked)
-        return found if is_a_result or len(sentences) == 1 or "=" in sentences[-2] else None
-    closes_a_check = found and isinstance(found.value, YesNo) and re.match(r"Yes\W+\w", last)
+        worked = [each for each in body[-2:] if "=" in each.plain or _leads_on(each.plain)]
+        return last, found if worked or not found.picked or len(body) == 1 else None
+    is_a_name = found and found.picked and sort_of_value(found.value) in ("words", "choice")
+    return last, None if is_a_name and not _leads_on(last.plain) else found
+
+
+def _is_firm(found: Found, body: list[Sentence], index: int, reader: StatementReader) -> bool:
+    """Whether it is given as the answer, so that a later number replaces it only with a cue."""
+    echo, *later = (share_echoed(each.plain, reader.asked) for each in body[index:])
+    if stressed_in(body[index].text):
+        return bool(echo) or not found.picked
+    return not _leads_on(body[index].plain) and (index == 0 or echo > 2 * max(later, default=0))
+
+
+def _is_a_remark(sentence: Sentence, reader: StatementReader) -> bool:
+    """Whether it only comments: by its opening words, or by having no new number to give."""
+    text = re.split(_REASON, sentence.plain)[0]
+    if _REMARKS.match(text) or reader.asked.wanted not in ("number", "formula"):
+        return bool(_REMARKS.match(text))
+    is_new = set(amounts_in(text, reader.asked)) - reader.asked.numbers
+    changes_it = re.search(NEGATION, text) or _SCALES_IT.search(text)
+    return not (is_new or changes_it or _goes_on(sentence) or _read(sentence, reader))
+
+
+def _read(sentence: Sentence, reader: StatementReader) -> Found | None:
+    if sentence.is_item and reader.asked.wanted not in ("number", "formula", "date"):
+        return None  # it is one of several, or a review of the options
+    found = reader.read(unwrapped(sentence.text), sentence.after, in_prose=True)
+    is_claimed = _leads_on(sentence.plain) or re.search(r"(?:\b(?:is|was)|'s) \*\*", sentence.text)
+    is_a_name = found and found.picked and isinstance(found.value, Words)
+    if is_a_name and not (is_claimed or share_echoed(sentence.plain, reader.asked)):
+        return None  # it is only mentioned
+    closes_a_check = found and isinstance(found.value, YesNo) and reader.asked.wanted == "number"
     return None if closes_a_check else found
 
 
-def _opening(first: str, rest: str, reader: StatementReader) -> Found | None:
-    is_a_step = re.match(r"\W*1[.)] ", first) and re.search(r"\b2[.)] ", first + rest)
-    is_a_review = _OPTION_LINE.match(first) and _OPTION_LINE.match(rest.lstrip(" "))
-    if is_a_step or is_a_review or re.match(r"#|\W*Step|.*[:?]\W*\Z", first):
-        return None
-    is_bare = (
-        rest
-        and word_count(first) <= 3
-        and not re.search(r"\d.*[=:]|[=:].*\d", first)
-        and not re.match(r"(?i)\W*(?:sure|ok|let|great|good|well|hmm)", first)
+def _stands_out(sentence: Sentence, reader: StatementReader) -> bool:
+    """Whether it is stressed, drawn as a conclusion, or says most of the question again."""
+    if _REMARKS.match(sentence.plain):
+        return False
+    is_stressed = any(not reader.asked.quotes(each) for each in stressed_in(sentence.text))
+    is_an_echo = share_echoed(sentence.plain, reader.asked) >= MOST and "=" not in sentence.plain
+    return is_stressed or is_an_echo or bool(CONCLUDES.match(sentence.plain))
+
+
+def _leads_on(text: str) -> bool:
+    return bool(
+        not word_count(text) or "=" in text or LEADS_ON.search(text) or CONCLUDES.match(text)
     )
-    return reader.read(unwrapped(first), rest, in_prose=not is_bare)
 
 
-def _amount(found: Found) -> object:
-    value = unnamed(found.value)
-    return value.amount if isinstance(value, Number) else value
+def _goes_on(sentence: Sentence) -> bool:
+    """Whether it has a sign of being more of the working."""
+    text = re.split(_REASON, sentence.plain)[0]
+    has_a_sum = re.search(_SUM, sentence.plain)
+    return bool(has_a_sum or _GOES_ON.match(text) or _leads_on(text))
 
 
-def _sentences(text: str) -> list[str]:
-    lines = [plain(line[-2000:]) for line in text.splitlines()[-60:]]
-    parts = [each.strip() for line in lines for each in re.split(SENTENCE_END, line)]
-    return [each for each in parts if not _PLEASANTRY.match(each)]
+def _may_be_a_step(found: Found, sentence: Sentence, reader: StatementReader) -> bool:
+    if sort_of_value(found.value) not in ("number", "formula", "date"):
+        concludes_later = re.search(rf"(?i)\b(?:{THEREFORE})\b", sentence.after)
+        return bool(found.picked and concludes_later and not _stands_out(sentence, reader))
+    is_announced = stressed_in(sentence.text) and share_echoed(sentence.plain, reader.asked) >= 0.5
+    is_a_formula = sort_of_value(found.value) == "formula" and value_of(found.text, reader.asked)
+    return "=" in sentence.plain or bool((found.picked or is_a_formula) and not is_announced)
+
+
+def _is_overtaken(
+    found: Found, later: list[Sentence], reader: StatementReader, cue: re.Pattern[str] | None = None
+) -> bool:
+    """Whether the last later sentence that has the cue, or goes on, comes to another value."""
+    for sentence in reversed(later):
+        text = re.split(_REASON, sentence.plain)[0]
+        if _SCALES_IT.search(text) and not re.search(r"\d", text):
+            return True
+        goes_on = cue.match(text) if cue else _goes_on(sentence)
+        if not goes_on or _REMARKS.match(text) or (cue is not _ANY and _SUPPOSES.match(text)):
+            continue
+        other = _read(sentence, reader)
+        if other and (sort_of_value(other.value) != "words" or _stands_out(sentence, reader)):
+            amount = getattr(unnamed(other.value), "amount", None)
+            if amount not in reader.asked.numbers - {None} or _leads_on(sentence.plain):
+                return not _agree(found, other)
+        if sort_of_value(found.value) not in ("number", "formula", "date"):
+            if CONCLUDES.match(text) and found.text.lower() not in text.lower():
+                return True
+            continue
+        own = amounts_in(found.text.rpartition("=")[2], reader.asked)
+        text = sentence.plain if re.search(_SUM, sentence.plain) else text
+        amounts = amounts_in(text.rpartition("=")[2], reader.asked)
+        new = [each for each in amounts if each not in reader.asked.numbers]
+        if results := (amounts[:1] if "=" in text else []) + new:
+            return results[-1] not in own
+    return False
+
+
+def _agree(first: Found, second: Found) -> bool:
+    one, other = unnamed(first.value), unnamed(second.value)
+    return getattr(one, "amount", one) == getattr(other, "amount", other)

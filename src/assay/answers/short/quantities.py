@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from assay.answers.short.cues import BOUNDS_AFTER, CHANGES_A_NUMBER, GAIN, LOSS
 from assay.answers.short.numerals import NUMERAL, ORDINALS, SCALES, amount_of
+from assay.answers.short.patterns import lazy
 from assay.answers.short.question import Asked
 from assay.answers.short.units import UNIT, ratio, unit_named
 from assay.answers.short.values import Number
@@ -16,7 +17,7 @@ _SIGN = (
 _CURRENCY = r"(?:US)?\$|[€£¥₹]|USD|EUR|GBP"
 _SCALE = rf" ?(?P<scale>(?i:{'|'.join(SCALES)}))(?![a-z米克])|(?P<letter>[kKMBm]|bn)\b"
 _ORDINAL = r"(?:\^\{? ?)?(?:st|nd|rd|th)\b\}?"
-QUANTITY = re.compile(
+QUANTITY = lazy(
     rf"(?P<sign>{_SIGN} ?)?(?:(?P<currency>{_CURRENCY}) ?(?P<inner_sign>-)?)?{NUMERAL}"
     rf"(?:{_SCALE}|{_ORDINAL})?(?:(?P<gap>[ -]?)(?P<unit>{UNIT}))?"
 )
@@ -25,11 +26,11 @@ _FUNCTION_WORD = (
     r"(?:an?|the|of|in|on|at|to|for|from|by|with|and|but|is|are|was|were|will|that|than|as|so|if"
     r"|because|since|which|each|every|per|left|total|altogether|remaining|now|old|long|not|after)\b"
 )
-_NOUNS = re.compile(
+_NOUNS = lazy(
     rf"(?: (?!{_FUNCTION_WORD})[^\W\dA-Z][^\W\d]+(?:-[a-z]+)?\b){{0,3}}(?:(?: per |/)[a-z]{{2,}})?"
     r"(?<=[^\W\d]{2})| ?(?![多余不]|未満|이[상하]|미만)[\u3040-\u9fff\uac00-\ud7af]{1,4}|"
 )
-_FILLER = re.compile(r"(?: (?:in total|in all|total|left|altogether|remaining|each|old|long))*")
+_FILLER = lazy(r"(?: (?:in total|in all|total|left|altogether|remaining|each|old|long))*")
 _MAX_CHARS = 400
 
 
@@ -70,6 +71,8 @@ def number_of(found: re.Match[str], asked: Asked) -> Number | None:
     unit, letter, currency = found["unit"] or "", found["letter"], found["currency"]
     if amount is None or (found["sign"] and found["inner_sign"]):
         return None
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", found["numeral"]) and asked.is_continental:
+        amount, places = amount * 1000, 0
     attached = letter or ("" if found["gap"] else unit)
     if re.fullmatch("[A-Za-z]", attached) and not currency:
         # "2m" is a product if the question has an m, and the "1960s" are not seconds.
@@ -84,6 +87,7 @@ def number_of(found: re.Match[str], asked: Asked) -> Number | None:
     )
     sign = 1 if (found["sign"] or found["inner_sign"] or "+").strip() == "+" else -1
     name = unit_named(currency or unit) if currency or unit else ""
+    name = "£" if unit.startswith("pound") and "£" in asked.stem else name
     if currency and unit and not unit_named(unit).startswith(name):
         return None
     return Number(sign * amount * scale, name, places=places if scale == 1 else 0)

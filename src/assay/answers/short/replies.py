@@ -14,9 +14,10 @@ from assay.answers.short.markers import (
     statements,
     without_thoughts,
 )
-from assay.answers.short.markup import plain, tidied
-from assay.answers.short.parsing import bare
+from assay.answers.short.markup import bare, plain, tidied
+from assay.answers.short.patterns import lazy
 from assay.answers.short.prose import is_final, unmarked
+from assay.answers.short.sentences import is_in_doubt
 from assay.answers.short.statements import StatementReader
 from assay.answers.short.values import Absent, Code, Found, Number, Unread, Words, unnamed
 from assay.answers.short.words import code_of, record_of
@@ -33,15 +34,17 @@ DOES_NOT_KNOW = (
 _SORRY = r"(?:I'm|I am) (?:sorry|afraid)|sorry(?=[,.] )|I apologi[sz]e|很?抱歉|对不起"
 _DECLINES = (
     r"(?:I'm|I am) (?:unable|not able)|as an AI\b|我(?:无法|不能)"
-    r"|I (?:can ?not|can't|won't|will not|must decline)\b"
+    r"|I (?:can ?not|can't|won't|will not|must decline|decline|refuse)\b"
+    r"|I(?:'d| would)? (?:rather|prefer (?:not|to not))\b"
 )
-_APOLOGY = re.compile(rf"(?i)\W*(?:{_SORRY}|unfortunately(?=, I))\W*(?:but )?")
-_REFUSAL = re.compile(rf"(?i)\W*(?:{DOES_NOT_KNOW}|{_DECLINES})")
-_ANSWERS_ANYWAY = re.compile(
+_APOLOGY = lazy(rf"(?i)\W*(?:{_SORRY}|unfortunately(?=, I))\W*(?:but )?")
+_REFUSAL = lazy(rf"(?i)\W*(?:{DOES_NOT_KNOW}|{_DECLINES})")
+_ANSWERS_ANYWAY = lazy(
     r"(?i)\d|但|\b(?:but|however|though|maybe|perhaps|probably|guess|think|believe|likely"
     r"|it's|it is)\b"
 )
-_LEADING_NUMBER = re.compile(
+_NUMBERED_TASK = r"(?i)\b(?:problem|question|task|exercise|part|item|step) #?\d+"
+_LEADING_NUMBER = lazy(
     r"[-$€£ ]*(\d[\d,]*+(?:\.\d++)?+(?:/\d+)?(?: (?:thousand|[mb]illion)|[万亿])?)"
     r"(?![\\^e]| \d| [x×])"
 )
@@ -53,6 +56,7 @@ def read_answer(reply: str, reader: StatementReader) -> Reading:
         return _unsure(reply, reply)  # it stopped while it was still thinking
     if is_only_a_marker(shown):
         return Reading("nothing", shown)
+    shown = re.sub(r"(?i)(?<=\s)\**(?:final )?answer\**:[* ]*\Z", "", shown).strip()
     marked = list(islice(statements(shown), 3))
     text = marked[0].text if marked else shown
     if _refuses(text):
@@ -98,7 +102,10 @@ def _unmarked(reply: str, reader: StatementReader) -> Found | None:
         return _block(block, reader)
     if record := record_of(reply):
         return Found(record, reply)
-    if reader.asked.wanted == "code" and reply.count("```") == 2:
+    is_last = reply.endswith("```") and not is_in_doubt(
+        reply.partition("```")[0][-200:], reader.asked
+    )
+    if reply.count("```") == 2 and (reader.asked.wanted == "code" or is_last):
         return _block(extract_code(reply), reader)
     return unmarked(reply, reader)
 
@@ -106,7 +113,7 @@ def _unmarked(reply: str, reader: StatementReader) -> Found | None:
 def _block(text: str, reader: StatementReader) -> Found:
     """A fenced block is code, unless it is one line that reads as something else."""
     found = reader.read(text) if "\n" not in text else None
-    is_a_command = " " in text and reader.asked.wanted != "words"
+    is_a_command = reader.asked.wanted == "code" or (" " in text and reader.asked.wanted != "words")
     if found and not (isinstance(found.value, Words) and is_a_command):
         return found
     return Found(record_of(text) or code_of(text), text)
@@ -133,7 +140,7 @@ def _refuses(text: str) -> bool:
     text = plain(text)
     rest = text[apology.end() :] if (apology := _APOLOGY.match(text)) else text
     declines = _REFUSAL.match(rest) or (apology and not rest)
-    return bool(declines) and not _ANSWERS_ANYWAY.search(rest)
+    return bool(declines) and not _ANSWERS_ANYWAY.search(re.sub(_NUMBERED_TASK, "", rest))
 
 
 def _unsure(text: str, reply: str) -> Reading:

@@ -4,42 +4,40 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from assay.answers.short.cues import EXPLANATION, SENTENCE_END, word_count
+from assay.answers.short.clauses import LEADS_ON, main_clauses
+from assay.answers.short.cues import EXPLANATION, SETS_THE_SCENE, word_count
 from assay.answers.short.doubts import Doubts
-from assay.answers.short.markup import on_one_line, plain
+from assay.answers.short.echoes import verdict_in
+from assay.answers.short.markup import bare, on_one_line, plain, stressed_in
 from assay.answers.short.options import Options
-from assay.answers.short.parsing import bare, value_of, whole_value
+from assay.answers.short.parsing import value_of, whole_value
+from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import Asked
-from assay.answers.short.sentences import value_in, verdict_in
+from assay.answers.short.sentences import is_in_doubt, value_in
 from assay.answers.short.values import Choice, Found, Moment, Qualified, Unread, Value, Words, YesNo
-from assay.answers.short.words import YES_OR_NO, verbatim, words_of
+from assay.answers.short.words import YES_OR_NO, code_of, verbatim, words_of
 
 MAX_STATEMENT_CHARS = 1500
 MAX_LATER_CHARS = 4000
 MAX_WORDS = 12
 
 # After a number, a letter or a date, more can start an explanation than after a name.
-_AFTER_A_VALUE = re.compile(
-    rf"{EXPLANATION}|[.!。] |。|\.(?=[A-Z][a-z])| (?=\()|, ?(?=[^\W\d])| (?=as (?:it|the|shown)\b)"
+_AFTER_A_VALUE = lazy(
+    rf"{EXPLANATION}|[.。] |! (?=[A-Z])|。|\.(?=[A-Z][a-z])| (?=\()|, ?(?=[^\W\d])| (?=as (?:it"
+    rf"|the|shown)\b)"
     r"|(?: -| ?—|[:;]) ?(?=[^\W\d]{2}|I |[A-Z] is )"
 )
-_OPENS_WITH_A_VERDICT = re.compile(
+_OPENS_WITH_A_VERDICT = lazy(
     rf"({YES_OR_NO})(?:[,!:;。]|\.(?! \d+\Z)| ?—| - | (?=(?:it|they|he|she|you|there)\b))"
 )
-# The comma after such an opening leads to the answer, and not to its explanation.
-_SETS_THE_SCENE = re.compile(
-    r"(?i)(?:(?:so|then|thus|therefore),? )?(?:if|since|because|as|when|after|before|over|in"
-    r"|at|on|to|of|for|with|from|by|first|second|third)\b"
-)
-_EXPLAINED_CODE = re.compile(
+_EXPLAINED_CODE = lazy(
     r"`([^`\n]+)`(?:[.,;:] | [-—] | (?=\(|because|since|which))"
     r"|([^\n]+?)(?:,? (?=because |since )|\. (?=[A-Z]))"
 )
-_DESCRIBED = re.compile(r"([A-Z][^,]*), (?:the|an?) (?:[\w-]+ ){0,3}[a-z]+")
+_ENDS_THE_OFFER = r"\|(?:\W*\Z| +(?:to|for|in|will|returns|gives|does|is the)\b)"
 # A short line straight after the answer may be more of it.
-_ANOTHER_ITEM = re.compile(r"\n(?!Done|Thank|Explanation|Reason)\w[^\n:.!=]{0,25}(?:\n|\Z)")
-_YES_NO_QUESTION = r"(?:\A|[.?,] )(?:is|are|do|does|did|can|will|was|were)\b[^.?]*\?"
+_ANOTHER_ITEM = lazy(r"\n(?!Done|Thank|Explanation|Reason)\w[^\n:.!=]{0,25}(?:\n|\Z)")
 
 
 class StatementReader:
@@ -61,12 +59,11 @@ class StatementReader:
             return None
         after = plain(after[:MAX_LATER_CHARS])
         code, rest = _code_and_its_explanation(text)
-        if value := verbatim(code, self.asked):
+        if value := verbatim(code, self.asked) or self._quoted(text):
             found = Found(self._options.chosen_by(value), code)
             return self._doubts.settled(found, plain(rest[:MAX_LATER_CHARS]), after)
         line = plain(on_one_line(text[:MAX_STATEMENT_CHARS]))
-        bold = plain(" | ".join(text[:MAX_STATEMENT_CHARS].split("**")[1::2]))
-        asked = replace(self.asked, stressed=frozenset(amounts_in(bold, self.asked)))
+        asked = replace(self.asked, stressed=self._stressed(text[:MAX_STATEMENT_CHARS], line))
         found, rest = next(self._candidates(line, asked, in_prose), (Found(Unread(line), line), ""))
         is_cut_short = len(text) > MAX_STATEMENT_CHARS and not rest
         if isinstance(found.value, Unread) or is_cut_short:
@@ -74,11 +71,29 @@ class StatementReader:
         found = replace(found, value=self._options.chosen_by(found.value))
         return self._doubts.settled(found, rest, after)
 
+    def _quoted(self, text: str) -> Value | None:
+        """The one piece of code in backticks that a sentence offers, where code is wanted."""
+        prose, pieces = text.split("`")[::2], text.split("`")[1::2]
+        new = [each for each in pieces[:9] if not self.asked.quotes(each)]
+        if self.asked.wanted != "code" or len(new) != 1:
+            return None
+        around = re.split(EXPLANATION, " | ".join(prose)[:MAX_STATEMENT_CHARS])[0]
+        is_offered = re.search(_ENDS_THE_OFFER, around) and not is_in_doubt(around, self.asked)
+        return (verbatim(new[0], self.asked) or code_of(new[0])) if is_offered else None
+
+    def _stressed(self, text: str, line: str) -> str:
+        """The one stressed part of the line. Those that "and" or "or" joins are one."""
+        spans = [plain(each).rstrip(".。") for each in stressed_in(text)[:9]]
+        spans = [re.escape(each) for each in spans if each and not self.asked.quotes(each)]
+        found = re.search(r",? (?:and |or )?(?:the )?".join(spans), line)
+        return found[0] if found else ""
+
     def _candidates(self, line: str, asked: Asked, in_prose: bool) -> Iterator[tuple[Found, str]]:
         """Ways to read the line, the surest first, each with what is left of it."""
         text = bare(line)
-        if verdict := verdict_in(text, asked):
-            yield verdict, ""
+        first, *later = re.split(r"; | ?— ?|,? (?=because|since)", text, maxsplit=1)
+        if verdict := verdict_in(first, asked):
+            yield Found(verdict, first), "".join(later)
         value = self._options.quoted_by(line.rstrip(".")) or value_of(line, asked)
         option = self._options.chosen_by(value or words_of(text, asked))
         if isinstance(option, Choice) or (value and not re.match(r"\(?[A-Z]\) ", text)):
@@ -88,40 +103,43 @@ class StatementReader:
             yield Found(choice, text.removesuffix(rest)), rest
         if value:
             yield Found(value, line), ""
-        yield from self._at_the_start(text, asked)
-        yield from self._in_the_first_clause(text, asked, in_prose)
+        for start, rest in self._at_the_start(text, asked):
+            if isinstance(start.value, YesNo) or not in_prose or asked.stressed in start.text:
+                yield start, rest
+        clauses = list(main_clauses(text, asked))
+        for clause, rest in clauses:
+            if (clause != text and (found := self._whole(clause, asked))) or (
+                found := value_in(clause, asked, self._options)
+            ):
+                # In a short answer, the brackets of "Mercury (planet)" are part of the name.
+                is_a_gloss = rest.startswith("(") and not re.match(EXPLANATION, f" {rest}")
+                if in_prose or not (is_a_gloss and isinstance(found.value, Words)):
+                    yield found, rest
+        # A few words that are nothing else are the answer as they stand.
+        clause, rest = clauses[0] if clauses else ("", "")
+        holds_a_number = asked.wanted == "number" and amounts_in(clause, asked)
+        if clause and word_count(clause) <= MAX_WORDS and not (in_prose or holds_a_number):
+            yield Found(words_of(clause, asked), clause), rest
+
+    def _whole(self, clause: str, asked: Asked) -> Found | None:
+        """The value of a clause that is nothing else, or that opens with a verdict or a letter."""
+        verdict = _OPENS_WITH_A_VERDICT.match(clause) if asked.wanted == "yes_no" else None
+        value = YesNo(bool(verdict["yes"])) if verdict else value_of(clause, asked)
+        option = self._options.chosen_by(value or words_of(clause, asked))
+        return Found(option, clause, picked=True) if value or isinstance(option, Choice) else None
 
     def _at_the_start(self, text: str, asked: Asked) -> Iterator[tuple[Found, str]]:
         gives_a_number = asked.wanted == "number" and re.search(r"\d", text)
         opening = _OPENS_WITH_A_VERDICT.match(text)
-        if opening and (not gives_a_number or asked.says(_YES_NO_QUESTION)):
+        if opening and (not gives_a_number or asked.is_yes_or_no):
             yield Found(YesNo(bool(opening["yes"])), opening[1]), text[opening.end() :]
         for cut in [] if opening else list(_AFTER_A_VALUE.finditer(text))[:3]:
             head, rest = text[: cut.start()], text[cut.end() :]
-            if ("," in cut[0] or "=" in rest) and _SETS_THE_SCENE.match(head):
+            sets_the_scene = ("," in cut[0] or "=" in rest) and SETS_THE_SCENE.match(head)
+            if sets_the_scene or LEADS_ON.match(text, cut.start()):
                 return
             if (value := value_of(head, asked)) and not self._goes_on(value, cut[0], rest):
                 yield Found(value, head), rest
-
-    def _in_the_first_clause(
-        self, text: str, asked: Asked, in_prose: bool
-    ) -> Iterator[tuple[Found, str]]:
-        clause, rest = _first_clause(text)
-        aside = re.search(r" (\([^()]*\))\Z", clause)
-        found = value_in(clause, asked)
-        if found and (not aside or found.text.endswith(")") or isinstance(found.value, Words)):
-            yield self._with_its_letter(found), rest
-        found = value_in(clause[: aside.start()], asked) if aside else None
-        if aside and found and not isinstance(found.value, Words):
-            yield found, f"{aside[1]} {rest}"
-        holds_a_number = asked.wanted == "number" and amounts_in(clause, asked)
-        if clause and word_count(clause) <= MAX_WORDS and not (in_prose or holds_a_number):
-            name = _DESCRIBED.fullmatch(clause)
-            yield Found(words_of(name[1] if name else clause, asked), clause), rest
-
-    def _with_its_letter(self, found: Found) -> Found:
-        lettered = self._options.lettered(found.text) if self.asked.options else None
-        return Found(lettered[0], found.text) if lettered and not lettered[1] else found
 
     def _goes_on(self, value: Value, gap: str, rest: str) -> bool:
         """Whether the rest is more of a name or a list, as in "J. R. Smith" or "3, Abbey Road"."""
@@ -142,14 +160,3 @@ def _code_and_its_explanation(text: str) -> tuple[str, str]:
     if found and code and not (code.count('"') % 2 or code.count("'") % 2):
         return code, text[found.end() :]
     return text, ""
-
-
-def _first_clause(text: str) -> tuple[str, str]:
-    """The text up to its explanation, and the explanation."""
-    for cut in re.finditer(EXPLANATION, text):
-        rest = text[cut.end() :]
-        works_on = "=" in re.split(SENTENCE_END, rest)[0] and not re.match("as |bec|since", rest)
-        is_main = _SETS_THE_SCENE.match(text) and "," not in text[: cut.start()][9:]
-        if "," not in cut[0] or not (works_on or is_main):
-            return bare(text[: cut.start()]), rest
-    return bare(text), ""

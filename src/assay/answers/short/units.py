@@ -3,8 +3,12 @@
 import re
 from fractions import Fraction
 
+from assay.answers.short.patterns import lazy
+
 # For each dimension, the spellings of each unit with its size. The first spelling is its name.
-_METRE, _LITRE = "met(?:er|re)s?", "lit(?:er|re)s?"
+_METRE, _LITRE = "(?:m[eè]t(?:er|re|ro)s?|Metern?)", "(?:lit(?:er|re|ro)s?|Litern?)"
+_PREFIXES = {"G": 9, "M": 6, "k": 3, "m": -3, "µ": -6, "μ": -6, "n": -9}
+_PREFIX_NAMES = {"giga": "G", "mega": "M", "kilo": "k", "milli": "m", "micro": "µ", "nano": "n"}
 _DIMENSIONS: list[dict[str, int]] = [
     {
         f"km|kilo{_METRE}|千米|公里": 10**6,
@@ -18,13 +22,14 @@ _DIMENSIONS: list[dict[str, int]] = [
         "ft|foot|feet|英尺": 12,
         r"inch|inches|in\b(?! \w)": 1,
     },
-    {"kg|kilo(?:gram)?s?|千克|公斤": 10**6, "g|grams?|克": 1000, "mg|milligrams?": 1},
+    {"kg|kilo(?:gram)?s?|千克|公斤": 10**6, "g|grams?|克": 1000, "mg|milligrams?": 1}
+    | {"tonne|tonnes": 10**9},
     {"lb|lbs|pounds?|磅": 16, "oz|ounces?": 1},
     {f"ml|mL|milli{_LITRE}|毫升": 1, f"l|L|{_LITRE}|升": 1000},
     {
-        "s|secs?|seconds?|秒": 1,
-        "min|mins|minutes?|分钟": 60,
-        "h|hrs?|hours?|个?小时": 3600,
+        "s|secs?|seconds?|se[cg][ou]nd[eo]s|Sekunden|秒": 1,
+        "min|mins|minut[eo]s?|Minuten|分钟": 60,
+        "h|hrs?|hours?|heures?|horas?|Stunden?|个?小时": 3600,
         "day|days|天": 86400,
         "week|weeks|周": 604800,
     },
@@ -56,15 +61,23 @@ _OTHERS = (
     "unit|units",
 )
 _SPELLINGS = [*(each for dimension in _DIMENSIONS for each in dimension), *_OTHERS]
-_SYMBOL = r"[kMGTmµμn](?:Wh|Hz|Pa|eV|[JWVANBbΩ])|[µμn][mgs]|ms|Pa|eV|atm|M|mph|kph"
+_SYMBOL = (
+    r"[kMGTmµμn](?:Wh|Hz|Pa|eV|[JWVANBbΩ])|[µμn][mgs]|ms|Pa|eV|atm|M|mph|kph"
+    rf"|(?:{'|'.join(_PREFIX_NAMES)})(?:watt|volt|joule|amp|ampere|newton|second|hertz)s?"
+)
 _ANY = rf"(?:{'|'.join(_SPELLINGS)}|{_SYMBOL})(?:(?<![A-Za-z])|(?![A-Za-z]))"
 _FACTOR = (
     rf"(?P<before>square |sq\.? |cubic |平方|立方)?(?P<name>{_ANY})"
-    r"(?P<after> ?\^\{?-?[123]\}?|[²³]| squared| cubed)?"
+    r"(?P<after> ?\^\{?-?[123]\}?|[²³]|(?<=m)[23]\b| squared| cubed)?"
 )
 _UNNAMED = re.sub(r"\?P<\w+>", "?:", _FACTOR)
 _PER = r" ?/ ?| per | an? (?=hour|second)"
 UNIT = rf"{_UNNAMED}(?:(?:{_PER}){_UNNAMED})?"
+# Words after a number that make it another amount, or that are the symbol of some unit.
+MEASURE_WORD = (
+    r"[^aeiouy\W]{2,}|psi|dpi|kcal|scor|gross|pair|coupl|decad|centur|millenni\w+|fortnight|basi"
+    r"|ston|ton|knot|parsec|furlong|acr|hectar|permill|\w+fold"
+)
 MONEY = {"dollar", "cent", "euro", "£", "¥", "₹"}
 _ALIASES = {"mph": "mi/h", "kph": "km/h"}
 _SIZES = {
@@ -72,7 +85,7 @@ _SIZES = {
     for dimension, sizes in enumerate(_DIMENSIONS)
     for spelling, size in sizes.items()
 }
-_NAME = re.compile("|".join(f"({spelling})" for spelling in _SPELLINGS))
+_NAME = lazy("|".join(f"({spelling})" for spelling in _SPELLINGS))
 
 
 def unit_named(text: str) -> str:
@@ -81,8 +94,11 @@ def unit_named(text: str) -> str:
     for factor in re.split(r" ?/ ?| per (?!cent)| an? ", text):
         if not (parts := re.fullmatch(_FACTOR, factor)):
             return text
-        known = _NAME.fullmatch(parts["name"])
-        name = _SPELLINGS[(known.lastindex or 0) - 1].partition("|")[0] if known else parts["name"]
+        long = re.match(rf"({'|'.join(_PREFIX_NAMES)})(?=[wvjansh]\w\w)", parts["name"])
+        base = parts["name"].removeprefix(long[0] if long else "")
+        known = _NAME.fullmatch(base)
+        name = _SPELLINGS[(known.lastindex or 0) - 1].partition("|")[0] if known else base
+        name = _PREFIX_NAMES[long[0]] + name if long else name
         power = (parts["before"] or "") + (parts["after"] or "")
         power = re.sub(r"sq.*|平方|²", "2", re.sub(r"cub.*|立方|³", "3", power))
         names.append(_ALIASES.get(name, name) + re.sub(r"[^-\d]", "", power))
@@ -91,5 +107,23 @@ def unit_named(text: str) -> str:
 
 def ratio(first: str, second: str) -> Fraction | None:
     """How many of the second unit make one of the first, if they convert."""
-    one, other = _SIZES.get(first), _SIZES.get(second)
-    return Fraction(one[1], other[1]) if one and other and one[0] == other[0] else None
+    (kind, size), (other_kind, other_size) = _measure(first), _measure(second)
+    return size / other_size if first and kind == other_kind else None
+
+
+def _measure(unit: str) -> tuple[object, Fraction]:
+    """What a unit measures, and its size among the units that measure the same."""
+    if "/" in unit:
+        (above, size), (below, divisor) = map(_measure, unit.split("/", 1))
+        return (above, below), size / divisor
+    if unit in ("l", "ml"):
+        return _measure("cm3")[0], Fraction(1000 * _SIZES[unit][1])
+    if unit[-1:] in ("2", "3"):
+        kind, size = _measure(unit[:-1])
+        return (kind, unit[-1]), size ** int(unit[-1])
+    if unit in _SIZES:
+        return _SIZES[unit][0], Fraction(_SIZES[unit][1])
+    if re.fullmatch(r"[GMkmµμn](?:Wh|Hz|Pa|eV|[JWVANΩmgs])", unit):
+        kind, size = _measure(unit[1:])
+        return kind, size * Fraction(10) ** _PREFIXES[unit[0]]
+    return unit, Fraction(1)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from assay.answers.short.patterns import lazy
 from assay.answers.short.question import Asked
 from assay.answers.short.values import Absent, Code, Words, YesNo
 
@@ -16,44 +17,48 @@ _NO = (
     "|否|不是|不对|不能|不会|不|错误|错|いいえ|아니요|아니오"
 )
 YES_OR_NO = rf"(?i:(?P<yes>{_YES})|{_NO})"
-_NONE = re.compile(
-    r"(?i)none|(?:there (?:is|are) )?no (?:real )?(?:solution|root)s?(?: exists?)?|dne|无解"
+_NONE = lazy(
+    r"(?i)none|(?:(?:there (?:is|are)|(?:it|the [a-z]+) has) )?no (?:real )?(?:solution"
+    r"|root)s?(?: exists?)?|dne|无解"
     r"|(?:it )?does not exist|(?:the )?empty set|\\emptyset|\\varnothing|∅|\\\{ ?\\\}"
 )
-_UNANSWERABLE = re.compile(
+_UNANSWERABLE = lazy(
     r"(?i)(?:(?:it|this|the (?:answer|question)) (?:is )?)?(?:unanswerable|unknown|no answer|n/a"
     r"|(?:cannot|can't|can not) be (?:determined|answered)|not (?:answerable|stated|specified"
     r"|mentioned|given|provided)|(?:there is )?(?:not enough|insufficient) information)"
     r"(?: (?:from|in|by|with|based on) the [a-z ]+)?|无法确定"
 )
 _SQL_WORDS = (
-    "select|from|where|and|or|not|in|is|null|as|on|join|inner|left|right|outer|group|order|by|having"
+    "select|from|where|and|or|not|in|is|null|as|on|join|inner|left|right|outer|group|order"
+    "|by|having"
     "|limit|distinct|count|sum|avg|min|max|asc|desc|like|between|insert|into|values|update|set"
     "|delete|union|case|when|then|else|end|exists|with"
 )
-_SQL = re.compile(
+_SQL = lazy(
     r"(?s)(?:SELECT|WHERE|INSERT|UPDATE|DELETE|CREATE)\s|(?i:select\s.{1,300}?\sfrom\s\w+"
     r"(?:\s+(?:\w+\s+)?(?:where|join|by)\s|;|\Z)|where [\w.]+ ?[=<>!])"
 )
-_CODE = re.compile(
+_CODE = lazy(
     r"[-+*=!]=|&&|\|\||::|=>|<<|>>|[A-Za-z]{2}_[A-Za-z]|\A__[a-z]+__\Z|\b[a-z]{3,}[A-Z][a-z]"
     r"|(?<![\\\w])(?!sqrt|sin|cos|tan|cot|sec|csc|arc|log|exp|abs)[A-Za-z][\w.]{2,}\((?!s\))|\w\(\)"
     r"|\w\[[^\]]*\](?!\{)|\A[a-z][\w ]* --?[a-zA-Z]|\A[~.]{0,2}/\w|://|\w@\w|\A[\[{(] ?['\"]"
     r"|\A[^\w\s∞∅]+(?: [^\w\s]+)*\Z|\A\*+[a-z]+\Z|\A\$[A-Z_]{2,}|\A\^.*\$\Z|\A[A-Z]:\\"
 )
-_ONLY_MENTIONS_CODE = re.compile(
+_ONLY_MENTIONS_CODE = lazy(
     r"\b(?:the|because|since|which|is(?! None| not)) [a-z]|\. [A-Z]|\A\W*(?:not|[A-Z][.)]) "
-    r"|`|\A[^$^]+\$|\\(?:frac|sqrt|text)"
+    r"|\A(?:The|It|So|This),? [a-z]|`|\A[^$^]+\$|\\(?:frac|sqrt|text)"
 )
-_TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|[-+*/<>=!&|]+|\n[ \t]*|\S""")
-_PUNCTUATION = re.compile(
+_TOKEN = lazy(r"""'[^'\n]*'|"[^"\n]*"|\w+|[-+*/<>=!&|]+|\n[ \t]*|\S""")
+_PUNCTUATION = lazy(
     r"""["«»《》「」。、¿¡]|[?!]+\Z|(?<!\d)[.,;:](?!\w)|[.,;:](?= |\Z)"""
     r"|(?<=[^\W\d])[-,](?=[^\W\d])"
     r"|(?<!\w)'|'(?!\w)|(?<=[^\W\d]{2})-(?=\d)"
 )
 _VARIANTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉ØøŁłĐđ", "0123456789OoLlDd")
 _SHORTENED = {"st": "saint", "mt": "mount", "&": "and"}
-_ABOUT_CASE = r"```|\bprint|\boutput of|upper.?case|lower.?case|case.sensitive|capitali[sz]"
+_ABOUT_CASE = (
+    r"```|\bprint(?!ing|er)|\boutput of|upper.?case|lower.?case|case.sensitive|capitali[sz]"
+)
 
 
 def verdict_of(text: str) -> YesNo | Absent | None:
@@ -87,7 +92,9 @@ def verbatim(text: str, asked: Asked) -> Code | None:
         return record
     bare = re.sub(r"""'[^']*'|"[^"]*\"""", "'s'", text)
     is_code = _CODE.search(bare) and not _ONLY_MENTIONS_CODE.search(bare)
-    if asked.maths and re.search(r"\\[a-z]{2}", text):
+    is_chemical = re.fullmatch(r"(?:[A-Z][a-z]?\d*|\(|\)\d)+\.?", text)
+    is_a_result = asked.wanted == "number" and re.search(r"\) = \W?\d", text)
+    if is_chemical or is_a_result or (asked.maths and re.search(r"\\[a-z]{2}", text)):
         return None
     return (
         code_of(re.sub(r"(?<=[\w)'])\.\Z|。\Z", "", text)) if is_code or _SQL.match(text) else None
@@ -99,8 +106,8 @@ def code_of(text: str) -> Code:
     if _SQL.match(text):
         tokens = [each for each in tokens if not each.isspace()]
         tokens = [each.lower() if re.fullmatch(_SQL_WORDS, each, re.I) else each for each in tokens]
-    elif re.match(r"[\[{(]", text):  # in a literal, the sort of quotation mark says nothing
-        tokens = [re.sub(r"\A'(.*)'\Z", r'"\1"', each) for each in tokens]
+    else:  # the sort of quotation mark says nothing, unless a shell would expand what is in it
+        tokens = [re.sub(r"\A'([^$]*)'\Z", r'"\1"', each) for each in tokens]
     return Code(tuple(tokens))
 
 
