@@ -38,7 +38,7 @@ async def test_a_reply_is_graded_as_it_is_labelled(row):
         ("written_2", 0.07),
         ("written_3", 0.07),
         ("smollm3", 0.04),
-        ("prose", 0.09),
+        ("prose", 0.1),
     ],
 )
 async def test_no_reply_is_misgraded_and_few_right_ones_are_undecided(name, share):

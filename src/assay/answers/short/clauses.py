@@ -21,6 +21,7 @@ from assay.answers.short.parsing import value_of
 from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import WORD, Asked, stems_of
+from assay.answers.short.values import sort_of_value
 
 MAX_CUTS = 8
 
@@ -44,11 +45,12 @@ _REASON = lazy(rf"(?<=\w\w|.\W)(?<!\bso)(?:,| ?[-—;])? (?=(?:{BECAUSE})\b)")
 _TIME_APART = r"\d+ [a-z]+s (?:after|before|later|earlier)"
 _ASIDE = lazy(
     rf"{EXPLANATION}|(?:;| ?—|(?<=[a-z]) -) ?(?=[^\W\d])| (?=\([^()]*\)\Z|than )"
-    rf"|, (?=[a-z]+\b|{_TIME_APART})"
+    rf"|, (?=[a-z]+\b|{_TIME_APART})|(?<=[a-z] \d): (?=\w+, )"
 )
 _COMMENTS = lazy(
     r"(?:to|by|both|through|with|in|at|on|for|from|just|where|while|whose|when|after|near|que|qui"
     rf"|es decir|one of|or|about|[a-z]{{3,}}(?:ing|ed|ly)|{_TIME_APART}) "
+    r"|an? \w+, (?!.*(?:\band |\ban? ))"
 )
 _RENAMES = r"which|that is|i\.e|es decir"
 _INSERTED = lazy(
@@ -79,7 +81,10 @@ def main_clauses(sentence: str, asked: Asked) -> Iterator[tuple[str, str]]:
     if further and _new(sentence[further.end() : end], asked) - _new(asked.stressed, asked):
         return  # what is stressed leads to another number
     yield from _without_asides(sentence[start:], max(stress - start, 0), asked)
-    yield from (each for each in ending if value_of(each[0], asked) or not _new(front, asked))
+    for clause, rest in ending:
+        value = value_of(clause, asked)
+        if not _new(front, asked) or (value and sort_of_value(value) == asked.wanted):
+            yield clause, rest
 
 
 def _after_the_working(text: str, limit: int, asked: Asked) -> int | None:

@@ -22,7 +22,7 @@ _NEEDS_AT_LEAST = lazy(r"\b((?:needs?|requires?|must)(?: \w+){0,2}) at least")
 _IN_OTHER_UNITS = lazy(r"(?<=[A-Za-z]) \((?:about )?-?[\d.,]+ ?[°A-Za-z/]{1,10}\)(?= [a-z])")
 _NEW_CLAUSE = lazy(r"(?<!\d),|, |\b(?:so|then|therefore|thus|for a total of)\b")
 _IS_CLAIMED = lazy(r"\b(?:is|are|was|were|be|has|have|had|and) \Z|\d(?: to| out of|,) \Z")
-_HAS_A_PARTNER = lazy(r"(?: \w+)?,? and \W?\d|(?: \w+)?, and |,? to \W?\d|, \d")
+_HAS_A_PARTNER = lazy(r"(?: \w+)?,? and \W?\d|(?: \w+)?, and |,? to \W?\d|, [\d\0]")
 _LEADS_TO_A_NUMBER = lazy(
     r"(?i)(?:\A|(?:[^\W\d]{2}\)?|\AA): ?|[=≈] ?|[→∴✅|>] |[^\W\d] \("
     r"|[\u3040-\u9fff\uac00-\ud7af][,:]? ?"
@@ -31,7 +31,7 @@ _LEADS_TO_A_NUMBER = lazy(
 _OTHER_LINKS = lazy("and|but|from|within|besides|times|beyond|versus|vs|minimum|maximum|max")
 _ENDS_A_NUMBER = lazy(r"[ .,;:)'\"。\u3040-\u9fff\uac00-\ud7af]|-[a-z]{2}|/[a-z]{2}|\Z")
 _GOES_ON = lazy(
-    r" ?[-+*/×÷^_:(] ?[\d(]|[A-Za-z!多余]|[.,]\d| ?[-*/] ?[a-z]\b| ?\+| [b-z]\b"
+    r" ?[-+*/×÷^_:(] ?[\d(]|[A-Za-z!多余]|[.,]\d| ?[-*/] ?[a-z]\b| ?\+| [b-z]\b(?!'s)"
     r"| (?:times|over|to the|out of|in|(?:\w+ )?\w+ than) \W?\d"
 )
 _WEAKENS = r"\b(?:than|no|without|too)\b"

@@ -45,7 +45,10 @@ def verdict_in(clause: str, asked: Asked) -> YesNo | None:
     if not asked.is_yes_or_no or re.search(rf"{NEGATION}| or ", asked.request):
         return None
     said, denials = re.subn(r"\b(?:can)?not\b|(?:\bca|\bwo)?n't\b", "", clause)
-    is_an_echo = stems_of(said) == stems_of(asked.request) and not clause.endswith("?")
+    about = stems_of(asked.request)
+    has_a_pronoun = asked.wanted == "yes_no" and re.match(r"(?i)it(?:'s| is)|they", said)
+    is_an_echo = stems_of(said) == (about[1:] if has_a_pronoun else about) != []
+    is_an_echo = is_an_echo and not clause.endswith("?")
     return YesNo(not denials) if is_an_echo and denials < 2 else None
 
 
@@ -100,7 +103,9 @@ def _is_said_of_it(before: str, after: str, asked: Asked, stressed: bool, distin
             first.isupper() and (start or rest[:3] == " is")
         ):
             return False
-    if re.search(" and |, ", before) or (" and " in after and share_echoed(after, asked)):
+    if re.search(" and |, ", before) or (
+        " and " in after and share_echoed(re.sub(r"\d", "", after), asked)
+    ):
         return False
     if stressed:
         return echoed >= 0.5 or not is_a_subject

@@ -118,7 +118,7 @@ def _conclusion(body: list[Sentence], reader: StatementReader) -> tuple[Sentence
             cue = None if _is_firm(found, body, index, reader) else _ANY
             if not _is_overtaken(found, later, reader, cue):
                 return sentence, found
-            if not any(_leads_on(each.plain) or _stands_out(each, reader) for each in later):
+            if not any(_goes_on(each) or _stands_out(each, reader) for each in later):
                 return sentence, None
             break
     last = next((each for each in reversed(body) if not _is_a_remark(each, reader)), body[0])

@@ -31,6 +31,7 @@ FUNCTION_WORDS = frozenset(
 )
 _IRREGULAR = {"wrote": "writ", "written": "writ", "author": "writ", "won": "win", "sung": "sang"}
 _IRREGULAR |= {"fell": "fall", "began": "begin", "took": "tak", "made": "mak", "led": "lead"}
+_IRREGULAR |= {"mountain": "mount", "peak": "mount", "sank": "sink", "built": "build"}
 _IRREGULAR |= {"spoken": "speak", "two": "2", "three": "3", "four": "4", "five": "5", "ten": "10"}
 _HEAD = lazy(
     r"\b(?i:which|what|name|qué|quel(?:le)?)(?: is| was| are)?(?: of)?(?: the| these)? ([a-zà-ÿ ]+)"

@@ -41,7 +41,11 @@ def value_in(clause: str, asked: Asked, options: Options) -> Found | None:
         return Found(verdict, clause, picked=True)
     found = _notation_in(clause, asked)
     if asked.wanted == "number" and not (found and sort_of_value(found.value) == "date"):
-        is_part = found and "=" in found.text and not clause.endswith(found.text)
+        is_part = (
+            found
+            and "=" in found.text
+            and not re.search(rf"{re.escape(found.text)}(?:\Z| in )", clause)
+        )
         is_whole = found and (sort_of_value(found.value) != "number" and "=" not in found.text)
         found = found if is_whole else number_in(clause, asked) or (None if is_part else found)
     elif asked.wanted == "formula" and not found and "(" not in clause:
@@ -73,6 +77,7 @@ def _notation_in(clause: str, asked: Asked) -> Found | None:
         return None
     run = values[0][0]
     before, after = clause[: run.start()], clause[run.end() :]
+    before = re.sub(r"\b(?:morning|afternoon|evening|night|hours) of \Z", "", before)
     if isinstance(value, Formula) and "=" in run[0] and re.search(r", [^()]*(?:\(|\Z)", run[0]):
         return None  # several statements, and not one equation
     is_bare_number = sort_of_value(value) == "number" and not isinstance(value, Named)

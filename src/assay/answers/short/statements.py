@@ -124,7 +124,8 @@ class StatementReader:
     def _whole(self, clause: str, asked: Asked) -> Found | None:
         """The value of a clause that is nothing else, or that opens with a verdict or a letter."""
         verdict = _OPENS_WITH_A_VERDICT.match(clause) if asked.wanted == "yes_no" else None
-        value = YesNo(bool(verdict["yes"])) if verdict else value_of(clause, asked)
+        value: Value | None = YesNo(bool(verdict["yes"])) if verdict else verdict_in(clause, asked)
+        value = value or value_of(clause, asked)
         option = self._options.chosen_by(value or words_of(clause, asked))
         return Found(option, clause, picked=True) if value or isinstance(option, Choice) else None
 
