@@ -59,7 +59,7 @@ def test_an_undecided_answer_that_both_arms_give_favours_neither():
 def test_a_named_judge_decides_only_those_and_only_once():
     def rule(request):
         same = number_in(request.prompt) % 2
-        return json.dumps({"final_answer": "", "verdict": "same" if same else "different"})
+        return "Verdict: same" if same else "Verdict: different"
 
     judge = ScriptedModel(rule, name="judge")
     found = compared("Answer: {}", "Answer: {}, Portugal", judge=judge)
@@ -74,7 +74,7 @@ def test_a_named_judge_decides_only_those_and_only_once():
 
 
 def test_naming_a_judge_afterwards_pays_only_for_the_judge(cli, server):
-    verdict = '{"final_answer": "Lisbon", "verdict": "same"}'
+    verdict = '{"reply": "Lisbon", "reference": "Lisbon", "comparison": "", "verdict": "same"}'
     server.respond = lambda body: verdict if body["model"] == "j" else "Answer: Lisbon, Portugal"
     Path("q.csv").write_text("question,answer\nCapital?,Lisbon\n")
     command = "compare", "q.csv", "--strategy", "single", "--json"

@@ -37,6 +37,8 @@ async def test_a_reply_is_graded_as_it_is_labelled(row):
         ("written_1", 0.07),
         ("written_2", 0.07),
         ("written_3", 0.07),
+        ("written_4", 0.22),
+        ("written_5", 0.22),
         ("smollm3", 0.04),
         ("prose", 0.1),
     ],

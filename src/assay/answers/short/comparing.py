@@ -116,6 +116,9 @@ class Comparison:
 
     def _named(self, named: Named, other: Value) -> Same:
         if isinstance(other, Named) and named.name != other.name:
+            short, long = sorted((named.name, other.name), key=len)
+            if re.fullmatch(rf"{re.escape(short)}\([a-z]\)", long):  # y and y(t)
+                return self.same(named.value, other.value)
             if len(named.name + other.name) > 2:  # two sums with one result may differ
                 return None if self.same(named.value, other.value) is not False else False
             other = other.equation or other

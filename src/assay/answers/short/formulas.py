@@ -115,7 +115,9 @@ def inside_brackets(text: str) -> tuple[str, str] | None:
 
 def matrix_as_lists(text: str) -> str:
     """A matrix as a list of its rows, and a single column as a vector. Other text stays."""
-    if not (found := re.fullmatch(r"\\begin\{[pb]matrix\}(.+)\\end\{[pb]matrix\}", text)):
+    array = r"(?:\\left)?[(\[]? ?\\begin\{array\}\{[clr]+\}(.+)\\end\{array\} ?(?:\\right)?[)\]]?"
+    matrix = r"\\begin\{[pb]matrix\}(.+)\\end\{[pb]matrix\}"
+    if not (found := re.fullmatch(matrix, text) or re.fullmatch(array, text)):
         return text
     rows = [each.replace("&", ", ") for each in found[1].split("\\\\") if each.strip()]
     return f"[[{'], ['.join(rows)}]]" if "&" in text else f"⟨{', '.join(rows)}⟩"

@@ -37,6 +37,7 @@ _COUNTS = (
     r"|score|hundred|thousand|pi|first|second|third|\w{3,}th|decade|century|fortnight|even"
     r"|fifty)\b)"
 )
+_ENGLISH = lazy(r"(?i)\b(?:the|of|is|to|it|I|not|and|are|how|what|which)\b")
 _ASKS_TO_WORK_IT_OUT = r"simplif|factor|expand|reduce|evaluate|compute|calculate|what is|convert"
 
 
@@ -96,7 +97,12 @@ class Gold:
         if not isinstance(gold, Number) or gold.amount in (0, 1):
             return False
         text = reading.value.text if isinstance(reading.value, Unread) else reading.text
-        is_english = len(re.findall(r"(?i)\b(?:the|of|is|to|it|I|not|and|are)\b", text)) > 1
+        # A word or two is in the question's language, which is English unless it shows otherwise.
+        stem = self.asked.stem
+        asked_in_english = bool(_ENGLISH.search(stem)) or len(re.findall("[a-z]{2,}", stem)) < 3
+        is_english = len(_ENGLISH.findall(text)) > 1 or (
+            asked_in_english and (stem + text).isascii()
+        )
         return is_english and not re.search(rf"{NUMERAL}|{_COUNTS}", plain(text[-20_000:]))
 
     def _is_implied_by(self, value: Value) -> bool:

@@ -46,7 +46,8 @@ _NOT = lazy(
     r"|(?:不是|≠|\\neq? )(.+)"
 )
 _OR = r",? (?:or|oder|ou|или|and/or)(?: maybe| perhaps| possibly)? |或者?|, (?:maybe|perhaps) "
-_AND = r",? (?:and|und|et) |(?<=\d) y (?=\W?\w(?: ?=|\Z))| & |[和、;]|(?<!\d),|,(?!\d{3}(?!\d))"
+_SPANISH_AND = r"(?<=\d) y (?=\d|\W?\w(?: ?=|\Z))"
+_AND = rf",? (?:and|und|et) |{_SPANISH_AND}| & |[和、;]|(?<!\d),|,(?!\d{{3}}(?!\d))"
 _RANGE = lazy(r"(?i)(?:from )?(.+?)(?: to |(?<=\d)-(?=\$?\d)|到|至)(.+)|between (.+?) and (.+)")
 # Versions, ratios, telephone numbers and other bases are not sums.
 _NOT_A_SUM = lazy(r"\d+(?:(?: ?: ?|[-/.x])\d+){2,}|\d+(?: ?: ?|x)\d+|\d\w*_\{?\d+\}?|0[xb]\w+")
@@ -204,7 +205,8 @@ def _related(text: str, asked: Asked, depth: int) -> Value | None:
     exact, *rounded = split_outside_brackets(text, r"\\approx")[::2]
     if rounded:
         stands_for_it = is_a_name(exact) and exact != r"\pi"
-        if not stands_for_it and (asked.says(_ROUNDS) or asked.quotes(exact)):
+        is_general = letters_in(exact.rpartition("=")[2]) and not letters_in(rounded[-1])  # as πd
+        if not stands_for_it and (is_general or asked.says(_ROUNDS) or asked.quotes(exact)):
             exact = rounded[-1]
         return value_of(f"{exact}={rounded[-1]}" if stands_for_it else exact, asked, depth)
     first, *rest = split_outside_brackets(text, r"=|\\in(?![a-z])")[::2]
