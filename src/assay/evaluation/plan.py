@@ -213,7 +213,7 @@ def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Ite
         same = sum(each.score == 1 for each in record.rulings.values())
         yield (
             f"The judge decided {count(ruled, 'answer')} that the grader could not, and found "
-            f"{same:,} right. That is a model's opinion, which the report shows."
+            f"{same:,} right. A weak judge accepts wrong answers, so read some in the report."
         )
     if failed := [each.note for each in record.rulings.values() if each.doubt]:
         cause = one_line(failed[0].partition(JUDGE_FAILED)[2], 300)
