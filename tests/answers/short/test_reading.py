@@ -184,7 +184,7 @@ async def test_a_huge_reply_is_not_right(marker, piece):
         ("numeric", "q", "1250", "Answer: $1,250.00", True),
         ("numeric", "q", "1000000001", "Answer: 1000000002", False),
         ("numeric", "q", "25", "Answer: 0.25", False),
-        ("numeric", "q", "25", "Answer: several", None),
+        ("numeric", "q", "25", "Answer: several", False),
         ("numeric", "q", "25", "The weather is fine, and it is warm.", False),
         ("numeric", "q", "25", "Es sind fünfundzwanzig.", None),
         ("math", "q", "2x + 2", "Answer: 2(x + 1)", True),
