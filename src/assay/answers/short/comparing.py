@@ -35,6 +35,7 @@ Algebra = Callable[[str, str], Same]
 # Each rule names the sort that comes earlier here first.
 _ORDER = [Qualified, Choice, Named, Items, Absent, Moment, Formula, Number, YesNo, Code, Words]
 _ARITHMETIC = lazy(r"[-+*/()\d.]+")
+_CONDITION = lazy(r"[<>:]|\\(?:[lgn]e|in|mid|mathbb|[lc]?dots)(?![a-z])|\A[a-z]\|")
 _NO_SINGLE_VALUE = lazy(r"[=<>]|\\(?:[lgn]e|in)(?![a-z])")
 
 
@@ -64,21 +65,20 @@ class Comparison:
             case Named() as named, _:
                 return self._named(named, second)
             case Items() as one, Items() as other:
-                return self._items(one, other)
+                same = self._items(one, other)
+                return (same or None) if _says_more(one) or _says_more(other) else same
             case Items() as items, Number() | Formula() | Moment():
-                return self._one_of_many(items, second)
+                return None if _says_more(items) else self._one_of_many(items, second)
             case Absent(), Number(amount=0):
                 return None
-            case Absent(), Number() | Formula() | Moment():
+            case (Absent(), Number() | Formula() | Moment()) | (Items([Number(), *_]), Absent()):
                 return False
             case Moment() as one, Moment() as other:
                 return _agreed(
                     _same_moment(*pair) for pair in product(one.readings, other.readings)
                 )
             case Moment(readings=[(int() as year, *_), *_]), Number(amount=amount):
-                return (
-                    (self.asked.says(r"(?:what|which) year") or None) if year == amount else False
-                )
+                return year == amount and (self.asked.says(r"(?:what|which) year") or None)
             case Formula() as formula, Formula() | Number() as other:
                 return self._formulas(formula, other)
             case Number() as one, Number() as other:
@@ -104,9 +104,14 @@ class Comparison:
                 return False if {qualified.how[0], other.how[0]} == {"<", ">"} else None
             brackets = "{}" if qualified.how == "either" else "()"
             return self._items(Items(values, brackets), Items(other.values, brackets))
+        if qualified.how == "either" and all(isinstance(each, Formula) for each in values):
+            is_restated = self._in_order(values[1:], values[:-1])
+            if is_restated is not False:
+                return is_restated and self.same(values[0], other)
         if isinstance(other, Items | Named) and not isinstance(getattr(other, "value", 0), Number):
             # "2 or 3" can name both roots, and "more than 5" an interval.
             are_roots = qualified.how == "either" and self.asked.maths
+            are_roots = are_roots and not isinstance(values[0], Named)
             return self.same(Items(values), other) if are_roots else None
         results = [self.same(each, other) for each in values]
         if True in results:
@@ -117,7 +122,8 @@ class Comparison:
     def _named(self, named: Named, other: Value) -> Same:
         if isinstance(other, Named) and named.name != other.name:
             short, long = sorted((named.name, other.name), key=len)
-            if re.fullmatch(rf"{re.escape(short)}\([a-z]\)", long):  # y and y(t)
+            is_its_function = re.fullmatch(rf"{re.escape(short)}\([a-z]\)", long)  # y and y(t)
+            if is_its_function or (short, long) == ("y", "f(x)"):
                 return self.same(named.value, other.value)
             if len(named.name + other.name) > 2:  # two sums with one result may differ
                 return None if self.same(named.value, other.value) is not False else False
@@ -129,7 +135,7 @@ class Comparison:
         return self.same(named.value, other)
 
     def _one_of_many(self, items: Items, other: Value) -> Same:
-        if isinstance(other, Formula) and re.search(r"[<>=|]|\\(?!frac|sqrt|pi)", other.latex):
+        if isinstance(other, Formula) and re.search(r"[<>=|,]|\\(?!frac|sqrt|pi)", other.latex):
             return None  # it may be another way to write a set
         if not items.brackets or len(items.values) == 1:
             if all(self.same(each, other) for each in items.values):
@@ -153,14 +159,14 @@ class Comparison:
         if len(shapes) > 1 and "" not in shapes:
             if "<>" in shapes and shapes <= {"()", "[]", "<>"}:
                 return self._in_order(one, other)
-            are_vectors = len(one) > 2 and shapes <= {"()", "[]"}
-            return None if are_vectors and self._in_order(one, other) is not False else False
+            same = len(one) > 2 and shapes <= {"()", "[]"} and self._in_order(one, other)
+            return None if same and not self.asked.maths else same
         names = [[each.name for each in side if isinstance(each, Named)] for side in (one, other)]
         # In "x = 2, y = 3" each value has its own place, but x_1 and x_2 are only roots.
         labelled = [len({each.split("_")[0] for each in side}) == len(one) > 1 for side in names]
         in_order = self._in_order(one, other)
         if not shapes <= {"", "{}", "union"}:
-            is_plain = len(shapes) == 1 or len(one) > 2 or [] < max(names) == sorted(max(names))
+            is_plain = len(shapes) == 1 or len(one) > 2 or [] < max(names) == sorted({*max(names)})
             return in_order if is_plain or in_order is False else None
         if in_order or len(one) > MAX_ITEMS:
             return in_order or None
@@ -168,7 +174,7 @@ class Comparison:
             return in_order
         in_any_order = self._in_any_order(one, other)
         is_a_set = shapes != {""} or self.asked.maths or self.asked.says(ANY_ORDER) or any(names)
-        is_a_set = is_a_set and labelled[0] == labelled[1]
+        is_a_set = is_a_set and labelled[0] == labelled[1] and not _has_cases(first)
         return in_any_order if is_a_set or in_any_order is False else None
 
     def _in_order(self, first: tuple[Value, ...], second: tuple[Value, ...]) -> Same:
@@ -198,6 +204,8 @@ class Comparison:
             expression, *sides = "=".join(sorted((one, other), key=lambda x: "=" in x)).split("=")
             results = {self._formulas(Formula(each), Formula(expression)) for each in sides[-9:]}
             return _agreed(results)
+        if {one[-2:], other[-2:]} == {"+c", "+C"}:  # a constant of integration
+            one, other = one[:-1] + "C", other[:-1] + "C"
         same = one == other or self.algebra(*sorted((one, other)))
         units = {first.unit, second.unit} - {"", "%"}
         # Outside mathematics a sum can be the answer itself, as in a puzzle.
@@ -205,6 +213,19 @@ class Comparison:
         if len(units) > 1 or (same and are_sums and not self.asked.maths):
             return None
         return None if same is False and "°" in units and r"\pi" in one + other else same
+
+
+def _has_cases(items: Items) -> bool:
+    """As "p = 5, q = 2; p = 7, q = 3" has, whose values belong together in pairs."""
+    names = [each.name for each in items.values if isinstance(each, Named)]
+    return 1 < len(set(names)) < len(names)
+
+
+def _says_more(items: Items) -> bool:
+    """Whether a list is more than its values, as "n^2, n > 0" and "1, 2, ..., 9" are."""
+    parts = (each.equation if isinstance(each, Named) else each for each in items.values)
+    has_a_condition = any(_CONDITION.search(getattr(each, "latex", "")) for each in parts)
+    return items.brackets in ("", "{}") and (has_a_condition or _has_cases(items))
 
 
 def _agreed(results: Iterable[Same]) -> Same:

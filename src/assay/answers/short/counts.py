@@ -25,7 +25,7 @@ _IS_CLAIMED = lazy(r"\b(?:is|are|was|were|be|has|have|had|and) \Z|\d(?: to| out 
 _HAS_A_PARTNER = lazy(r"(?: \w+)?,? and \W?\d|(?: \w+)?, and |,? to \W?\d|, [\d\0]")
 _LEADS_TO_A_NUMBER = lazy(
     r"(?i)(?:\A|(?:[^\W\d]{2}\)?|\AA): ?|[=≈] ?|[→∴✅|>] |[^\W\d] \("
-    r"|[\u3040-\u9fff\uac00-\ud7af][,:]? ?"
+    r"|[\u3040-\u9fff\uac00-\ud7af][,:]? ?|\A(?:now|still|[\u0430-\u044f]{6,}) "
     r"|\b(?:is|are|was|were|be|in|on|at|by|for|total|only|about|so|just|thus|therefore),? )\Z"
 )
 _OTHER_LINKS = lazy("and|but|from|within|besides|times|beyond|versus|vs|minimum|maximum|max")
@@ -75,10 +75,8 @@ def number_in(sentence: str, asked: Asked) -> Found | None:
     is_stressed = bool(asked.stressed) and number.amount in amounts_in(asked.stressed, asked)
     if is_open or (_GOES_ON.match(after) and not (number.unit and after.startswith(" in "))):
         return None
-    if not (
-        is_a_result
-        or _stands_alone(before, after, is_stressed or share_echoed(after, asked) > MOST)
-    ):
+    stands_out = is_stressed or share_echoed(after, asked) > MOST
+    if not (is_a_result or _stands_alone(before, after, stands_out)):
         return None
     # "5 more than Bo" is 5, and a far-off word that the question has too changes nothing.
     after = re.sub(r"\b(more|less|fewer|\w+er)((?: \w+)?) than", r"\1\2", after)
@@ -148,9 +146,7 @@ def _stands_alone(before: str, after: str, is_stressed: bool) -> bool:
         return False
     if owner := re.search(r"(\w+) of (?:about |approximately |only )?\Z", before):
         return bool(re.fullmatch(_AMOUNT_OF, owner[1].lower()))
-    if _LEADS_TO_A_NUMBER.search(before) or re.fullmatch(
-        r"(?i)(?:now|still|[\u0430-\u044f]{6,}) ", before
-    ):
+    if _LEADS_TO_A_NUMBER.search(before):
         return True
     # Any other word must be a verb, so it has a subject before it and is no name.
     word = re.search(r"\w\S* ([^\W\d]+),? \Z", before)

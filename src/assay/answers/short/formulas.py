@@ -1,6 +1,7 @@
 """Bring a formula to one LaTeX spelling, and split it where no bracket is open."""
 
 import re
+import unicodedata
 
 from assay.answers.short.patterns import lazy
 from assay.answers.short.units import UNIT
@@ -9,21 +10,11 @@ from assay.answers.short.values import Formula
 MAX_FORMULA_CHARS = 400
 
 FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|sqrt|pi"
-_COMMAND_FOR = {
-    "pi": ["π"],
-    "theta": ["θ"],
-    "lambda": ["λ"],
-    "infty": ["∞"],
-    "sqrt": ["√"],
-    "pm": ["±"],
-    "le": ["≤", "<="],
-    "ge": ["≥", ">="],
-    "ne": ["≠"],
-    "in": ["∈"],
-    "cup": ["\N{UNION}"],
-    "approx": ["≈"],
-}
-_SYMBOLS = {symbol: f"\\{name} " for name, symbols in _COMMAND_FOR.items() for symbol in symbols}
+_COMMANDS = {each: unicodedata.name(each).split()[-1].lower() for each in "αβγδεθμπρστφω"}
+_COMMANDS |= {"λ": "lambda", "∞": "infty", "√": "sqrt", "∛": "sqrt[3]", "±": "pm", "≈": "approx"}
+_COMMANDS |= {"≤": "le", "<=": "le", "≥": "ge", ">=": "ge", "≠": "ne", " != ": "ne"}
+_COMMANDS |= {"∈": "in", "\N{UNION}": "cup"}
+_SYMBOLS = {symbol: f"\\{name} " for symbol, name in _COMMANDS.items()}
 _SYMBOLS |= {"**": "^", "×": "*", "·": "*", "⋅": "*", "÷": "/", "ₙ": "_n"}
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹ⁿ", "-0123456789n")
 _GROUP = r"\(((?:[^()]|\([^()]*\))*)\)"
@@ -34,15 +25,16 @@ _SPELLINGS = [
         (r"\\(sin|cos|tan|cot|sec|csc|ln)(?=[x-z]\b)", r"\\\1 "),
         (r"\b(?i:infinity|inf)\b(?<!\\inf)", r"\\infty "),
         (r"\\(le|ge|ne)q(?:slant)?(?![a-z])", r"\\\1 "),
+        (r"\\[lr]?vert(?![a-z])", "|"),
         (r"\\lt\b", "<"),
         (r"\\gt\b", ">"),
         (r"\\(?:cdot|times)(?![a-z])|(?<=\d) x (?=\d)", "*"),
         (r"\\div\b", "/"),
         (r"\+ ?(?=\\infty)", ""),
-        *[(rf"(\\sqrt|\^) *{_GROUP}", r"\1{\2}")] * 2,
-        (r"(\\sqrt|\^|_) *(-?\d+(?:\.\d+)?|[A-Za-z]|\\pi)", r"\1{\2}"),
-        (r"\\frac *(\d|\{[^{}]*\}) *(\d)", r"\\frac\1{\2}"),
-        (r"\\frac *(\d)", r"\\frac{\1}"),
+        *[(rf"(\\sqrt(?:\[3\])?|\^) *{_GROUP}", r"\1{\2}")] * 2,
+        (r"(\\sqrt(?:\[3\])?|\^|_) *(-?\d+(?:\.\d+)?|[A-Za-z]|\\pi)", r"\1{\2}"),
+        (r"\\frac *(\d|\\pi)", r"\\frac{\1}"),
+        (r"(\\frac *\{[^{}]*\}) *(\d|\\pi)", r"\1{\2}"),
         (r"(\\[A-Za-z]+ (?=[A-Za-z])|\d (?=\d))| ", r"\1"),
     )
 ]
@@ -56,9 +48,38 @@ _IS_A_NAME = lazy(
     r"(?:\(?[A-Z][a-z]?(?:\)?_?\{?[\d₀-₉]+\}? ?)*+\)?){2,}"
     r"|[A-Z]+-?\d+[A-Za-z]*|[A-Z]+[-/][A-Z]{2,}|\d+0s|\d+[A-Z]+"
 )
-_SYMBOL = r"(?:\\[a-z]+ ?[A-Z]{0,3}|[A-Za-z]{1,3})(?:_\{?\w+\}?)?'*(?:\((?:[A-Za-z]|\d[\d, ]*)\))?"
+_FIGURE = r"m?\\[a-z]+ ?[A-Z]{0,3}|\\overline\{[A-Z]{2}\}|\[[A-Z]{3,6}\]"
+_SYMBOL = rf"(?:{_FIGURE}|[A-Za-z]{{1,3}})(?:_\{{?\\?\w+\}}?)?'*(?:\((?:[A-Za-z]|\d[\d, ]*)\))?"
 _NAME = rf"{_SYMBOL}|\\frac\{{d[a-z]\}}\{{d[a-z]\}}|d[a-z]/d[a-z]|\([a-z](?:, ?[a-z])+\)"
 _OPERATES = r"\\(?:int|lim|det|frac\{d\})|∫|d/d[a-z]|[fgh]\^\{?-1"
+# Between two equals signs, the start of another statement, as in "x = 4 when y = 7".
+STARTS_ANOTHER = lazy(
+    r"\b(?:if|when|where|for|or|lor|vee|land|wedge|forall)\b|\\\\|(?:[,;]|\A-?[\d./]+ (?![gms])"
+    rf"|(?<![\\\w])(?!{FUNCTIONS}|so|thus|hence)[^\W\d]{{2,}} ) ?[a-z](?:_\S+|\([a-z]\))?\Z"
+)
+_REALS = r"(?:\\mathbb ?\{?R\}?|\u211d|(?i:all real numbers))"
+_SIGN = r"(?:[<>]=?|[≤≥]|\\[lg]eq?)"
+_BOUNDED = rf"\1 ?{_SIGN}[-\d./ ]+|[-\d./ ]+{_SIGN} ?\1 ?{_SIGN}[-\d./ ]+"
+# Other notations for a number, a tuple or a set of numbers. Each is for all of a text.
+_NOTATIONS = [
+    (lazy(rf"\A(?:{pattern})\Z"), replacement)
+    for pattern, replacement in (
+        (r"(-?\d*\.\d*)\\(?:overline|bar|dot) ?(?:(\d)|\{(\d+)\})", r"\1\\overline{\2\3}"),
+        (r"(-?\d*\.\d{0,9}?)(\d{1,6}?)\2{2,}(?:\.\.\.|…|\\[lc]?dots)", r"\1\\overline{\2}"),
+        (r"\((\d\w*)\)_\{?(\d+)\}?|(\d\w*) \(?(?:in )?base (\d+)\)?", r"\1\3_\2\4"),
+        (r"[A-Z]['\u2032]?(\(-?\d[^()]*,.*)|(\([^()]*,[^()]*\))\^\{?(?:T|\\top)\}?", r"\1\2"),
+        (rf"\\?\{{ ?([a-z]) ?(?:(?:\\in|∈) ?{_REALS} ?)?(?:\\mid|[|:]) ?({_BOUNDED})\\?\}}", r"\2"),
+        (rf"((?:[a-z] ?(?:\\in|∈) ?)?){_REALS}", r"\1(-\\infty, \\infty)"),
+        (r"(.*(?:\\pi|π)[^,]*?),? (?:for |where )?[kn] ?(?:\\in|∈) ?\\mathbb\{Z\}", r"\1"),
+    )
+]
+
+
+def in_usual_notation(text: str) -> str:
+    """The text, or the same value in a notation that the parsers know."""
+    for pattern, replacement in _NOTATIONS if len(text) <= MAX_FORMULA_CHARS else ():
+        text = pattern.sub(replacement, text).strip()
+    return text
 
 
 def spelled(text: str) -> str:
@@ -117,14 +138,17 @@ def matrix_as_lists(text: str) -> str:
     """A matrix as a list of its rows, and a single column as a vector. Other text stays."""
     array = r"(?:\\left)?[(\[]? ?\\begin\{array\}\{[clr]+\}(.+)\\end\{array\} ?(?:\\right)?[)\]]?"
     matrix = r"\\begin\{[pb]matrix\}(.+)\\end\{[pb]matrix\}"
-    if not (found := re.fullmatch(matrix, text) or re.fullmatch(array, text)):
+    found = re.fullmatch(matrix, text) or re.fullmatch(array, text)
+    if not found or r"\end" in found[1]:
         return text
     rows = [each.replace("&", ", ") for each in found[1].split("\\\\") if each.strip()]
     return f"[[{'], ['.join(rows)}]]" if "&" in text else f"⟨{', '.join(rows)}⟩"
 
 
 def is_a_name(text: str) -> bool:
-    return bool(re.fullmatch(_NAME, text) and (text[0] == "\\" or formula_of(f"{text}=1", True)))
+    return bool(
+        re.fullmatch(_NAME, text) and (re.match(_FIGURE, text) or formula_of(f"{text}=1", True))
+    )
 
 
 def letters_in(latex: str) -> list[str]:

@@ -100,9 +100,8 @@ class Gold:
         # A word or two is in the question's language, which is English unless it shows otherwise.
         stem = self.asked.stem
         asked_in_english = bool(_ENGLISH.search(stem)) or len(re.findall("[a-z]{2,}", stem)) < 3
-        is_english = len(_ENGLISH.findall(text)) > 1 or (
-            asked_in_english and (stem + text).isascii()
-        )
+        is_like_the_question = asked_in_english and (stem + text).isascii()
+        is_english = len(_ENGLISH.findall(text)) > 1 or is_like_the_question
         return is_english and not re.search(rf"{NUMERAL}|{_COUNTS}", plain(text[-20_000:]))
 
     def _is_implied_by(self, value: Value) -> bool:
@@ -118,9 +117,8 @@ class Gold:
         if isinstance(reading.value, Qualified) and reading.value.how == "withdrawn":
             return False
         # What follows an answer may be the reason that it is unsure.
-        if isinstance(reading.value, Unread) and not reading.value.text.rstrip("*$}. ").endswith(
-            stated
-        ):
+        whole = reading.value.text if isinstance(reading.value, Unread) else None
+        if whole is not None and not whole.rstrip("*$}. ").endswith(stated):
             return False
         texts = stated, " ".join(self.text.split()).rstrip(".")
         is_code = isinstance(reading.value, Code) or isinstance(self.value, Code)
@@ -133,9 +131,7 @@ class Gold:
         texts = answer[-MAX_STATEMENT_CHARS:], self.text, self.asked.stem
         copied, gold, question = (plain(each).replace(" ", "").rstrip(".") for each in texts)
         if self.asked.says(r"\b(?:expand|factor(?:i[sz]e)?) ") and ("(" in copied) != ("(" in gold):
-            return bool(
-                re.search(r"\)[(^]|\w\([^)]*[-+]", copied + gold)
-            )  # equal, in the wrong form
+            return bool(re.search(r"\)[(^]|\w\([^)]*[-+]", copied + gold))  # in the wrong form
         is_a_sum = re.search(r"\w[-+*/^×÷]|\dx\d|\)\^|\\frac|\\sqrt", copied)
         if not is_a_sum or re.search("[a-z]{5}", copied):
             return False
@@ -156,7 +152,7 @@ class Gold:
         if not isinstance(value, Formula) or "=" in self.text:
             return False
         side, _, result = value.latex.rpartition("=")
-        is_a_label = len(set(re.findall("[A-Za-z]", side))) > 1 and result != "0"
+        is_a_label = len(set(re.findall("[A-Za-z|]", side))) > 1 and result != "0"
         return is_a_label and whole_value(result, self.asked) == self.value
 
     def _may_do_the_same(self, first: Code, second: Code) -> bool:

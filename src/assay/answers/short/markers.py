@@ -14,6 +14,7 @@ MAX_MARKERS = 30
 
 _THOUGHT = "think|thinking|thought|reasoning|scratchpad"
 _THOUGHT_TAG = lazy(rf"(?i)<(/?)(?:{_THOUGHT})>")
+_CONTROL_TOKEN = lazy(r"<\|\w{1,20}\|>(?:user\Z)?|(?:</s>|<eos>|<end_of_turn>)\Z|\r(?=\n)")
 _ANSWER = (
     r"(?<![^\W_])(?:answers?|ans|antwort|réponse|respuesta|resposta|risposta|antwoord|odpowiedź"
     r"|ответ|відповідь|cevap|jawaban|jibu|svar|đáp án|الإجابة|الجواب|उत्तर"
@@ -32,7 +33,7 @@ _MARKER = lazy(
     rf"|(?P<label>(?:{_ANSWER})(?:{_IS}| \([\w ]{{1,20}}\))?{_EMPHASIS} ?[:：]"
     r"(?:[*_]{1,3}(?!\S))?"
     r"|####(?=[^\n#]{0,200}\s*\Z)|^[#* ]{1,9}(?:final )?answer[* ]{0,4}$"
-    r"|^(?:final )?answer(?: ?=| ?[-—] | (?=[$]?\d)))"
+    r"|^(?:final )?answer(?: ?=| ?[-—] | (?=[\d$]|\\[(\[])))"
     rf"|(?P<sentence>(?:{_ANSWER})(?:{_IS})(?:[*_]{{1,3}}(?!\S))?|故选|应选|所以选"
     r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|go with)\b)"
 )
@@ -55,7 +56,9 @@ _PLACEHOLDER = lazy(
     r"(?i)[<\[](?:(?:the|your) [a-z ]+|(?:final )?answer)[>\]]\W*|[\s*_.…:]*(?<!\A\*)|\?+"
 )
 _FENCE = lazy(r"(?s)```(?:[\w+#-]*[ \t]*\n)?(.*?)(?:```|\Z)")
-_DISPLAY = lazy(r"(?s)\\\[.*?\\\]|\$\$.+?\$\$")
+_DISPLAY = lazy(
+    r"(?s)\\\[.*?\\\]|\$\$.+?\$\$|(?:\$|\\\() *\n.+?(?:\$|\\\))|\\begin.+?\\end.*?(?=\n|\Z)"
+)
 _LIST = lazy(rf"(?:[^\n]*[:：]\**\n+)?{BULLET}[^\n]*(?:\n+{BULLET}[^\n]*)+")
 # Before a formula, a dash is a minus sign.
 _LONE_BULLET = lazy(
@@ -64,13 +67,22 @@ _LONE_BULLET = lazy(
 _ASSIGNMENTS = lazy(r"(?:\$?[a-z]\w? ?= ?[^\n=]{1,40}(?:\n|\Z)){2,}")
 _LEAD_IN = lazy(r"[^\n]*[:：]\**\n+[^\n]+")
 _SQL = lazy(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE)\b[^\n]*(?:\n[^\n]+)*")
-_JOINS_BOXES = lazy(r"(?P<either>\bor\b|或)|\band\b|[,，、;和]|\A(?:[ $]|\\q?quad)*\Z")
+_JOINS_BOXES = lazy(r"(?P<either>\bor\b|或)|\band\b|[,，、;和]|\A\s*\Z")
+_LAYOUT = lazy(r"\$|\\[()\[\]]|\\q?quad|\\text|[{}]")
 # What lies just outside a box, and changes the value in it.
 _BEFORE_A_BOX = lazy(
-    r"(?:(?:\bnot|n't)(?: be)? |(?:(?<=: )|(?<=is ))(?:at (?:least|most)|(?:more|less) than) )"
+    r"(?:(?:\bnot|n't)(?: be)? |(?:(?<=: )|(?<=is ))"
+    r"(?:at (?:least|most)|(?:more|less) than|(?:either )?\$?-?[\d.]+\$? or) )"
     r"(?=[$\\( ]*\Z)|(?:(?<![\w-])-|\d+|\\neq? ?|\\sqrt\{|\\frac(?:\{[^{}]*\})?\{)\Z"
 )
 _AFTER_A_BOX = lazy(r"\^\{?\d+\}?|\\pi|\\sqrt\{\d+\}| (?:thousand|[mb]illion)\b|")
+# What makes a box only a part of a formula, or not the writer's own answer.
+_OPERATOR = r"[+×÷]|\\(?:times|cdot|div|pm)(?![a-z])"
+_SPOILS_BEFORE = lazy(
+    rf"(?:{_OPERATOR}|[/^≤≥]|[\d)}}] ?-|[\w)}}] [<>]|\\(?:[lg]eq?|sin|cos|tan|ln|log)|\d\.(?=\Z)"
+    r"|\(-?\d+,|(?:(?:wrong|incorrect) answer is|mistake gives|[Oo]r it could be)[ $\\(]*)[ {]*\Z"
+)
+_SPOILS_AFTER = lazy(rf" ?(?:{_OPERATOR}|[-/] ?\d|\\% ?\\text\{{ of)|!\$|\d|\\frac|[a-z]\b")
 _BRACE = lazy(r"\\.|[{}]")
 _ANSWER_KEY = lazy(r"(?i)(?:final[_ ]?)?answer|label|result|choice|答案")
 _REMARK_KEY = lazy(r"(?i)reason|expla|confiden|thought|think|step|rationale|analysis|work")
@@ -81,7 +93,7 @@ class Statement:
     """The text that a marker introduces, the sort of marker, and the rest of the reply."""
 
     text: str
-    marker: Literal["box", "label", "sentence", "fence"]
+    marker: Literal["box", "doubtful box", "label", "sentence", "fence"]
     after: str = ""
 
 
@@ -99,7 +111,7 @@ def without_thoughts(reply: str) -> str:
             kept = [] if tag[1] else [*kept[-9:], reply[start : tag.start()]]
         start = tag.end() if tag[1] else None
     shown = "".join([*kept, "" if start is None else reply[start:]])
-    return re.sub(r"<\|\w{1,20}\|>|\r(?=\n)", "", shown).strip()
+    return _CONTROL_TOKEN.sub("", shown).strip()
 
 
 def fenced(text: str) -> str | None:
@@ -185,20 +197,23 @@ def _boxes(tail: str, boxes: list[re.Match[str]]) -> Statement:
     start, seen = boxes[-1].start(), {text}
     for box in reversed(boxes[:-1]):
         earlier, earlier_end = _boxed(tail, box.end())
-        gap = tail[earlier_end:start]
-        joins = list(_JOINS_BOXES.finditer(gap[:40]))
-        if not joins or len(gap) > 40 or re.search(r"\n|\. |\b(?:so|thus|but|then)\b", gap):
+        gap = _LAYOUT.sub("", tail[earlier_end:start][:200]).strip()
+        joins = list(_JOINS_BOXES.finditer(gap[:40])) if earlier_end <= start else []
+        if not joins or len(gap) > 40 or re.search(r"\n|\.\s|\b(?:so|thus|but|then)\b", gap):
             break
-        if earlier not in seen:
+        is_restated = "\n" in tail[earlier_end:start] and text in re.split("[ ={}]", earlier)
+        if earlier not in seen and not is_restated:
             text = earlier + (" or " if any(each["either"] for each in joins) else ", ") + text
         start, seen = box.start(), seen | {earlier}
-    before = _BEFORE_A_BOX.search(tail[max(start - 30, 0) : start])
-    beyond = _AFTER_A_BOX.match(tail, end)
+    ahead = tail[max(start - 30, 0) : start]
+    before, beyond = _BEFORE_A_BOX.search(ahead), _AFTER_A_BOX.match(tail, end)
+    is_doubtful = _SPOILS_BEFORE.search(ahead) or _SPOILS_AFTER.match(tail, end)
     if before and text:
         lead = re.sub(r"\An[o']t(?: be)?", "not", before[0])
         text = f"{lead}({text})" if lead == "-" or lead.isdigit() else lead + text
     text += beyond[0] if beyond and text else ""
-    return Statement(unwrapped(text), "box", tail[end:].lstrip("$").removeprefix(r"\)"))
+    after = tail[end:].lstrip("$").removeprefix(r"\)").lstrip("\n")
+    return Statement(unwrapped(text), "doubtful box" if is_doubtful else "box", after)
 
 
 def _boxed(text: str, start: int) -> tuple[str, int]:

@@ -22,6 +22,9 @@ _REWRITES = [
     (lazy(pattern), replacement)
     for pattern, replacement in (
         (r"~~[^~]+~~", ""),
+        (r"(?<!\\)\\(?=\\(?:[dt]?frac|sqrt|pi|text|left|right|times|cdot|infty))", ""),
+        (r"\\(?:text)?color\{\w+\}|\\(?:[Ll]arge|[Hh]uge|bf|rm|mathbf(?= ))(?![a-z]) ?", ""),
+        (r"\\hspace\{\w+\}|(?<=\\\\)\[\w+(?:mm|pt|e[mx])\]|(?<=\d)\\\Z|(?<=,)\\(?=[-\d])", " "),
         (r"(?<!\S)—(?=\$?\d)", "-"),
         (r"</?(?:b|i|u|em|strong|code|p)>|[✅✔✓☑🎉👍😊🙂👉🎯✨]", ""),
         (r"(?<![\w)])\*\*+|\*\*+(?![\w(-])|`|(?<=[^\x00-\x7f])\*\*|\*\*(?=[^\x00-\x7f])", ""),
@@ -29,8 +32,11 @@ _REWRITES = [
         (r"\$\$|(?<!\\)\\[()\[\]]|\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-z])|\\!", ""),
         (r"(?<!\\)\$((?:\\\$|[^$])*?)(?<!\\)\$(?!\d)", r"\1"),
         (r"(?<!\\)\\[,;: ]|\\q?quad\b|(?<=[\w}])~", " "),
-        (r"\\([$%&#])|\{(,)\}", r"\1\2"),
-        (r"\\[dtc]frac", r"\\frac"),
+        (r"\\([$%&#])| ?\{(,) ?\}", r"\1\2"),
+        (r"\\[dtc](frac|binom)", r"\\\1"),
+        (r"\{([^{}]+)\\over(?![a-z])([^{}]+)\}", r"\\frac{\1}{\2}"),
+        (r"\{([^{}]+)\\choose([^{}]+)\}", r"\\binom{\1}{\2}"),
+        (r"(?:(?<=\})|(?<=\\pi)) ?\\(?:text|mathrm)\{ ?m\b", r"\\text{metres"),  # not a variable
         (_STYLE + _ARGUMENT, r" \1"),
         *[(_MATH_STYLE + _ARGUMENT, r"\1")] * 2,
         (_STYLE + _ARGUMENT, r" \1"),
@@ -47,7 +53,7 @@ _SOFTENERS = (
     r"(?:probably|(?:most )?likely|maybe|perhaps|clearly|indeed|actually|simply|exactly|equal to) ",
     r"definitely (?!not\W*\Z)|both (?=.* and )",
     r"(?:about|around|approximately|approx\.?|roughly|circa|just|only) (?=\W?\d|\\)",
-    r"(?:≈|~|=|\\approx|大?约) ?|: ?|, ",
+    r"(?:≈|~|=|∴|\\approx|\\therefore|大?约) ?|: ?|, ",
     r"[•*] |- (?=(?-i:[A-Z][a-z]+\b))",  # a bullet, and not a minus sign
 )
 _BEFORE = lazy(f"(?i)(?:{'|'.join(_SOFTENERS)})+")
@@ -58,6 +64,7 @@ _AFTER = lazy(
 _QUOTED = lazy(
     r"\"([^\"]+)\"|'([^']+)'|「(.+)」|\[([A-Z][A-Za-z ]+)\]|<([^<>,a-z][^<>,]*|[a-z]+ [a-z ]+)>"
 )
+_EQUATIONS = lazy(r"\\begin\{(?:align|equation|cases)[a-z*]*\}((?:[^&]|& ?=)+)\\end\{[a-z*]+\}")
 _GROUPED = lazy(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 
 
@@ -87,6 +94,8 @@ def stressed_in(text: str) -> list[str]:
 
 def on_one_line(text: str) -> str:
     """A list with bullets becomes one with commas, and a line that leads in to a block goes."""
+    if rows := _EQUATIONS.fullmatch(text):
+        text = re.sub(r"\\\\(?=\s*&\s*=)|&", "", rows[1].strip().rstrip("\\")).replace("\\\\", ", ")
     lines = [each for each in text.splitlines() if each.strip()]
     if len(lines) > 1 and re.search(r"[:：]\**\Z", lines[0]) and not re.search(NEGATION, lines[0]):
         lines = lines[1:]

@@ -23,7 +23,7 @@ from assay.kernel.step import journaled
 START_SECONDS = 120
 PAIR_SECONDS = 5
 # It is part of the journaled request. Raise it when a verdict could change.
-RULES_VERSION = 2
+RULES_VERSION = 3
 _THREAD = ThreadPoolExecutor(1, "assay-maths")
 
 

@@ -22,6 +22,10 @@ _COMMANDS = (
     r"\\(?:frac|sqrt|pi|infty|(?:arc)?(?:sin|cos|tan)h?|cot|sec|csc|log|ln|exp|d?binom|[lr]floor"
     r"|[lr]ceil|alpha|beta|theta|phi|lambda|mu|sigma|omega|rho|tau)(?![a-z])"
 )
+# Variables that the library does not know, takes for constants, or confuses with small letters.
+_RENAMED = re.compile(
+    r"(?:\\(?:gamma|delta|epsilon|varphi|eta|psi)(?![a-z])|(?<!\\)[A-Z])(?:_\{\w+\})?"
+)
 _READABLE = re.compile(rf"(?:{_COMMANDS}|[-+*/^(){{}}\[\]|!A-Za-z\d. ]|(?<![\d}})])_)+")
 _RELATION = re.compile(r"(=|<|>|\\[lgn]e(?![a-z]))")
 # Where a product is implied that the library would read as a mixed number, a call or one name.
@@ -82,12 +86,11 @@ class Algebra:
         return (_MIRRORED[sign], -difference) if sign in _MIRRORED else (sign, difference)
 
     def _parsed(self, text: str) -> Any:
+        text = _RENAMED.sub(lambda name: f" v_{{{int.from_bytes(name[0].encode())}}}", text)
+        text = re.sub(r"(sin|cos|tan)(?:(\d+)°|\((\d+)°\))", r"\1(\\frac{\2\3\\pi}{180})", text)
         if not _READABLE.fullmatch(text) or re.search(r"!!|\d \d|\.\d*\.", text):
             raise ValueError(text)
         text = re.sub(r"(?<![\d.])(\d*)\.(\d+)", _as_a_fraction, text)
-        text = re.sub(r"([A-Z])(?!_)", lambda letter: f"{letter[1].lower()}_{{999}}", text)
-        if re.search("[A-Z]", text):
-            raise ValueError(text)
         text = _PRODUCT.sub("*", text)
         [parsed] = self.library.parse(f"$\\boxed{{{text}}}$", [self.config], "no_fallback")
         imaginary = {each: self.sympy.I for each in parsed.free_symbols if each.name == "i"}
@@ -107,7 +110,11 @@ class Algebra:
                 each: self.sympy.Rational(sign * chance.randint(20, 400), 97) for each in symbols
             }
             first, second = one.doit().subs(point), other.doit().subs(point)
-            if sign < 0 and not (first.is_real and second.is_real):
+            roots = (one.atoms(self.sympy.Pow) | other.atoms(self.sympy.Pow)) if sign < 0 else ()
+            if sign < 0 and not all(each.subs(point).is_real for each in (first, second, *roots)):
+                if len(symbols) == 1 and not (first.is_real or second.is_real):
+                    positive = {symbols[0]: self.sympy.Symbol("p", positive=True)}
+                    one, other = one.doit().subs(positive), other.doit().subs(positive)
                 continue
             if first.is_infinite or second.is_infinite:
                 return None if symbols else bool(first == second)

@@ -37,9 +37,8 @@ def restates(first: Value, other: Value, text: str, asked: Asked) -> bool:
     if isinstance(first, Number) and isinstance(other, Number):
         same = same_number(first, other, asked, grading=False)
         return is_rounded if same is None else same
-    return first == other or (
-        isinstance(first, Formula) and isinstance(other, Number) and is_rounded
-    )
+    is_its_decimal = isinstance(first, Formula) and isinstance(other, Number) and is_rounded
+    return first == other or is_its_decimal
 
 
 def as_a_share(number: Number) -> Number:
@@ -104,7 +103,7 @@ def _across_units(first: Number, second: Number) -> Same:
     shorter, longer = sorted(units, key=len)
     overlap = longer.startswith(shorter + "/") or units in ({"°", "°C"}, {"°", "°F"}, {"£", "lb"})
     if first.amount == second.amount:
-        return None if overlap or "unit" in shorter + longer else False
+        return None if overlap or re.search("unit|·", shorter + longer) else False
     return False if overlap or units <= MONEY or "%" in units else None
 
 

@@ -17,6 +17,7 @@ _SETS = (
     "january|february|march|april|may|june|july|august|september|october|november|december",
     "mercury|venus|earth|mars|jupiter|saturn|uranus|neptune",
     "north|south|east|west",
+    "even|odd|neither",
 )
 _NAMES_ANOTHER = set(stems_of("new old north south east west great little upper lower"))
 _UNITS = ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]

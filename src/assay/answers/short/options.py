@@ -45,9 +45,8 @@ class Options:
             return replace(value, values=tuple(map(self.chosen_by, value.values)))
         if isinstance(value, Words) and value.parts and options:
             parts = [self.chosen_by(Words(each)) for each in value.parts]
-            if len(sets := [each.letters for each in parts if isinstance(each, Choice)]) == len(
-                parts
-            ):
+            sets = [each.letters for each in parts if isinstance(each, Choice)]
+            if len(sets) == len(parts):
                 return Choice(frozenset().union(*sets))
         return value
 

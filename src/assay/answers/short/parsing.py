@@ -6,7 +6,9 @@ from dataclasses import replace
 from assay.answers.short.cues import BOUNDS, BOUNDS_AFTER, CONCLUDES, IN_ORDER
 from assay.answers.short.dates import moment_of
 from assay.answers.short.formulas import (
+    STARTS_ANOTHER,
     formula_of,
+    in_usual_notation,
     inside_brackets,
     is_a_name,
     is_working,
@@ -54,7 +56,6 @@ _NOT_A_SUM = lazy(r"\d+(?:(?: ?: ?|[-/.x])\d+){2,}|\d+(?: ?: ?|x)\d+|\d\w*_\{?\d
 _VARIABLE = r"[A-Za-z](?:\([a-z]\))?|\\(?:alpha|beta|theta|phi|lambda|mu|omega)"
 _FOR_YES_OR_NO = dict.fromkeys(["y", "correct", "absolutely", "indeed", "it is", "it does"], "yes")
 _FOR_YES_OR_NO |= dict.fromkeys(["n", "incorrect", "it isn't", "it doesn't", "it does not"], "no")
-_POINT_NAME = r"\A[A-Z]['\u2032]?(?=\(-?\d[^()]*,)"
 _ROUNDS = r"decimal|round|nearest|approx|significant|\d ?[ds]\.?[pf]\b"
 _RELATION = r"[<>]|\\[lg]eq?(?![a-z])"
 
@@ -71,20 +72,18 @@ def phrase_of(text: str, asked: Asked, depth: int = 0) -> Value:
 
 def value_of(text: str, asked: Asked, depth: int = 0) -> Value | None:
     """None if the text is free text, or holds anything beside its value."""
-    if depth > MAX_DEPTH or not (text := bare(text)):
+    if depth > MAX_DEPTH or not (text := in_usual_notation(bare(text))):
         return None
     if asked.wanted == "yes_no":
         text = _FOR_YES_OR_NO.get(text.lower(), text)
     if not asked.maths and not asked.says(r"!|factorial|arrange|permut"):
-        text = (
-            re.sub(r"\A([^!]*\w)!\Z", r"\1", text) if not re.search("[-+*/^]", text[1:]) else text
-        )
+        text = re.sub(r"\A(?!.+[-+*/^])([^!]*\w)!\Z", r"\1", text)
     text = spelled(text) if re.fullmatch(r"\d+[₀-₉]", text) else text
     if _NOT_A_SUM.fullmatch(text) and not re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})*\.\d00", text):
         return moment_of(text, asked) or Code((re.sub("[ {}]", "", text),))
     if asked.says(r"\bratio") and (terms := re.fullmatch(r"(\d+) to (\d+)", text)):
         return Code((f"{terms[1]}:{terms[2]}",))
-    is_a_pair = re.fullmatch(r"\d+,\d\d?", text) and asked.wanted == "formula"
+    is_a_pair = re.fullmatch(r"-?\d+,\d\d?", text) and asked.wanted == "formula"
     return (
         verdict_of(text)
         or _letters(text, asked)
@@ -117,9 +116,8 @@ def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
     bounds += [(how, rf"(.+?),? ?\(?(?:{each})\)?") for how, each in BOUNDS_AFTER.items()]
     for how, pattern in bounds:
         found = re.fullmatch(pattern, text, re.IGNORECASE)
-        if found and isinstance(
-            limit := value_of(found[1], asked, depth), Number | Moment | Formula
-        ):
+        limit = value_of(found[1], asked, depth) if found else None
+        if isinstance(limit, Number | Moment | Formula):
             return Qualified(how, (limit,))
     if found := _RANGE.fullmatch(text):
         start, end = found[1] or found[3], found[2] or found[4]
@@ -135,7 +133,8 @@ def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
     values = [phrase_of(each, asked, depth) for each in parts]
     if isinstance(values[0], Named) and any(isinstance(each, Words) for each in values):
         return None
-    if isinstance(values[0], Named):  # the roots of an equation, or the parts of a solution set
+    names = {each.name.split("_")[0] for each in values if isinstance(each, Named)}
+    if isinstance(values[0], Named) and len(names) == 1:  # roots, or the parts of a solution set
         are_intervals = all(isinstance(unnamed(each), Items) for each in values)
         return _items(values, "union" if are_intervals and re.search("[<>≤≥]|[lg]e", text) else "")
     if all(restates(values[0], *each, asked) for each in zip(values[1:], parts[1:], strict=True)):
@@ -171,9 +170,7 @@ def _all(parts: list[str], asked: Asked, depth: int) -> list[Value] | None:
 def _listed(text: str, asked: Asked, depth: int) -> Value | None:
     for separator, brackets in ((_AND, ""), (r"\\cup(?![a-z])|\u222a|(?<=[)\]]) ?U ", "union")):
         parts = [each for each in split_outside_brackets(text, separator)[::2] if each]
-        follows = any(
-            CONCLUDES.match(each) or re.match(r"[\d$(][^a-z]*=", each) for each in parts[1:]
-        )
+        follows = any(CONCLUDES.match(x) or re.match(r"[\d$(][^a-z]*=", x) for x in parts[1:])
         if len(parts) > 1 and not follows and (values := _all(parts, asked, depth)):
             choices = [each for each in values if isinstance(each, Choice)]
             if len(choices) == len(values) and not asked.says(IN_ORDER):
@@ -187,10 +184,11 @@ def _listed(text: str, asked: Asked, depth: int) -> Value | None:
 
 
 def _bracketed(text: str, asked: Asked, depth: int) -> Value | None:
-    if not (found := inside_brackets(matrix_as_lists(re.sub(_POINT_NAME, "", text)))):
+    if not (found := inside_brackets(matrix_as_lists(text))):
         return None
     brackets, inner = found
-    parts = split_outside_brackets(inner, ", " if re.search(r"\d,\d{3}\b.*, ", inner) else ",")[::2]
+    comma = ", " if re.search(r"\d,\d{3}\b.*, ", inner) else "," if "," in inner else ";"
+    parts = split_outside_brackets(inner, comma)[::2]
     if len(parts) == 1 and brackets in ("()", "[]", "{}"):
         is_grouping = brackets != "{}" and not asked.says(r"\blist\b|\barray\b|\bprint")
         value = None if re.match(r"[$€£]", inner) else value_of(inner, asked, depth)
@@ -212,6 +210,8 @@ def _related(text: str, asked: Asked, depth: int) -> Value | None:
     first, *rest = split_outside_brackets(text, r"=|\\in(?![a-z])")[::2]
     if not rest:
         return _interval(text, asked, depth)
+    if any(map(STARTS_ANOTHER.search, rest[:-1])):
+        return None
     result = quantity_of(first, asked) if len(rest) == 1 else None
     if result and result.amount not in asked.numbers and not quantity_of(rest[0], asked):
         first, rest = rest[0], [first]  # the result, and then its sum
@@ -251,11 +251,8 @@ def _formula(text: str, asked: Asked, depth: int) -> Value | None:
     # A unit that is a word or has a space before it is not a product of variables.
     measured = re.fullmatch(rf"(.*[\d}})iπ]) ((?=\w\w){UNIT})|(.*[\d}})])(°)", text)
     takes_degrees = measured and measured[4] and re.search("sin|cos|tan|cot|sec|csc", text)
-    if (
-        measured
-        and not takes_degrees
-        and (formula := formula_of(measured[1] or measured[3], asked.maths))
-    ):
+    formula = measured and formula_of(measured[1] or measured[3], asked.maths)
+    if measured and formula and not takes_degrees:
         unit = quantity_of(f"1 {measured[2] or measured[4]}", asked)
         return replace(formula, unit=unit.unit if unit else "")
     return formula_of(text, asked.maths or asked.wanted == "formula")

@@ -55,7 +55,8 @@ def quantity_of(text: str, asked: Asked) -> Number | None:
     is_open = any(re.fullmatch(each, rest.strip()) for each in BOUNDS_AFTER.values())
     if is_open or CHANGES_A_NUMBER.search(rest) or not _FILLER.fullmatch(rest[len(nouns) :]):
         return None
-    if re.search(NUMERAL, nouns) or (found["han"] and len(nouns) > 1):
+    are_variables = re.fullmatch(" [abx-z][bcx-z]{1,2}", nouns)
+    if are_variables or re.search(NUMERAL, nouns) or (found["han"] and len(nouns) > 1):
         return None
     return described(number, nouns, rest)
 
@@ -82,9 +83,7 @@ def number_of(found: re.Match[str], asked: Asked) -> Number | None:
             return None
         if letter == "m" or (letter == "K" and asked.says("temperature|kelvin")):
             unit, letter = letter + unit, None
-    scale = SCALES.get(
-        (found["scale"] or "").lower(), _LETTER_SCALES.get((letter or "").lower(), 1)
-    )
+    scale = (SCALES | _LETTER_SCALES).get((found["scale"] or letter or "").lower(), 1)
     sign = 1 if (found["sign"] or found["inner_sign"] or "+").strip() == "+" else -1
     name = unit_named(currency or unit) if currency or unit else ""
     name = "£" if unit.startswith("pound") and "£" in asked.stem else name

@@ -19,6 +19,7 @@ from assay.answers.short.patterns import lazy
 from assay.answers.short.prose import is_final, unmarked
 from assay.answers.short.sentences import is_in_doubt
 from assay.answers.short.statements import StatementReader
+from assay.answers.short.units import UNIT, unit_named
 from assay.answers.short.values import Absent, Code, Found, Number, Unread, Words, unnamed
 from assay.answers.short.words import code_of, record_of
 from assay.core.fences import extract_code, parse_python
@@ -44,6 +45,7 @@ _ANSWERS_ANYWAY = lazy(
     r"|it's|it is)\b"
 )
 _NUMBERED_TASK = r"(?i)\b(?:problem|question|task|exercise|part|item|step) #?\d+"
+_UNIT_AFTER = lazy(rf"(?![A-Z$]|in\b|second |units?\b){UNIT}")
 _LEADING_NUMBER = lazy(
     r"[-$€£ ]*(\d[\d,]*+(?:\.\d++)?+(?:/\d+)?(?: (?:thousand|[mb]illion)|[万亿])?)"
     r"(?![\\^e]| \d| [x×])"
@@ -61,6 +63,8 @@ def read_answer(reply: str, reader: StatementReader) -> Reading:
     text = marked[0].text if marked else shown
     if _refuses(text):
         return Reading("nothing", text)
+    if marked and marked[0].marker == "doubtful box":
+        return _unsure(shown, shown)
     found = _marked(marked, reader) if marked else _unmarked(shown, reader)
     if found is None:
         return _unsure(text, shown)
@@ -89,6 +93,9 @@ def _marked(marked: list[Statement], reader: StatementReader) -> Found | None:
         return _block(last.text, reader)
     boxed = StatementReader(replace(reader.asked, maths=True)) if last.marker == "box" else None
     found = (boxed or reader).read(last.text, last.after)
+    unit = _UNIT_AFTER.match(plain(last.after[:60].partition("\n")[0])) if boxed else None
+    if found and unit and isinstance(found.value, Number) and not found.value.unit:
+        found = replace(found, value=replace(found.value, unit=unit_named(unit[0])))
     if found and last.marker == "sentence" and isinstance(found.value, Words) and earlier:
         # "The answer is an integer" is a remark on the value before it.
         typed = _marked(earlier, reader) if not earlier[0].text.endswith(last.text) else None

@@ -10,6 +10,7 @@ from assay.answers.short.formulas import FUNCTIONS
 from assay.answers.short.options import Options
 from assay.answers.short.parsing import value_of, whole_value
 from assay.answers.short.patterns import lazy
+from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import Asked
 from assay.answers.short.units import UNIT
 from assay.answers.short.values import Formula, Found, Named, Words, sort_of_value
@@ -27,6 +28,7 @@ _NOTATION = lazy(
     rf"(?:(?<!:) {UNIT}(?!\S))?"
 )
 _SYMBOL_IN_BRACKETS = lazy(r" \((?:[A-Z]{2}\w*|[A-Z][a-z]?|\W|\d{4})\)")
+_CONDITION = lazy(r" (?:when|if|at|for|with|where|wenn|für|si|pour|para) \S{1,7} ?=")
 _OPERATES = r"\b(?:of|times|until|for|from|than|when|where|with|since|between|and|near)\W*\Z"
 _ELSEWHERE = (
     r"\b(?:near|nearby|outside|unlike|like|resembl\w+|close|next|similar|opposite|formerly|once"
@@ -39,13 +41,13 @@ def value_in(clause: str, asked: Asked, options: Options) -> Found | None:
     """None unless one value stands out, with nothing around it that could change it."""
     if verdict := verdict_in(clause, asked):
         return Found(verdict, clause, picked=True)
+    claim = _CONDITION.search(clause) and _CONDITION.split(clause)[0]
+    if claim and ("=" in claim or set(amounts_in(claim, asked)) - asked.numbers):
+        return None  # either number of "4 at t = 7" may be the one that is asked for
     found = _notation_in(clause, asked)
     if asked.wanted == "number" and not (found and sort_of_value(found.value) == "date"):
-        is_part = (
-            found
-            and "=" in found.text
-            and not re.search(rf"{re.escape(found.text)}(?:\Z| in )", clause)
-        )
+        equation = found.text if found and "=" in found.text else ""
+        is_part = equation and not re.search(rf"{re.escape(equation)}(?:\Z| in )", clause)
         is_whole = found and (sort_of_value(found.value) != "number" and "=" not in found.text)
         found = found if is_whole else number_in(clause, asked) or (None if is_part else found)
     elif asked.wanted == "formula" and not found and "(" not in clause:
@@ -101,9 +103,8 @@ def _words_in(clause: str, asked: Asked, options: Options) -> Found | None:
         return None
     if (topic := re.fullmatch(r"(.{2,}?)[是は]([^,不没]+)", clause)) and topic[1] in asked.stem:
         return Found(whole_value(topic[2], asked), topic[2], picked=True)
-    clause = (
-        clause if asked.options or clause.count(" ") < 3 else _SYMBOL_IN_BRACKETS.sub("", clause)
-    )
+    if not asked.options and clause.count(" ") >= 3:
+        clause = _SYMBOL_IN_BRACKETS.sub("", clause)
     if not (span := name_in(clause, asked, options.named_in(clause))):
         return None
     text, around = clause[slice(*span)], f"{clause[: span[0]]} | {clause[span[1] :]}"

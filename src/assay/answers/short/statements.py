@@ -37,7 +37,7 @@ _EXPLAINED_CODE = lazy(
 )
 _ENDS_THE_OFFER = r"\|(?:\W*\Z| +(?:to|for|in|will|returns|gives|does|is the)\b)"
 # A short line straight after the answer may be more of it.
-_ANOTHER_ITEM = lazy(r"\n(?!Done|Thank|Explanation|Reason)\w[^\n:.!=]{0,25}(?:\n|\Z)")
+_ANOTHER_ITEM = lazy(r"\n(?!Done|Thank|Hope|Explanation|Reason)\w[^\n:.!=]{0,25}(?:\n|\Z)")
 
 
 class StatementReader:

@@ -72,7 +72,8 @@ _FACTOR = (
 )
 _UNNAMED = re.sub(r"\?P<\w+>", "?:", _FACTOR)
 _PER = r" ?/ ?| per | an? (?=hour|second)"
-UNIT = rf"{_UNNAMED}(?:(?:{_PER}){_UNNAMED})?"
+_TIMES = r" ?(?:[·⋅]|\\cdot) ?| (?=\w+ ?\^\{?-)"
+UNIT = rf"{_UNNAMED}(?:(?:{_PER}|{_TIMES}){_UNNAMED}){{0,2}}"
 # Words after a number that make it another amount, or that are the symbol of some unit.
 MEASURE_WORD = (
     r"[^aeiouy\W]{2,}|psi|dpi|kcal|scor|gross|pair|coupl|decad|centur|millenni\w+|fortnight|basi"
@@ -91,9 +92,10 @@ _NAME = lazy("|".join(f"({spelling})" for spelling in _SPELLINGS))
 def unit_named(text: str) -> str:
     """The one name of a match of `UNIT`: "km/h" for "kilometres per hour"."""
     names = []
+    text = re.sub(rf"(?:{_TIMES})(\w+) ?\^\{{?-(\d)\}}?", r"/\1^\2", text).replace("^1", "")
     for factor in re.split(r" ?/ ?| per (?!cent)| an? ", text):
         if not (parts := re.fullmatch(_FACTOR, factor)):
-            return text
+            return re.sub(_TIMES, "·", text)
         long = re.match(rf"({'|'.join(_PREFIX_NAMES)})(?=[wvjansh]\w\w)", parts["name"])
         base = parts["name"].removeprefix(long[0] if long else "")
         known = _NAME.fullmatch(base)

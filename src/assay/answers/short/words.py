@@ -94,11 +94,12 @@ def verbatim(text: str, asked: Asked) -> Code | None:
     is_code = _CODE.search(bare) and not _ONLY_MENTIONS_CODE.search(bare)
     is_chemical = re.fullmatch(r"(?:[A-Z][a-z]?\d*|\(|\)\d)+\.?", text)
     is_a_result = asked.wanted == "number" and re.search(r"\) = \W?\d", text)
-    if is_chemical or is_a_result or (asked.maths and re.search(r"\\[a-z]{2}", text)):
+    is_a_set = re.fullmatch(r"\\\{ ?\\\}", text) or re.search(r"\\(?:begin|mathbb)\{", text)
+    is_maths = asked.maths and re.search(r"\\[a-z]{2}|\A\$?[a-z] != -?\d+\$?\Z", text)
+    if is_chemical or is_a_result or is_a_set or is_maths:
         return None
-    return (
-        code_of(re.sub(r"(?<=[\w)'])\.\Z|。\Z", "", text)) if is_code or _SQL.match(text) else None
-    )
+    code = re.sub(r"(?<=[\w)'])\.\Z|。\Z", "", text)
+    return code_of(code) if is_code or _SQL.match(text) else None
 
 
 def code_of(text: str) -> Code:
