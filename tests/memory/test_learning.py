@@ -177,7 +177,8 @@ async def test_a_gold_answer_alone_decides(gold, correct):
     ("reply", "given", "message"),
     [
         ("The capital is Canberra.", {"answer": "Canberra"}, "may still be right"),
-        ("Answer: Canberra, in the ACT", {"answer": "Canberra"}, "may still be right"),
+        ("Answer: Canberra, Australia", {"answer": "Canberra"}, "may still be right"),
+        ("Answer: USA", {"answer": "United States"}, "may still be right"),
         ("Answer: 42", {"answer": "7", "correct": True}, "cannot also be correct"),
         ("Answer: 42", {"answer": "42.0", "correct": False}, "cannot also be wrong"),
     ],

@@ -29,7 +29,7 @@ _NEVER_TEXT = _any_of("""
     node_modules notes notebooks? nginx tests templates?
 """)
 # What is left of these may be a variable, or a column of a table.
-_SELDOM_TEXT = _any_of("neq new news note names? network temp test tools todo tasks train")
+_SELDOM_TEXT = _any_of("neq new news note names? network temp test tools tasks train")
 # What is left of these is a word or a letter, so only their surroundings can tell.
 _OFTEN_TEXT = _any_of("""
     ne nu ni neg not nmid nless nsim nexists nparallel nsubset to top tan tau tag tt text title

@@ -25,6 +25,20 @@ class Mark:
     reading: Reading | None = None
     fields: Mapping[str, Same] = field(default_factory=dict)
 
+    @property
+    def at_best(self) -> float | None:
+        return None if self.score is None else self.score + self.doubt
+
+    @property
+    def firm_score(self) -> float | None:
+        return None if self.doubt else self.score
+
+    @property
+    def is_wrong(self) -> bool:
+        """A record is, if any field that counts is. Another partial score is not."""
+        best = self.at_best
+        return best is not None and (best < 1 - 1e-9 if self.fields else best == 0)
+
 
 class Grader(ABC):
     """Marks answers to questions that have their kind filled in.

@@ -29,6 +29,19 @@ def interval(values: Iterable[float], least: float, most: float, alpha: float = 
     return round(low, 6) + 0.0, round(high, 6) + 0.0
 
 
+def interval_between(lows: list[float], highs: list[float], least: float, alpha: float) -> Interval:
+    """For values from `least` to 1, each of which is only known to lie between two others."""
+    low, high = interval(lows, least, 1, alpha)
+    return low, high if highs == lows else interval(highs, least, 1, alpha)[1]
+
+
+def could_be_decided(lows: list[float], highs: list[float], margin: float, alpha: float) -> bool:
+    """Whether some differences between these would give a verdict. It tries the ends, and a tie."""
+    tied = [min(max(low, 0), high) for low, high in zip(lows, highs, strict=True)]
+    found = (decide(interval(each, -1, 1, alpha), margin) for each in (lows, highs, tied))
+    return any(each != "undecided" for each in found)
+
+
 def decide(difference: Interval, margin: float) -> Decision:
     low, high = difference
     if low > 0 or high < 0:

@@ -17,7 +17,13 @@ from assay.evaluation.grader import Mark
 from assay.evaluation.matching import cost_in, unit_for
 from assay.evaluation.rounds import rounds_of
 from assay.evaluation.runner import Asking, ComparisonRecord
-from assay.evaluation.statistics import ALPHA, Interval, decide, interval, questions_needed
+from assay.evaluation.statistics import (
+    ALPHA,
+    could_be_decided,
+    decide,
+    interval_between,
+    questions_needed,
+)
 from assay.jobs.trial import Trial
 from assay.verifiers import Preference
 
@@ -41,7 +47,7 @@ class Summary:
         trials = [self._trial(asking, arm) for asking in self._askings]
         marks = {asking: self._mark(asking, arm) for asking in self._askings}
         scores = self._by_question({asking: mark.score for asking, mark in marks.items()})
-        at_best = self._by_question({asking: _at_best(mark) for asking, mark in marks.items()})
+        at_best = self._by_question({asking: mark.at_best for asking, mark in marks.items()})
         failures = Counter(each.failure for each in trials)
         unread = sum(mark.unread for mark in marks.values())
         withheld = [
@@ -61,12 +67,12 @@ class Summary:
             models=[each.name for each in arm.models],
             n=len(scores),
             score=_mean(scores),
-            interval=_spanning(scores, at_best, 0, ALPHA),
+            interval=interval_between(scores, at_best, 0, ALPHA),
             usage=self._record.usage(arm, self._askings),
             cost=self._cost(arm),
             latency=median(each.seconds for each in trials),
             answers=len(trials),
-            wrong=sum(map(_is_wrong, given)),
+            wrong=sum(mark.is_wrong for mark in given),
             errors=failures["error"],
             cut_off=failures["cut_off"],
             unread=unread,
@@ -77,7 +83,7 @@ class Summary:
             characters=self._length(arm),
             rounds=rounds,
             overall=overall,
-            undecided=sum(mark.doubt > 0 and not _is_wrong(mark) for mark in given),
+            undecided=sum(mark.doubt > 0 and not mark.is_wrong for mark in given),
             best_case=_mean(at_best),
             fields=self._fields(arm),
         )
@@ -99,14 +105,14 @@ class Summary:
         failures = sum(each is None for each in measured.values())
         differences = self._by_question(measured)
         least, most = (self._at_extreme(pairing, measured, sign) for sign in (-1, 1))
-        bounds = _spanning(least, most, -1, alpha)
+        bounds = interval_between(least, most, -1, alpha)
         erratic = flips > MOST_FLIPS * (len(measured) - failures)
         margin = 0 if erratic else margin
         verdict = decide(bounds, margin)
         in_doubt = (
             verdict == "undecided"
             and least != most
-            and _could_be_decided(least, most, margin, alpha)
+            and could_be_decided(least, most, margin, alpha)
         )
         wins, losses = (sum(sign * each > 1e-9 for each in differences) for sign in (1, -1))
         return PairResult(
@@ -230,41 +236,14 @@ class Summary:
                 it.text for it in trial.outcome.history if it.verdict is not None and not it.verdict
             }
             marks = ((text, self._record.marks[asking, text]) for text in rounds_of(trial.outcome))
-            scores = [mark.score if text in failed else _firm(mark) for text, mark in marks]
+            scores = [mark.score if text in failed else mark.firm_score for text, mark in marks]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)
             if trial.outcome.status != "abstained":
-                whole += [(first, _firm(self._mark(asking, arm))) for first in scores[:1]]
+                whole += [(first, self._mark(asking, arm).firm_score) for first in scores[:1]]
             worked |= len(trial.outcome.history) > 1
         rounds = {number: _change(steps[number]) for number in sorted(steps)}
         return rounds, _change(whole) if worked and whole else None
-
-
-def _is_wrong(mark: Mark) -> bool:
-    """A record is, if any field that counts is. Another partial score is not."""
-    at_best = _at_best(mark)
-    return at_best is not None and (at_best < 1 - 1e-9 if mark.fields else at_best == 0)
-
-
-def _firm(mark: Mark) -> float | None:
-    return None if mark.doubt else mark.score
-
-
-def _at_best(mark: Mark) -> float | None:
-    return None if mark.score is None else mark.score + mark.doubt
-
-
-def _spanning(least: list[float], most: list[float], floor: float, alpha: float) -> Interval:
-    """An interval for the mean of values that are only known to lie between these."""
-    low, high = interval(least, floor, 1, alpha)
-    return low, high if most == least else interval(most, floor, 1, alpha)[1]
-
-
-def _could_be_decided(least: list[float], most: list[float], margin: float, alpha: float) -> bool:
-    """Whether some values between these would give a verdict. It tries the ends, and a tie."""
-    tied = [min(max(low, 0), high) for low, high in zip(least, most, strict=True)]
-    found = (decide(interval(each, -1, 1, alpha), margin) for each in (least, most, tied))
-    return any(each != "undecided" for each in found)
 
 
 def _change(steps: Iterable[tuple[float | None, float | None]]) -> Change:

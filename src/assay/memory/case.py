@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from assay.answers.base import AnswerType, Same
 from assay.answers.choose import type_for
+from assay.answers.names import may_be_one_name
 from assay.answers.short import ShortAnswer, sort_of
 from assay.core.condense import condense
 from assay.core.errors import UsageError
@@ -115,7 +116,7 @@ class Case(BaseModel):
             return None
         if graded.right is None and graded.reading.short and sort_of(graded.reading) == "words":
             shared = set(terms.words(graded.reading.short)) & set(terms.words(right))
-            return None if shared else False
+            return None if shared or may_be_one_name(graded.reading.short, right) else False
         return graded.right
 
     def was_right(self, tried: Try, label: Label) -> bool | None:

@@ -137,7 +137,7 @@ class FieldCount(Count):
         weakest = min(fields.values(), default=None)
         return self._with(replace(outcome, fields=fields), weakest, "agreement")
 
-    def _support(self, answer: str) -> dict[str, by_field.Support]:
+    def _support(self, answer: str) -> dict[str, by_field.FieldVotes]:
         if self._type.read(answer).found != "value":
             return {}
         return by_field.support(self._type.data_in(answer), self._records, self._shape)

@@ -88,7 +88,7 @@ class Cell:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class QuestionCells:
     """One question's answers. An outage took `lost` of them."""
 
     cells: list[Cell]
@@ -156,7 +156,7 @@ class Collector:
         """Only the questions before the first unfinished one count: later ones are the quick."""
         methods, done = self.methods(), 0
 
-        async def ask(key: str) -> Row | None:
+        async def ask(key: str) -> QuestionCells | None:
             nonlocal done
             row = await self._question(job, methods, key)
             job.report_progress("Sampling", done := done + bool(row), len(self.questions))
@@ -166,7 +166,9 @@ class Collector:
         asked = await job.gather(ask, self.questions)
         return self._collection([each for each in takewhile(bool, asked) if each])
 
-    async def _question(self, job: Job, methods: dict[str, Method], key: str) -> Row | None:
+    async def _question(
+        self, job: Job, methods: dict[str, Method], key: str
+    ) -> QuestionCells | None:
         question, trials = self.questions[key], dict[str, Trial]()
         task = with_ending(next(iter(methods.values())).problem(question).draft)
         for name, method in methods.items():
@@ -178,7 +180,9 @@ class Collector:
         grading = partial(self._graded, question, task, trials)
         return await job.member(["grading", key], f"Grading: {task.question}", grading, free=True)
 
-    async def _graded(self, question: Question, task: Task, trials: dict[str, Trial]) -> Row:
+    async def _graded(
+        self, question: Question, task: Task, trials: dict[str, Trial]
+    ) -> QuestionCells:
         votes, scores, cells = Votes(task), dict[str, float](), []
         count, places, answers = votes.new_count(), dict[str, int](), list[Attempt]()
 
@@ -213,7 +217,7 @@ class Collector:
                     self._note(name, each.error)
                     cells.append(await cell_of(each, Usage(**usage)))
         again = await needs_recount(count, votes)
-        return Row(cells, Recount(votes, answers, score) if again else None, lost)
+        return QuestionCells(cells, Recount(votes, answers, score) if again else None, lost)
 
     def _score(self, mark: Mark, question: Question) -> float:
         """A promise must hold however the undecided answers are decided, so they count as wrong."""
@@ -227,7 +231,7 @@ class Collector:
         if fault:
             self._faults.setdefault(where, []).append(" ".join(str(fault).split())[:200])
 
-    def _collection(self, rows: list[Row]) -> Collection:
+    def _collection(self, rows: list[QuestionCells]) -> Collection:
         shape, drawn = (len(self.models), self.samples), len(self.models) * self.samples
         values = np.array(
             [

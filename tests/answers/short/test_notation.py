@@ -118,3 +118,10 @@ async def test_what_is_not_fully_understood_is_left_undecided(answer, gold):
 
 async def test_two_formulas_are_not_the_same_for_having_one_condition():
     assert not await grade(r"\boxed{y=5t \text{ for } k=2}", r"y=6t \text{ for } k=2")
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply"), [("a+b+c", "Answer: a+b+C"), ("5", r"It is $\boxed{5}$ if n is odd.")]
+)
+async def test_another_letter_or_a_condition_is_not_right(gold, reply):
+    assert not (await ShortAnswer("Solve it.", "math").grade(reply, gold)).right

@@ -15,7 +15,7 @@ _ELSEWHERE = object()  # in place of a field, for a sample that lacks what holds
 
 
 @dataclass(frozen=True, slots=True)
-class Support:
+class FieldVotes:
     """The samples that have a field's value, and those that have its strongest rival."""
 
     votes: int
@@ -36,7 +36,7 @@ def merged(samples: Sequence[Any], shape: Shape) -> Any:
     return _merged_list(alike, shape) if isinstance(alike[0], list) else alike[0]
 
 
-def support(record: Any, samples: Sequence[Any], shape: Shape) -> dict[str, Support]:
+def support(record: Any, samples: Sequence[Any], shape: Shape) -> dict[str, FieldVotes]:
     """For each field by its path. A list's own is for its items and their order."""
     return {path or WHOLE: found for path, found in _support(record, samples, shape, "")}
 
@@ -110,7 +110,7 @@ def _merged_list(samples: list[list[Any]], shape: Shape) -> list[Any]:
 
 def _support(
     value: Any, samples: Sequence[Any], shape: Shape, path: str
-) -> Iterator[tuple[str, Support]]:
+) -> Iterator[tuple[str, FieldVotes]]:
     if isinstance(value, list):
         yield from _list_support(value, samples, shape, path)
         return
@@ -122,7 +122,7 @@ def _support(
         )
     if not names:
         votes = Counter(_sort(each, shape) for each in samples)
-        yield path, Support(votes.pop(_sort(value, shape), 0), max(votes.values(), default=0))
+        yield path, FieldVotes(votes.pop(_sort(value, shape), 0), max(votes.values(), default=0))
 
 
 def _voted_names(record: dict[str, Any], samples: Sequence[Any], shape: Shape) -> list[str]:
@@ -134,7 +134,7 @@ def _voted_names(record: dict[str, Any], samples: Sequence[Any], shape: Shape) -
 
 def _list_support(
     items: list[Any], samples: Sequence[Any], shape: Shape, path: str
-) -> Iterator[tuple[str, Support]]:
+) -> Iterator[tuple[str, FieldVotes]]:
     lists = [items, *(each for each in samples if isinstance(each, list))]
     slots, others = align(lists, shape), len(lists) - 1
     own = sorted((each for each in slots if 0 in each), key=lambda each: each[0])
@@ -142,7 +142,7 @@ def _list_support(
     votes = [others - len(having_more), *(len(each) - 1 for each in own)]
     for first, second in () if shape.is_unordered else pairwise(own):
         votes.append(others - sum(first[n] > second[n] for n in first.keys() & second.keys()))
-    yield path, Support(min(votes), len(samples) - min(votes))
+    yield path, FieldVotes(min(votes), len(samples) - min(votes))
     for slot in own:
         theirs = [lists[n][at] for n, at in slot.items() if n]
         theirs += [_ELSEWHERE] * (len(samples) - len(theirs))

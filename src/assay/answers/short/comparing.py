@@ -13,12 +13,12 @@ from assay.answers.short.patterns import lazy
 from assay.answers.short.question import Asked
 from assay.answers.short.values import (
     Absent,
+    Assigned,
     Choice,
     Code,
     Formula,
     Items,
     Moment,
-    Named,
     Number,
     Qualified,
     Unread,
@@ -33,14 +33,14 @@ MAX_ITEMS = 40
 Algebra = Callable[[str, str], Same]
 
 # Each rule names the sort that comes earlier here first.
-_ORDER = [Qualified, Choice, Named, Items, Absent, Moment, Formula, Number, YesNo, Code, Words]
+_ORDER = [Qualified, Choice, Assigned, Items, Absent, Moment, Formula, Number, YesNo, Code, Words]
 _ARITHMETIC = lazy(r"[-+*/()\d.]+")
 _CONDITION = lazy(r"[<>:]|\\(?:[lgn]e|in|mid|mathbb|[lc]?dots)(?![a-z])|\A[a-z]\|")
 _NO_SINGLE_VALUE = lazy(r"[=<>]|\\(?:[lgn]e|in)(?![a-z])")
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ValueComparer:
     """Compares answers to one question. In `grading`, a gold may leave out its unit or % sign."""
 
     asked: Asked
@@ -62,7 +62,7 @@ class Comparison:
                 return self.same(option, second)
             case Choice(letters=letters), Words(text=text):
                 return False if {text.upper().rstrip("+#-")} == letters else None  # C and C++
-            case Named() as named, _:
+            case Assigned() as named, _:
                 return self._named(named, second)
             case Items() as one, Items() as other:
                 same = self._items(one, other)
@@ -108,10 +108,12 @@ class Comparison:
             is_restated = self._in_order(values[1:], values[:-1])
             if is_restated is not False:
                 return is_restated and self.same(values[0], other)
-        if isinstance(other, Items | Named) and not isinstance(getattr(other, "value", 0), Number):
+        if isinstance(other, Items | Assigned) and not isinstance(
+            getattr(other, "value", 0), Number
+        ):
             # "2 or 3" can name both roots, and "more than 5" an interval.
             are_roots = qualified.how == "either" and self.asked.maths
-            are_roots = are_roots and not isinstance(values[0], Named)
+            are_roots = are_roots and not isinstance(values[0], Assigned)
             return self.same(Items(values), other) if are_roots else None
         results = [self.same(each, other) for each in values]
         if True in results:
@@ -119,8 +121,8 @@ class Comparison:
         is_open = qualified.how == "withdrawn" or isinstance(other, Words | YesNo | Absent | Code)
         return None if is_open or any(isinstance(each, Words) for each in values) else False
 
-    def _named(self, named: Named, other: Value) -> Same:
-        if isinstance(other, Named) and named.name != other.name:
+    def _named(self, named: Assigned, other: Value) -> Same:
+        if isinstance(other, Assigned) and named.name != other.name:
             short, long = sorted((named.name, other.name), key=len)
             is_its_function = re.fullmatch(rf"{re.escape(short)}\([a-z]\)", long)  # y and y(t)
             if is_its_function or (short, long) == ("y", "f(x)"):
@@ -130,7 +132,7 @@ class Comparison:
             other = other.equation or other
         if isinstance(other, Formula) and _NO_SINGLE_VALUE.search(other.latex):
             return self.same(named.equation, other) if named.equation else None
-        if isinstance(other, Named):
+        if isinstance(other, Assigned):
             return self.same(named.value, other.value) if named.name == other.name else None
         return self.same(named.value, other)
 
@@ -161,7 +163,9 @@ class Comparison:
                 return self._in_order(one, other)
             same = len(one) > 2 and shapes <= {"()", "[]"} and self._in_order(one, other)
             return None if same and not self.asked.maths else same
-        names = [[each.name for each in side if isinstance(each, Named)] for side in (one, other)]
+        names = [
+            [each.name for each in side if isinstance(each, Assigned)] for side in (one, other)
+        ]
         # In "x = 2, y = 3" each value has its own place, but x_1 and x_2 are only roots.
         labelled = [len({each.split("_")[0] for each in side}) == len(one) > 1 for side in names]
         in_order = self._in_order(one, other)
@@ -204,8 +208,10 @@ class Comparison:
             expression, *sides = "=".join(sorted((one, other), key=lambda x: "=" in x)).split("=")
             results = {self._formulas(Formula(each), Formula(expression)) for each in sides[-9:]}
             return _agreed(results)
-        if {one[-2:], other[-2:]} == {"+c", "+C"}:  # a constant of integration
-            one, other = one[:-1] + "C", other[:-1] + "C"
+        if {one[-2:], other[-2:]} == {"+c", "+C"} and not re.search(
+            r"(?<![\\a-z])[ab](?![a-z])", one
+        ):
+            one, other = one[:-1] + "C", other[:-1] + "C"  # a constant of integration
         same = one == other or self.algebra(*sorted((one, other)))
         units = {first.unit, second.unit} - {"", "%"}
         # Outside mathematics a sum can be the answer itself, as in a puzzle.
@@ -217,13 +223,13 @@ class Comparison:
 
 def _has_cases(items: Items) -> bool:
     """As "p = 5, q = 2; p = 7, q = 3" has, whose values belong together in pairs."""
-    names = [each.name for each in items.values if isinstance(each, Named)]
+    names = [each.name for each in items.values if isinstance(each, Assigned)]
     return 1 < len(set(names)) < len(names)
 
 
 def _says_more(items: Items) -> bool:
     """Whether a list is more than its values, as "n^2, n > 0" and "1, 2, ..., 9" are."""
-    parts = (each.equation if isinstance(each, Named) else each for each in items.values)
+    parts = (each.equation if isinstance(each, Assigned) else each for each in items.values)
     has_a_condition = any(_CONDITION.search(getattr(each, "latex", "")) for each in parts)
     return items.brackets in ("", "{}") and (has_a_condition or _has_cases(items))
 

@@ -7,7 +7,7 @@ from assay.answers.short.echoes import MOST, share_echoed
 from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import QUANTITY, amounts_in, described, nouns_at, number_of
 from assay.answers.short.question import Asked
-from assay.answers.short.values import Found, Named, Number, Qualified
+from assay.answers.short.values import Assigned, Number, Picked, Qualified
 
 _OPERAND = r"(?:[$(] ?)*(?:\d[\d.,]*+(?: \d{3}|!)?|\.\d+)(?: \d+/\d+)?(?: ?[%)])*"
 _IN_WORDS = r"plus|minus|times|(?:divided|multiplied) by"
@@ -45,7 +45,7 @@ _AMOUNT_OF = (
 )
 
 
-def number_in(sentence: str, asked: Asked) -> Found | None:
+def number_in(sentence: str, asked: Asked) -> Picked | None:
     """The one number that a sentence gives, leaving out its working and what the question gave."""
     sentence = _NEEDS_AT_LEAST.sub(r"\1", _WORKING.sub(_unless_in_a_formula, sentence))
     for clock in re.findall(r"(?i)\b\d\d?(?::\d\d)? ?[ap]m\b", sentence):
@@ -68,9 +68,9 @@ def number_in(sentence: str, asked: Asked) -> Found | None:
             if said[0].startswith("at ") and said[0] in asked.request.lower():
                 return None
             is_a_bound = before.count(" ") > 1 or not after
-            return Found(Qualified(how, (number,)), sentence) if is_a_bound else None
+            return Picked(Qualified(how, (number,)), sentence) if is_a_bound else None
     if re.search(rf"(?i)(?:{NEGATION})(?: be| have| equal| to| exactly)* ?\Z", before):
-        return Found(Qualified("not", (number,)), sentence)
+        return Picked(Qualified("not", (number,)), sentence)
     is_open = re.match(rf"(?: \w+){{0,2}} ?(?:{'|'.join(BOUNDS_AFTER.values())})\W*\Z", after)
     is_stressed = bool(asked.stressed) and number.amount in amounts_in(asked.stressed, asked)
     if is_open or (_GOES_ON.match(after) and not (number.unit and after.startswith(" in "))):
@@ -91,7 +91,7 @@ def number_in(sentence: str, asked: Asked) -> Found | None:
     written = "-" * (number.amount < 0) + sentence[found.start("numeral") : end]
     value = described(number, nouns_at(after), "" if before.endswith((" in ", " to ")) else around)
     name = re.search(r"(?:\A| )([a-z]) ?= ?\Z", sentence[: found.start()].rstrip(_RESULT))
-    return Found(Named(name[1], value) if name else value, written, picked=True)
+    return Picked(Assigned(name[1], value) if name else value, written, picked=True)
 
 
 def _unless_in_a_formula(working: re.Match[str]) -> str:

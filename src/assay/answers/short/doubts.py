@@ -2,18 +2,18 @@
 
 import re
 
-from assay.answers.short.comparing import Comparison
+from assay.answers.short.comparing import ValueComparer
 from assay.answers.short.cues import CHANGES_A_NUMBER, LOSS, SENTENCE_END, word_count
 from assay.answers.short.markup import bare
-from assay.answers.short.options import Options
+from assay.answers.short.options import ListedOptions
 from assay.answers.short.parsing import phrase_of
 from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import Asked
 from assay.answers.short.values import (
     Choice,
-    Found,
     Number,
+    Picked,
     Qualified,
     Value,
     Words,
@@ -71,11 +71,11 @@ _OBJECTS = lazy(
 class Doubts:
     """Weighs the words after a value, for one question."""
 
-    def __init__(self, asked: Asked, options: Options) -> None:
+    def __init__(self, asked: Asked, options: ListedOptions) -> None:
         self._asked, self._options = asked, options
-        self._same = Comparison(asked, grading=True).same
+        self._same = ValueComparer(asked, grading=True).same
 
-    def settled(self, found: Found, rest: str, after: str) -> Found | None:
+    def settled(self, found: Picked, rest: str, after: str) -> Picked | None:
         """What stands after the `rest` of its line and the lines `after` it. None if unsure."""
         value, later = found.value, f"{rest} . {after}"
         denies = re.match(rf"(?i)\W*(?:{_WRONG}|no, \W?\d)", later) and value != YesNo(False)
@@ -91,7 +91,7 @@ class Doubts:
             if type(rival) is type(value) and offered and word_count(offered) <= 3:
                 is_an_alias = isinstance(value, Words) and rest.startswith("(")
                 return (
-                    None if is_an_alias else Found(Qualified("either", (value, rival)), found.text)
+                    None if is_an_alias else Picked(Qualified("either", (value, rival)), found.text)
                 )
             sentence = re.split(SENTENCE_END, later[: hedge.end()])[-1][-200:]
             if hedge.start() == 0 or self._rivals(f"{sentence} {offered}", value) != []:
@@ -114,14 +114,14 @@ class Doubts:
     def _value(self, text: str) -> Value:
         return self._options.chosen_by(phrase_of(text, self._asked))
 
-    def _corrected(self, found: Found, later: str) -> Found:
+    def _corrected(self, found: Picked, later: str) -> Picked:
         """The value that ends a retraction, or else the one that it withdraws."""
         corrected = _CORRECTED.search(re.split(SENTENCE_END, later.rstrip(" ."))[-1][-200:])
         new = self._value(corrected[1]) if corrected else None
         is_a_remark = isinstance(new, Words) and corrected and not corrected[1].istitle()
         if corrected and new and type(new) is type(found.value) and not is_a_remark:
-            return Found(new, bare(corrected[1]))
-        return Found(Qualified("withdrawn", (found.value,)), found.text)
+            return Picked(new, bare(corrected[1]))
+        return Picked(Qualified("withdrawn", (found.value,)), found.text)
 
     def _is_changed_by_an_aside(self, rest: str, value: Value) -> bool:
         """As by "(million)", or by a second answer in brackets."""

@@ -15,11 +15,11 @@ from assay.answers.short.replies import DOES_NOT_KNOW
 from assay.answers.short.statements import MAX_STATEMENT_CHARS, StatementReader
 from assay.answers.short.values import (
     Absent,
+    Assigned,
     Choice,
     Code,
     Formula,
     Moment,
-    Named,
     Number,
     Qualified,
     Sort,
@@ -63,7 +63,7 @@ class Gold:
         # A number or a letter may come with a remark, but all of a name is the answer.
         if isinstance(value, Words) and (marked or asked.maths or _HAS_A_REMARK.fullmatch(text)):
             found = StatementReader(asked).read(text)
-            if found and isinstance(found.value, Number | Choice | Named):
+            if found and isinstance(found.value, Number | Choice | Assigned):
                 value = found.value
         return cls(asked, text, value)
 
@@ -140,7 +140,7 @@ class Gold:
     def _names_another(self, value: Value) -> bool:
         """As "x = 3" does, where the question asks for y."""
         sought = re.findall(r"(?i:what is|find|solve for|value of) ([b-z])[?.]", self.asked.stem)
-        is_a_letter = isinstance(value, Named) and len(value.name) == 1
+        is_a_letter = isinstance(value, Assigned) and len(value.name) == 1
         return is_a_letter and bool(sought) and getattr(value, "name", "") not in sought
 
     def _may_accept(self, value: Value) -> bool:

@@ -82,7 +82,10 @@ _SPOILS_BEFORE = lazy(
     rf"(?:{_OPERATOR}|[/^≤≥]|[\d)}}] ?-|[\w)}}] [<>]|\\(?:[lg]eq?|sin|cos|tan|ln|log)|\d\.(?=\Z)"
     r"|\(-?\d+,|(?:(?:wrong|incorrect) answer is|mistake gives|[Oo]r it could be)[ $\\(]*)[ {]*\Z"
 )
-_SPOILS_AFTER = lazy(rf" ?(?:{_OPERATOR}|[-/] ?\d|\\% ?\\text\{{ of)|!\$|\d|\\frac|[a-z]\b")
+_ON_A_CONDITION = r"(?:\$|\\\))?,? ?(?:only )?(?:if|unless) (?!you\b|we\b|I\b|my\b)"
+_SPOILS_AFTER = lazy(
+    rf" ?(?:{_ON_A_CONDITION}|{_OPERATOR}|[-/] ?\d|\\% ?\\text\{{ of)|!\$|\d|\\frac|[a-z]\b"
+)
 _BRACE = lazy(r"\\.|[{}]")
 _ANSWER_KEY = lazy(r"(?i)(?:final[_ ]?)?answer|label|result|choice|答案")
 _REMARK_KEY = lazy(r"(?i)reason|expla|confiden|thought|think|step|rationale|analysis|work")

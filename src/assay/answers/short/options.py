@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from assay.answers.short.comparing import Comparison
+from assay.answers.short.comparing import ValueComparer
 from assay.answers.short.cues import EXPLANATION
 from assay.answers.short.markup import plain
 from assay.answers.short.parsing import phrase_of, whole_value
@@ -19,7 +19,7 @@ _LETTER_FIRST = lazy(
 _LETTER_LAST = lazy(r"(.+) \((?:(?i:option|choice) )?([A-Z])\)")
 
 
-class Options:
+class ListedOptions:
     """The options that a question lists, which may be none."""
 
     def __init__(self, asked: Asked) -> None:
@@ -33,7 +33,7 @@ class Options:
         """The choice that a value is, or else the value."""
         if isinstance(value, Choice):
             return replace(value, option=self._values.get("".join(value.letters)))
-        options, comparison = self._values.items(), Comparison(self._asked, grading=True)
+        options, comparison = self._values.items(), ValueComparer(self._asked, grading=True)
         letters = [letter for letter, each in options if each == value] or [
             letter
             for letter, each in options

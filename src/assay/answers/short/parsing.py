@@ -24,12 +24,12 @@ from assay.answers.short.quantities import quantity_of
 from assay.answers.short.question import Asked
 from assay.answers.short.units import UNIT
 from assay.answers.short.values import (
+    Assigned,
     Choice,
     Code,
     Formula,
     Items,
     Moment,
-    Named,
     Number,
     Qualified,
     Value,
@@ -131,10 +131,10 @@ def _qualified(text: str, asked: Asked, depth: int) -> Value | None:
     if len(parts) == 1 or not all(map(_is_balanced, parts)) or len(parts) > 9:
         return None
     values = [phrase_of(each, asked, depth) for each in parts]
-    if isinstance(values[0], Named) and any(isinstance(each, Words) for each in values):
+    if isinstance(values[0], Assigned) and any(isinstance(each, Words) for each in values):
         return None
-    names = {each.name.split("_")[0] for each in values if isinstance(each, Named)}
-    if isinstance(values[0], Named) and len(names) == 1:  # roots, or the parts of a solution set
+    names = {each.name.split("_")[0] for each in values if isinstance(each, Assigned)}
+    if isinstance(values[0], Assigned) and len(names) == 1:  # roots, or the parts of a solution set
         are_intervals = all(isinstance(unnamed(each), Items) for each in values)
         return _items(values, "union" if are_intervals and re.search("[<>≤≥]|[lg]e", text) else "")
     if all(restates(values[0], *each, asked) for each in zip(values[1:], parts[1:], strict=True)):
@@ -178,7 +178,7 @@ def _listed(text: str, asked: Asked, depth: int) -> Value | None:
             if isinstance(values[0], YesNo) and len(set(values)) == 1:
                 return values[0]
             kinds = {type(each) for each in values}
-            if len(kinds) == 1 or kinds <= {Number, Formula, Named, Items}:
+            if len(kinds) == 1 or kinds <= {Number, Formula, Assigned, Items}:
                 return _items(values, brackets)
     return None
 
@@ -222,7 +222,7 @@ def _related(text: str, asked: Asked, depth: int) -> Value | None:
         is_the_task = asked.quotes(first) and "=" not in asked.request
         is_solved = is_the_task or is_working([first, *rest[:-1]]) or "matrix" in rest[-1]
     equation = formula_of(f"{first}={rest[-1]}", True)
-    return Named(re.sub("[ {}]", "", first), value, equation) if value and is_solved else None
+    return Assigned(re.sub("[ {}]", "", first), value, equation) if value and is_solved else None
 
 
 def _interval(text: str, asked: Asked, depth: int) -> Value | None:
@@ -240,7 +240,7 @@ def _interval(text: str, asked: Asked, depth: int) -> Value | None:
     if not (ends := _all([low, high], asked, depth)) or name in re.sub(r"\\[a-z]+", "", low + high):
         return None
     brackets = "(["[len(opening) > 1] + ")]"[len(closing) > 1]
-    return Named(name, Items(tuple(ends), brackets), formula_of(text, True))
+    return Assigned(name, Items(tuple(ends), brackets), formula_of(text, True))
 
 
 def _formula(text: str, asked: Asked, depth: int) -> Value | None:

@@ -12,8 +12,8 @@ from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.statements import StatementReader
 from assay.answers.short.values import (
-    Found,
     Number,
+    Picked,
     Qualified,
     Words,
     YesNo,
@@ -47,7 +47,7 @@ _ANY = lazy("")  # the cue that every sentence has
 _IS_CUT_OFF = lazy(r"(?:[,:=]| (?:to|the|and|we|of|an?|by|so|then|with))\Z")
 
 
-def unmarked(reply: str, reader: StatementReader) -> Found | None:
+def unmarked(reply: str, reader: StatementReader) -> Picked | None:
     if re.fullmatch(r"(?s)(?:SELECT|WITH) .*", reply):
         return reader.read(reply, in_prose=True)
     sentences = sentences_of(reply)
@@ -63,7 +63,7 @@ def unmarked(reply: str, reader: StatementReader) -> Found | None:
     return _chosen(opening, body, reader)
 
 
-def _chosen(opening: Found | None, body: list[Sentence], reader: StatementReader) -> Found | None:
+def _chosen(opening: Picked | None, body: list[Sentence], reader: StatementReader) -> Picked | None:
     """The opening or the conclusion. None where they differ and either could be the answer."""
     last, ending = _conclusion(body, reader)
     if not opening or (ending and _agree(opening, ending)):
@@ -88,7 +88,7 @@ def _chosen(opening: Found | None, body: list[Sentence], reader: StatementReader
     return None if _is_overtaken(opening, body[1:], reader, cue) else opening
 
 
-def is_final(found: Found, line: str, after: str, reader: StatementReader) -> bool:
+def is_final(found: Picked, line: str, after: str, reader: StatementReader) -> bool:
     """Whether a value is the answer, and not the first step of the working that follows it."""
     is_a_sum = "=" in found.text and not re.match(r"[A-Za-z]+ ?=", found.text)
     if not (found.picked or is_a_sum) or sort_of_value(found.value) not in ("number", "formula"):
@@ -99,7 +99,7 @@ def is_final(found: Found, line: str, after: str, reader: StatementReader) -> bo
     return not _is_overtaken(found, later, reader, None if stressed_in(line) else _ANY)
 
 
-def _opening(first: Sentence, reader: StatementReader) -> Found | None:
+def _opening(first: Sentence, reader: StatementReader) -> Picked | None:
     if first.is_item or first.plain.endswith((":", "?")):
         return None
     is_bare = word_count(first.plain) <= 3 and not re.search(r"\d.*[=:]|[=:].*\d", first.plain)
@@ -108,7 +108,7 @@ def _opening(first: Sentence, reader: StatementReader) -> Found | None:
     return None if is_a_title else found
 
 
-def _conclusion(body: list[Sentence], reader: StatementReader) -> tuple[Sentence, Found | None]:
+def _conclusion(body: list[Sentence], reader: StatementReader) -> tuple[Sentence, Picked | None]:
     """The last value that stands out and is only remarked on, or else that of the last sentence."""
     if _IS_CUT_OFF.search(body[-1].plain):
         return body[-1], None
@@ -132,7 +132,7 @@ def _conclusion(body: list[Sentence], reader: StatementReader) -> tuple[Sentence
     return last, None if is_a_name and not _leads_on(last.plain) else found
 
 
-def _is_firm(found: Found, body: list[Sentence], index: int, reader: StatementReader) -> bool:
+def _is_firm(found: Picked, body: list[Sentence], index: int, reader: StatementReader) -> bool:
     """Whether it is given as the answer, so that a later number replaces it only with a cue."""
     echo, *later = (share_echoed(each.plain, reader.asked) for each in body[index:])
     if stressed_in(body[index].text):
@@ -150,7 +150,7 @@ def _is_a_remark(sentence: Sentence, reader: StatementReader) -> bool:
     return not (is_new or changes_it or _goes_on(sentence) or _read(sentence, reader))
 
 
-def _read(sentence: Sentence, reader: StatementReader) -> Found | None:
+def _read(sentence: Sentence, reader: StatementReader) -> Picked | None:
     if sentence.is_item and reader.asked.wanted not in ("number", "formula", "date"):
         return None  # it is one of several, or a review of the options
     found = reader.read(unwrapped(sentence.text), sentence.after, in_prose=True)
@@ -184,7 +184,7 @@ def _goes_on(sentence: Sentence) -> bool:
     return bool(has_a_sum or _GOES_ON.match(text) or _leads_on(text))
 
 
-def _may_be_a_step(found: Found, sentence: Sentence, reader: StatementReader) -> bool:
+def _may_be_a_step(found: Picked, sentence: Sentence, reader: StatementReader) -> bool:
     if sort_of_value(found.value) not in ("number", "formula", "date"):
         concludes_later = re.search(rf"(?i)\b(?:{THEREFORE})\b", sentence.after)
         return bool(found.picked and concludes_later and not _stands_out(sentence, reader))
@@ -194,7 +194,10 @@ def _may_be_a_step(found: Found, sentence: Sentence, reader: StatementReader) ->
 
 
 def _is_overtaken(
-    found: Found, later: list[Sentence], reader: StatementReader, cue: re.Pattern[str] | None = None
+    found: Picked,
+    later: list[Sentence],
+    reader: StatementReader,
+    cue: re.Pattern[str] | None = None,
 ) -> bool:
     """Whether the last later sentence that has the cue, or goes on, comes to another value."""
     for sentence in reversed(later):
@@ -222,6 +225,6 @@ def _is_overtaken(
     return False
 
 
-def _agree(first: Found, second: Found) -> bool:
+def _agree(first: Picked, second: Picked) -> bool:
     one, other = unnamed(first.value), unnamed(second.value)
     return getattr(one, "amount", one) == getattr(other, "amount", other)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import takewhile
 from string import ascii_uppercase
 
@@ -65,6 +66,7 @@ class Asked:
     stressed: str = ""  # what the statement that is being read has in bold
 
     @classmethod
+    @lru_cache(64)
     def of(cls, question: str, maths: bool) -> "Asked":
         text = question[-QUESTION_CHARS:]
         stem, options = _options(text)

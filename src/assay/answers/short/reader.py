@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from assay.answers.base import AnswerType, Graded, Reading, Same
-from assay.answers.short.comparing import Comparison
+from assay.answers.short.comparing import ValueComparer
 from assay.answers.short.gold import Gold
 from assay.answers.short.maths import formulas_equal
 from assay.answers.short.question import Asked
@@ -38,7 +38,7 @@ class ShortAnswer(AnswerType):
         """As `same`, but None where that would need `math-verify`."""
         if "nothing" in (found := {first.found, second.found}):
             return None if "unsure" in found else len(found) == 1
-        return Comparison(self._asked).same(first.value, second.value)
+        return ValueComparer(self._asked).same(first.value, second.value)
 
     async def same(self, first: Reading, second: Reading) -> Same:
         if "nothing" in (first.found, second.found):
@@ -67,7 +67,7 @@ class ShortAnswer(AnswerType):
             return verdicts.get((one, other))
 
         while True:
-            same = Comparison(self._asked, grading, algebra).same(first, second)
+            same = ValueComparer(self._asked, grading, algebra).same(first, second)
             if same is not None or not wanted or len(verdicts) == MAX_FORMULA_PAIRS:
                 return same
             verdicts[wanted[0]] = await formulas_equal(*wanted[0])

@@ -20,7 +20,7 @@ from assay.answers.short.prose import is_final, unmarked
 from assay.answers.short.sentences import is_in_doubt
 from assay.answers.short.statements import StatementReader
 from assay.answers.short.units import UNIT, unit_named
-from assay.answers.short.values import Absent, Code, Found, Number, Unread, Words, unnamed
+from assay.answers.short.values import Absent, Code, Number, Picked, Unread, Words, unnamed
 from assay.answers.short.words import code_of, record_of
 from assay.core.fences import extract_code, parse_python
 
@@ -87,7 +87,7 @@ def read_program(reply: str) -> Reading:
     return Reading("value", shown, None, Code(tree) if tree else code_of(code))
 
 
-def _marked(marked: list[Statement], reader: StatementReader) -> Found | None:
+def _marked(marked: list[Statement], reader: StatementReader) -> Picked | None:
     last, *earlier = marked
     if last.marker == "fence":
         return _block(last.text, reader)
@@ -104,11 +104,11 @@ def _marked(marked: list[Statement], reader: StatementReader) -> Found | None:
     return found if found and is_final(found, last.text, last.after, reader) else None
 
 
-def _unmarked(reply: str, reader: StatementReader) -> Found | None:
+def _unmarked(reply: str, reader: StatementReader) -> Picked | None:
     if (block := fenced(reply)) is not None:
         return _block(block, reader)
     if record := record_of(reply):
-        return Found(record, reply)
+        return Picked(record, reply)
     is_last = reply.endswith("```") and not is_in_doubt(
         reply.partition("```")[0][-200:], reader.asked
     )
@@ -117,16 +117,16 @@ def _unmarked(reply: str, reader: StatementReader) -> Found | None:
     return unmarked(reply, reader)
 
 
-def _block(text: str, reader: StatementReader) -> Found:
+def _block(text: str, reader: StatementReader) -> Picked:
     """A fenced block is code, unless it is one line that reads as something else."""
     found = reader.read(text) if "\n" not in text else None
     is_a_command = reader.asked.wanted == "code" or (" " in text and reader.asked.wanted != "words")
     if found and not (isinstance(found.value, Words) and is_a_command):
         return found
-    return Found(record_of(text) or code_of(text), text)
+    return Picked(record_of(text) or code_of(text), text)
 
 
-def _short(found: Found, text: str, maths: bool) -> str:
+def _short(found: Picked, text: str, maths: bool) -> str:
     """For a sum, the number alone. Otherwise a short line as it stands, or a long one's value."""
     if maths and isinstance(number := unnamed(found.value), Number):
         result = bare(found.text.rpartition("=")[2].strip())

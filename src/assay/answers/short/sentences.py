@@ -7,13 +7,13 @@ from assay.answers.short.cues import BOUNDS, CHANGES_A_NUMBER, HEARSAY, LOSS, NE
 from assay.answers.short.dates import ANY_MONTH
 from assay.answers.short.echoes import name_in, share_echoed, verdict_in
 from assay.answers.short.formulas import FUNCTIONS
-from assay.answers.short.options import Options
+from assay.answers.short.options import ListedOptions
 from assay.answers.short.parsing import value_of, whole_value
 from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import Asked
 from assay.answers.short.units import UNIT
-from assay.answers.short.values import Formula, Found, Named, Words, sort_of_value
+from assay.answers.short.values import Assigned, Formula, Picked, Words, sort_of_value
 
 _WORD = (
     rf"(?!(?:{FUNCTIONS}|d[a-z]|[A-Z]{{2}})\b)(?:[A-Za-zÀ-ÖØ-öø-ÿ]+['-])*"
@@ -37,10 +37,10 @@ _ELSEWHERE = (
 )
 
 
-def value_in(clause: str, asked: Asked, options: Options) -> Found | None:
+def value_in(clause: str, asked: Asked, options: ListedOptions) -> Picked | None:
     """None unless one value stands out, with nothing around it that could change it."""
     if verdict := verdict_in(clause, asked):
-        return Found(verdict, clause, picked=True)
+        return Picked(verdict, clause, picked=True)
     claim = _CONDITION.search(clause) and _CONDITION.split(clause)[0]
     if claim and ("=" in claim or set(amounts_in(claim, asked)) - asked.numbers):
         return None  # either number of "4 at t = 7" may be the one that is asked for
@@ -61,7 +61,7 @@ def is_in_doubt(around: str, asked: Asked, also: str = _ELSEWHERE) -> bool:
     return any(not re.search(rf"(?i)\b{re.escape(each[0])}", asked.request) for each in doubts)
 
 
-def _notation_in(clause: str, asked: Asked) -> Found | None:
+def _notation_in(clause: str, asked: Asked) -> Picked | None:
     """The one formula, list, ratio or date that the question did not give."""
     if asked.wanted in ("words", "yes_no", "choice") or not re.search(r"[\d=\\π(^]", clause):
         return None
@@ -82,7 +82,7 @@ def _notation_in(clause: str, asked: Asked) -> Found | None:
     before = re.sub(r"\b(?:morning|afternoon|evening|night|hours) of \Z", "", before)
     if isinstance(value, Formula) and "=" in run[0] and re.search(r", [^()]*(?:\(|\Z)", run[0]):
         return None  # several statements, and not one equation
-    is_bare_number = sort_of_value(value) == "number" and not isinstance(value, Named)
+    is_bare_number = sort_of_value(value) == "number" and not isinstance(value, Assigned)
     changes = CHANGES_A_NUMBER.pattern.removeprefix("(?i)")
     changes += "" if sort_of_value(value) == "date" else f"|{LOSS}"
     prose = _NOTATION.sub("|", f"{before} | {after}")
@@ -95,14 +95,14 @@ def _notation_in(clause: str, asked: Asked) -> Found | None:
         is_an_equation = isinstance(value, Formula) and "=" in run[0] and after[:4] != " in "
         if not is_a_subject and (is_an_equation or not re.fullmatch(r"(?: [a-z-]+){1,4}", after)):
             return None
-    return Found(value, run[0], picked=True)
+    return Picked(value, run[0], picked=True)
 
 
-def _words_in(clause: str, asked: Asked, options: Options) -> Found | None:
+def _words_in(clause: str, asked: Asked, options: ListedOptions) -> Picked | None:
     if asked.wanted not in ("words", "code", "choice", None) and not asked.options:
         return None
     if (topic := re.fullmatch(r"(.{2,}?)[是は]([^,不没]+)", clause)) and topic[1] in asked.stem:
-        return Found(whole_value(topic[2], asked), topic[2], picked=True)
+        return Picked(whole_value(topic[2], asked), topic[2], picked=True)
     if not asked.options and clause.count(" ") >= 3:
         clause = _SYMBOL_IN_BRACKETS.sub("", clause)
     if not (span := name_in(clause, asked, options.named_in(clause))):
@@ -111,4 +111,4 @@ def _words_in(clause: str, asked: Asked, options: Options) -> Found | None:
     lettered = options.lettered(text) if asked.options else None
     value = lettered[0] if lettered and not lettered[1] else whole_value(text, asked)
     has_a_sum = isinstance(value, Words) and re.search(r"[=<>^]|\A\d", text)
-    return None if has_a_sum or is_in_doubt(around, asked) else Found(value, text, picked=True)
+    return None if has_a_sum or is_in_doubt(around, asked) else Picked(value, text, picked=True)

@@ -9,13 +9,22 @@ from assay.answers.short.cues import EXPLANATION, SETS_THE_SCENE, word_count
 from assay.answers.short.doubts import Doubts
 from assay.answers.short.echoes import verdict_in
 from assay.answers.short.markup import bare, on_one_line, plain, stressed_in
-from assay.answers.short.options import Options
+from assay.answers.short.options import ListedOptions
 from assay.answers.short.parsing import value_of, whole_value
 from assay.answers.short.patterns import lazy
 from assay.answers.short.quantities import amounts_in
 from assay.answers.short.question import Asked
 from assay.answers.short.sentences import is_in_doubt, value_in
-from assay.answers.short.values import Choice, Found, Moment, Qualified, Unread, Value, Words, YesNo
+from assay.answers.short.values import (
+    Choice,
+    Moment,
+    Picked,
+    Qualified,
+    Unread,
+    Value,
+    Words,
+    YesNo,
+)
 from assay.answers.short.words import YES_OR_NO, code_of, verbatim, words_of
 
 MAX_STATEMENT_CHARS = 1500
@@ -45,7 +54,7 @@ class StatementReader:
 
     def __init__(self, asked: Asked) -> None:
         self.asked = asked
-        self._options = Options(asked)
+        self._options = ListedOptions(asked)
         self._doubts = Doubts(asked, self._options)
 
     def literal(self, text: str) -> Value:
@@ -53,18 +62,20 @@ class StatementReader:
         value = self._options.quoted_by(text) or whole_value(text, self.asked)
         return self._options.chosen_by(value)
 
-    def read(self, text: str, after: str = "", in_prose: bool = False) -> Found | None:
+    def read(self, text: str, after: str = "", in_prose: bool = False) -> Picked | None:
         """None if unsure. In prose, words that are no more than words are not an answer."""
         if (next_line := _ANOTHER_ITEM.match(after)) and word_count(next_line[0]) <= 3:
             return None
         after = plain(after[:MAX_LATER_CHARS])
         code, rest = _code_and_its_explanation(text)
         if value := verbatim(code, self.asked) or self._quoted(text):
-            found = Found(self._options.chosen_by(value), code)
+            found = Picked(self._options.chosen_by(value), code)
             return self._doubts.settled(found, plain(rest[:MAX_LATER_CHARS]), after)
         line = plain(on_one_line(text[:MAX_STATEMENT_CHARS]))
         asked = replace(self.asked, stressed=self._stressed(text[:MAX_STATEMENT_CHARS], line))
-        found, rest = next(self._candidates(line, asked, in_prose), (Found(Unread(line), line), ""))
+        found, rest = next(
+            self._candidates(line, asked, in_prose), (Picked(Unread(line), line), "")
+        )
         is_cut_short = len(text) > MAX_STATEMENT_CHARS and not rest
         if isinstance(found.value, Unread) or is_cut_short:
             return None
@@ -88,21 +99,21 @@ class StatementReader:
         found = re.search(r",? (?:and |or )?(?:the )?".join(spans), line)
         return found[0] if found else ""
 
-    def _candidates(self, line: str, asked: Asked, in_prose: bool) -> Iterator[tuple[Found, str]]:
+    def _candidates(self, line: str, asked: Asked, in_prose: bool) -> Iterator[tuple[Picked, str]]:
         """Ways to read the line, the surest first, each with what is left of it."""
         text = bare(line)
         first, *later = re.split(r"; | ?— ?|,? (?=because|since)", text, maxsplit=1)
         if verdict := verdict_in(first, asked):
-            yield Found(verdict, first), "".join(later)
+            yield Picked(verdict, first), "".join(later)
         value = self._options.quoted_by(line.rstrip(".")) or value_of(line, asked)
         option = self._options.chosen_by(value or words_of(text, asked))
         if isinstance(option, Choice) or (value and not re.match(r"\(?[A-Z]\) ", text)):
-            yield Found(option, line), ""
+            yield Picked(option, line), ""
         if not isinstance(value, Qualified) and (lettered := self._options.lettered(text)):
             choice, rest = lettered
-            yield Found(choice, text.removesuffix(rest)), rest
+            yield Picked(choice, text.removesuffix(rest)), rest
         if value:
-            yield Found(value, line), ""
+            yield Picked(value, line), ""
         for start, rest in self._at_the_start(text, asked):
             if isinstance(start.value, YesNo) or not in_prose or asked.stressed in start.text:
                 yield start, rest
@@ -119,28 +130,28 @@ class StatementReader:
         clause, rest = clauses[0] if clauses else ("", "")
         holds_a_number = asked.wanted == "number" and amounts_in(clause, asked)
         if clause and word_count(clause) <= MAX_WORDS and not (in_prose or holds_a_number):
-            yield Found(words_of(clause, asked), clause), rest
+            yield Picked(words_of(clause, asked), clause), rest
 
-    def _whole(self, clause: str, asked: Asked) -> Found | None:
+    def _whole(self, clause: str, asked: Asked) -> Picked | None:
         """The value of a clause that is nothing else, or that opens with a verdict or a letter."""
         verdict = _OPENS_WITH_A_VERDICT.match(clause) if asked.wanted == "yes_no" else None
         value: Value | None = YesNo(bool(verdict["yes"])) if verdict else verdict_in(clause, asked)
         value = value or value_of(clause, asked)
         option = self._options.chosen_by(value or words_of(clause, asked))
-        return Found(option, clause, picked=True) if value or isinstance(option, Choice) else None
+        return Picked(option, clause, picked=True) if value or isinstance(option, Choice) else None
 
-    def _at_the_start(self, text: str, asked: Asked) -> Iterator[tuple[Found, str]]:
+    def _at_the_start(self, text: str, asked: Asked) -> Iterator[tuple[Picked, str]]:
         gives_a_number = asked.wanted == "number" and re.search(r"\d", text)
         opening = _OPENS_WITH_A_VERDICT.match(text)
         if opening and (not gives_a_number or asked.is_yes_or_no):
-            yield Found(YesNo(bool(opening["yes"])), opening[1]), text[opening.end() :]
+            yield Picked(YesNo(bool(opening["yes"])), opening[1]), text[opening.end() :]
         for cut in [] if opening else list(_AFTER_A_VALUE.finditer(text))[:3]:
             head, rest = text[: cut.start()], text[cut.end() :]
             sets_the_scene = ("," in cut[0] or "=" in rest) and SETS_THE_SCENE.match(head)
             if sets_the_scene or LEADS_ON.match(text, cut.start()):
                 return
             if (value := value_of(head, asked)) and not self._goes_on(value, cut[0], rest):
-                yield Found(value, head), rest
+                yield Picked(value, head), rest
 
     def _goes_on(self, value: Value, gap: str, rest: str) -> bool:
         """Whether the rest is more of a name or a list, as in "J. R. Smith" or "3, Abbey Road"."""

@@ -28,7 +28,7 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Named:
+class Assigned:
     """A value with what it is the value of: the `x` of "x = 5", or the sum in "2 + 3 = 5"."""
 
     name: str
@@ -104,11 +104,11 @@ class Unread:
 
 
 Plain = Number | Formula | Choice | YesNo | Moment | Code | Words | Absent
-Value = Plain | Named | Items | Qualified | Unread
+Value = Plain | Assigned | Items | Qualified | Unread
 
 
 @dataclass(frozen=True)
-class Found:
+class Picked:
     """A value, and the text that it was read from.
 
     It is `picked` if it was drawn from a sentence, and so may be only a step in the working.
@@ -130,11 +130,11 @@ _SORTS: dict[type, Sort] = {
 
 
 def unnamed(value: Value) -> Value:
-    return value.value if isinstance(value, Named) else value
+    return value.value if isinstance(value, Assigned) else value
 
 
 def sort_of_value(value: Value | None) -> Sort:
-    if isinstance(value, Named):
+    if isinstance(value, Assigned):
         return sort_of_value(value.value)
     if isinstance(value, Items | Qualified):
         first = sort_of_value(value.values[0])
