@@ -125,3 +125,25 @@ async def test_two_formulas_are_not_the_same_for_having_one_condition():
 )
 async def test_another_letter_or_a_condition_is_not_right(gold, reply):
     assert not (await ShortAnswer("Solve it.", "math").grade(reply, gold)).right
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "reply", "right"),
+    [
+        ("When did the war end?", "1945", "It started in 1945.", None),
+        ("When was she born?", "1867", "She died in 1867.", None),
+        ("When did the war end?", "1945", "It ended in 1945.", True),
+        ("Solve it.", "2", r"\boxed{2h}", None),
+        ("How many hours?", "2", "Answer: 2h", True),
+        ("How many metres?", "5", "Answer: 5 cubits", None),
+        ("Solve it.", "10", r"\boxed{C(5,2)}", None),
+        ("Solve it.", "(2,3)", r"\boxed{2i+3j}", None),
+        ("Solve it.", "[1,3]", r"\boxed{[1,2]\cup[2,3]}", None),
+        ("Solve it.", "[1,4]", r"\boxed{[1,2]\cup[3,4]}", False),
+        ("Solve it.", "1,2,3", r"\boxed{1\le n\le 3}", None),
+        ("Solve it.", "1,2,3", r"\boxed{1\le n\le 9}", False),
+        ("Solve it.", r"2\pi r h", r"\boxed{2\pi hr}", None),
+    ],
+)
+async def test_what_could_be_read_in_two_ways_is_undecided(question, gold, reply, right):
+    assert (await ShortAnswer(question, "math").grade(reply, gold)).right is right

@@ -7,8 +7,8 @@
   `sentences`, `counts` and `echoes` pick the value out of that, and `doubts` weighs what follows.
 - Parsing it into one of the `values`: `parsing`, with `quantities`, `numerals`, `units`, `dates`,
   `formulas`, `words` and `options`.
-- Comparing two values: `comparing`, with `measures` for numbers, `names` for free text and `maths`
-  for algebra. `gold` adds what only a right answer can show.
+- Comparing two values: `comparing`, with `measures` for numbers, `intervals` for sets of them,
+  `names` for free text and `maths` for algebra. `gold` adds what only a right answer can show.
 - Used throughout: `question`, `cues`, `markup` and `patterns`.
 """
 

@@ -7,6 +7,8 @@ from itertools import product
 
 from assay.answers.base import Same
 from assay.answers.short.cues import ANY_ORDER, IN_ORDER
+from assay.answers.short.formulas import letters_in
+from assay.answers.short.intervals import may_be_one_set
 from assay.answers.short.measures import as_a_share, same_number
 from assay.answers.short.names import same_words
 from assay.answers.short.patterns import lazy
@@ -66,7 +68,8 @@ class ValueComparer:
                 return self._named(named, second)
             case Items() as one, Items() as other:
                 same = self._items(one, other)
-                return (same or None) if _says_more(one) or _says_more(other) else same
+                is_open = _says_more(one) or _says_more(other) or may_be_one_set(one, other)
+                return (same or None) if is_open else same
             case Items() as items, Number() | Formula() | Moment():
                 return None if _says_more(items) else self._one_of_many(items, second)
             case Absent(), Number(amount=0):
@@ -137,8 +140,8 @@ class ValueComparer:
         return self.same(named.value, other)
 
     def _one_of_many(self, items: Items, other: Value) -> Same:
-        if isinstance(other, Formula) and re.search(r"[<>=|,]|\\(?!frac|sqrt|pi)", other.latex):
-            return None  # it may be another way to write a set
+        if isinstance(other, Formula) and re.search(r"[<>=|,j]|\\(?!frac|sqrt|pi)", other.latex):
+            return None  # it may be another way to write a set or a vector
         if not items.brackets or len(items.values) == 1:
             if all(self.same(each, other) for each in items.values):
                 return items.brackets == "{}" or None
@@ -218,7 +221,11 @@ class ValueComparer:
         are_sums = isinstance(second, Formula) and _ARITHMETIC.fullmatch(one + other)
         if len(units) > 1 or (same and are_sums and not self.asked.maths):
             return None
-        return None if same is False and "°" in units and r"\pi" in one + other else same
+        # A unit may be degrees against radians, or the variables that the other has, as in 2πhr.
+        is_ambiguous = ("°" in units and r"\pi" in one + other) or (
+            units and letters_in(one + other)
+        )
+        return None if same is False and is_ambiguous else same
 
 
 def _has_cases(items: Items) -> bool:

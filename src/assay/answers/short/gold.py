@@ -13,6 +13,7 @@ from assay.answers.short.patterns import lazy
 from assay.answers.short.question import Asked
 from assay.answers.short.replies import DOES_NOT_KNOW
 from assay.answers.short.statements import MAX_STATEMENT_CHARS, StatementReader
+from assay.answers.short.units import UNIT
 from assay.answers.short.values import (
     Absent,
     Assigned,
@@ -36,6 +37,16 @@ _COUNTS = (
     r"\b[IVXLCDM]{2,}\b|\b[VX]\b|(?i:\b(?:both|pair|couple|twice|thrice|double|triple|half|dozen"
     r"|score|hundred|thousand|pi|first|second|third|\w{3,}th|decade|century|fortnight|even"
     r"|fifty)\b)"
+)
+_COMBINATIONS = lazy(r"\b[CP]\(\d+, ?\d+\)")
+_OPPOSITES = (
+    ("start(?:s|ed)?|beg[aiu]ns?", "end(?:s|ed)?|finish(?:es|ed)?"),
+    ("born", "die[sd]?"),
+    ("open(?:s|ed)?", "close[sd]?"),
+    ("arrive[sd]?", "depart(?:s|ed)?|leaves?"),
+    ("maximum|largest|highest|greatest", "minimum|smallest|lowest"),
+    ("area", "perimeter|circumference"),
+    ("radius", "diameter"),
 )
 _ENGLISH = lazy(r"(?i)\b(?:the|of|is|to|it|I|not|and|are|how|what|which)\b")
 _ASKS_TO_WORK_IT_OUT = r"simplif|factor|expand|reduce|evaluate|compute|calculate|what is|convert"
@@ -88,8 +99,10 @@ class Gold:
             return self._is_copied_by(reading) or None
         if same:
             is_evasive = self._repeats_the_question(reading.text.rpartition("=")[2])
-            return None if is_evasive or self._names_another(reading.value) else True
-        return None if self._may_accept(reading.value) else False
+            is_another = self._names_another(reading.value) or self._tells_of_another(reading.text)
+            return None if is_evasive or is_another or self._may_be_a_product(reading) else True
+        may_count = _COMBINATIONS.search(reading.text) and isinstance(unnamed(self.value), Number)
+        return None if may_count or self._may_accept(reading.value) else False
 
     def _needs_a_number_that_is_not_in(self, reading: Reading) -> bool:
         """Nought and one, and any number in another language, can be said in too many ways."""
@@ -142,6 +155,24 @@ class Gold:
         sought = re.findall(r"(?i:what is|find|solve for|value of) ([b-z])[?.]", self.asked.stem)
         is_a_letter = isinstance(value, Assigned) and len(value.name) == 1
         return is_a_letter and bool(sought) and getattr(value, "name", "") not in sought
+
+    def _tells_of_another(self, text: str) -> bool:
+        """As "It started in 1945" does, where the question asks when it ended."""
+        for pair in _OPPOSITES:
+            asked, said = (
+                {each for each in pair if re.search(rf"(?i)\b(?:{each})\b", it[-2000:])}
+                for it in (self.asked.request, text)
+            )
+            if asked and said and not asked & said:
+                return True
+        return False
+
+    def _may_be_a_product(self, reading: Reading) -> bool:
+        """As "2h" may, where neither the gold nor the question has a unit."""
+        gold = unnamed(self.value)
+        is_bare = isinstance(gold, Number) and not gold.unit and not self.asked.unit
+        has_units = self.asked.says(rf"\d ?{UNIT}|how (?:long|far|heavy|tall|high|wide)")
+        return is_bare and not has_units and bool(re.fullmatch(r"[\d.]+[ghlms]", reading.text))
 
     def _may_accept(self, value: Value) -> bool:
         """As "fringe or splinter" may accept either word, and "6" the equation "ab + bc = 6"."""

@@ -84,7 +84,9 @@ def _is_another_measure(number: Number, bare: Number, asked: Asked) -> bool:
     """Whether only the first has a unit, and it is not one that the question has in mind."""
     if not number.unit:
         words = [each for each in number.nouns - bare.nouns if each.isascii()]
-        return any(re.fullmatch(MEASURE_WORD, each) and not asked.says(each) for each in words)
+        wants_a_unit = asked.unit not in ("", *MONEY)  # so any other noun may be another unit
+        unasked = (each for each in words if not asked.says(each))
+        return any(wants_a_unit or re.fullmatch(MEASURE_WORD, each) for each in unasked)
     if bare.unit or number.unit in (asked.unit, *MONEY):
         return False
     units = {unit_named(each) for each in re.findall(rf"(?<![A-Za-z']){UNIT}", asked.stem)}
