@@ -42,5 +42,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: .venv/.local
-	$(INSTALL) -e '.[local,anthropic,bedrock,embed,google,mcp,otel,postgres,temporal,dev]'
+	$(INSTALL) -e '.[local,anthropic,bedrock,embed,google,mcp,otel,parquet,pdf,postgres,temporal,dev]'
 	@touch $@

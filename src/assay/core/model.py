@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from assay.core.attachment import Attachment
 from assay.core.generation import Generation, Reasoning
 from assay.core.logprobs import Logprobs
 from assay.core.stream import ReplyStream
@@ -36,7 +37,7 @@ class ToolSpec:
 class Message:
     """An assistant's message may hold `tool_calls`; a tool's message holds the one it `answers`.
 
-    `extras` is what came with the reply that this message repeats.
+    `extras` is what came with the reply that this message repeats. A user's may have `attachments`.
     """
 
     role: Literal["system", "user", "assistant", "tool"]
@@ -44,6 +45,7 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     answers: ToolCall | None = None
     extras: dict[str, Any] | None = None
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +119,14 @@ class Model(ABC):
     async def _default_cap(self, request: Request) -> int | None:
         """`default_max_tokens`, for a model whose default depends on the request."""
         return self.default_max_tokens
+
+    async def _sees_images(self) -> bool:
+        """False if it is known not to, or if a picture could be dropped without an error."""
+        return False
+
+    async def _reads_pdfs(self) -> bool:
+        """Whether a PDF can be sent as itself."""
+        return False
 
     def _least_cap(self, request: Request) -> int:
         """An output cap under this one would make the model think less than it was asked to."""

@@ -1,5 +1,6 @@
 """A question with what is known about its answer."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +26,7 @@ class Question:
     verifier: Callable[[str], Any] | None = field(default=None, kw_only=True)
     tools: Sequence[Callable[..., Any]] = field(default=(), kw_only=True)
     hidden_check: Callable[[str], Any] | None = field(default=None, kw_only=True)
+    files: Sequence[str | os.PathLike[str]] = field(default=(), kw_only=True)
     where: str = field(default="", kw_only=True, compare=False)
 
 
