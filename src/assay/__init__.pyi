@@ -1,6 +1,8 @@
 # The names that `assay` exports. Each is a promise: it keeps working in every later release.
 
 from . import events as events, testing as testing, tools as tools, verifiers as verifiers
+from .batch.outcomes import Outcomes as Outcomes
+from .batch.solve_many import solve_many as solve_many, solve_many_sync as solve_many_sync
 from .core.errors import (
     AssayError as AssayError,
     BudgetExhausted as BudgetExhausted,

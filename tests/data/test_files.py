@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from assay import Question, UsageError, read_questions
-from assay.data import tables
+from assay.data.formats import reading
 
 WANTED = [Question("Six, times seven?", "42", id=1), Question("Café's “name”?", "Flore", id=2)]
 FIRST, SECOND = (each.question for each in WANTED)
@@ -149,8 +149,8 @@ def test_choices_are_put_to_the_model():
 
 
 def test_input_past_a_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_LINE_CHARS", 100)
-    monkeypatch.setattr(tables, "MAX_WHOLE_BYTES", 2**20)
+    monkeypatch.setattr(reading, "MAX_LINE_CHARS", 100)
+    monkeypatch.setattr(reading, "MAX_WHOLE_BYTES", 2**20)
     with pytest.raises(UsageError, match="line 2 is longer than 100"):
         read("q.csv", "question\n" + "a" * 200)
     with zipfile.ZipFile("q.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -54,6 +54,8 @@ def setting(name, value):
 
 def two_values(name):
     """Two that the field takes, and that are not its default."""
+    if name == "prompt":
+        return "{question}", "Say: {question}"
     kind = get_type_hints(SolveOptions)[name]
     listed = [
         it for each in (kind, *get_args(kind)) for it in get_args(each) if isinstance(it, str)

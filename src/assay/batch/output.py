@@ -1,39 +1,83 @@
-"""A batch's output: JSON Lines, or CSV in which text stays text in a spreadsheet."""
+"""A batch's output: JSON Lines, Parquet, or CSV in which text stays text in a spreadsheet."""
 
 import csv
 import json
 import os
 import re
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from decimal import Decimal
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from assay.core.errors import UsageError
-from assay.core.keys import masked_data
+from assay.core.keys import masked, masked_data
 from assay.core.task import Outcome
+from assay.data.row import as_json_text
 
-SUFFIXES = (".jsonl", ".ndjson", ".csv")
+SUFFIXES = (".jsonl", ".ndjson", ".csv", ".parquet")
 _LAST = ["value", "fields"]  # so that the columns before them keep their places
 _KEYS = ["id", "question", *(it.name for it in fields(Outcome) if it.name not in _LAST), "error"]
 _COSTS = ["calls", "input_tokens", "output_tokens", "cost_usd"]
+COLUMNS = [*_KEYS, *_COSTS, *_LAST]
+
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
+# An amount, a telephone number or a dash can call nothing.
+_INERT = re.compile(r"[-+][-\d .,()/%$€£¥]*(?:[eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class AnsweredRow:
+    """A row of the output. `kept` has the input's columns, and `number` is its place there."""
+
+    id: str | int | None
+    number: int
+    question: str
+    kept: Mapping[str, Any]
+    outcome: Outcome
+    error: str | None
+
+    def as_data(self) -> dict[str, Any]:
+        """All but `kept`."""
+        own = {"id": self.id, "question": self.question, **self.outcome.to_dict()}
+        return masked_data(own | {"error": self.error})
+
+    def as_columns(self) -> dict[str, Any]:
+        """The same by the `COLUMNS` of a table."""
+        data = self.as_data()
+        return {name: data["usage"][name] if name in _COSTS else data[name] for name in COLUMNS}
+
+
+class Sink(Protocol):
+    """What takes a batch's rows, in order. If it is `whole` at the end, no row is missing."""
+
+    whole: bool
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, failure: object, *_: object) -> None: ...
+
+    def write(self, row: AnsweredRow) -> None: ...
+
+    @property
+    def kept_the_old(self) -> bool: ...
 
 
 class Output:
-    """A batch's output file.
+    """A batch's output as a text file, with the `kept` columns first.
 
-    Each row is in the file once it is written.
+    Each row is in the file once it is written. `guarded` counts the kept cells that had to change.
 
     A resume writes the file again from the store. It does that beside the old one, which it
     replaces only when it is as long, or `whole`.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, kept: list[str]) -> None:
         self._path, self._is_csv = path, path.suffix.lower() == ".csv"
         self._old = path.stat().st_size if path.is_file() else 0
         self._place = path.with_name(f".{path.name}.partial") if self._old else path
-        self.whole = True
+        self.whole, self.guarded = True, 0
         encoding = "utf-8-sig" if self._is_csv else "utf-8"  # Excel needs the mark
         try:
             self._file = self._place.open("w", encoding=encoding, errors="replace", newline="")
@@ -41,7 +85,7 @@ class Output:
             raise self._unwritable(error) from None
         self._table = csv.writer(self._file, quoting=csv.QUOTE_NONNUMERIC)
         if self._is_csv:
-            self._table.writerow([*_KEYS, *_COSTS, *_LAST])
+            self._table.writerow(map(_cell, dict.fromkeys([*kept, *COLUMNS])))
 
     def __enter__(self) -> Self:
         return self
@@ -60,21 +104,31 @@ class Output:
     def kept_the_old(self) -> bool:
         return self._place != self._path
 
-    def write(self, row: dict[str, Any]) -> None:
-        row = masked_data(row)
+    def write(self, row: AnsweredRow) -> None:
         try:
             if self._is_csv:
-                values = [*(row[key] for key in _KEYS), *(row["usage"][key] for key in _COSTS)]
-                self._table.writerow(map(_cell, [*values, *(row[key] for key in _LAST)]))
+                own = (_cell(it) for name, it in row.as_columns().items() if name not in row.kept)
+                self._table.writerow([*map(self._kept_cell, row.kept.values()), *own])
             else:
+                own_data = {name: it for name, it in row.as_data().items() if name not in row.kept}
+                text = json.dumps(own_data, ensure_ascii=False)
+                text = f"{masked(as_json_text(row.kept))[:-1]}, {text[1:]}" if row.kept else text
                 # Some readers take these for the end of a line.
-                text = json.dumps(row, ensure_ascii=False)
                 self._file.write(re.sub("[\x85\u2028\u2029]", _escaped, text) + "\n")
             self._file.flush()
             if self._place != self._path and self._file.tell() >= self._old:
                 self._take_its_place()
         except OSError as error:
             raise self._unwritable(error) from None
+
+    def _kept_cell(self, value: Any) -> Any:
+        if value is None or isinstance(value, int | float | Decimal):
+            return value
+        text = masked(as_text(value))
+        if _FORMULA.match(text) and not _INERT.fullmatch(text):
+            self.guarded += 1
+            return f"'{text}"
+        return text
 
     def _take_its_place(self) -> None:
         if self._place != self._path:
@@ -83,6 +137,13 @@ class Output:
 
     def _unwritable(self, error: OSError) -> UsageError:
         return UsageError(f"{self._path} cannot be written: {error.strerror}.")
+
+
+def as_text(value: Any) -> str:
+    """A list or an object as JSON, and bytes in base64."""
+    if isinstance(value, bytes):
+        return as_json_text(value).strip('"')
+    return as_json_text(value) if isinstance(value, Mapping | list | tuple) else str(value)
 
 
 def _escaped(found: re.Match[str]) -> str:

@@ -4,26 +4,32 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from assay.batch.output import Output
+from assay.batch.kept import Keep, KeptColumns, kind_of
+from assay.batch.output import COLUMNS, AnsweredRow, Output, Sink
+from assay.batch.parquet import ParquetOutput
 from assay.core.describe import count
-from assay.core.errors import UsageError
+from assay.core.errors import BudgetExhausted, UsageError
 from assay.core.task import Outcome
+from assay.core.template import Template
 from assay.core.usage import Usage
-from assay.data.question import BadRow, Question
-from assay.data.sources import PROBLEMS_SHOWN, refuse
+from assay.data.question import BadRow, Question, as_asked
+from assay.data.row import Pairs
+from assay.data.sources import PROBLEMS_SHOWN, Source, refuse
 from assay.jobs.estimate import Workload
 from assay.jobs.job import Job
 from assay.jobs.method import Method
+from assay.jobs.preview import preview_of
 from assay.jobs.runner import JobPlan, PreparedJob
 from assay.kernel.run import Run
 from assay.runtime.launch import Launch
 
 Keyed = tuple[str, Question | BadRow]
+
+_NO_ANSWER = Outcome(answer="", status="failed", stop_reason="error")
 
 
 @dataclass
@@ -44,20 +50,29 @@ class BatchResult:
 
 @dataclass(frozen=True, kw_only=True)
 class BatchPlan(JobPlan[BatchResult]):
-    """A job that answers every row into `out`. `warn` is told of rows that cannot be asked."""
+    """A job that answers every row into `out`. `warn` is told of rows that cannot be asked.
+
+    A sink that is not a file also gets the rows that were not reached.
+    """
 
     name = "batch"
     gives_evidence = False
 
-    out: Path
+    out: Path | Sink
+    keep: Keep = None
     warn: Callable[[str], object]
 
     async def prepare(self, run: Run, launch: Launch) -> PreparedJob[BatchResult]:
         """Refuses a file in which no row can be asked."""
-        method = Method(self.options, launch.settings)
+        prompt = self.options.prompt
+        source = self.source.asking([Template(prompt)] if prompt else [], self.options)
+        method = Method(replace(self.options, prompt=None), launch.settings)
         rows, bad, size, first, problems = 0, 0, 0, None, []
-        for _, row in self._rows(method):
+        kept, ids = KeptColumns(self.keep), set[type]()
+        for _, row in _rows(source, method):
             rows += 1
+            kept.notice(_original(row))
+            ids.add(kind_of(row.id))
             if isinstance(row, BadRow):
                 bad += 1
                 problems += [row.problem] if bad <= PROBLEMS_SHOWN else []
@@ -65,44 +80,77 @@ class BatchPlan(JobPlan[BatchResult]):
                 size, first = size + len(row.question.encode()), first or row
         if first is None:
             refuse(problems)
-            raise UsageError(f"There are no questions in {self.source.title}.")
-        task = await method.problem(first).task(run)
-        for problem in problems:
-            self.warn(problem)
+            raise UsageError(f"There are no questions in {source.title}.")
+        own_id = ["id"] * (source.layout.name_of("id") == "id")  # the input's is that one
+        renamed = kept.settle(source.title, {*COLUMNS} - {*own_id})
+        problem = method.problem(as_asked(first))
+        task, sink = await problem.task(run), self._sink(kept, ids)
+        for each in problems:
+            self.warn(each)
         if bad:
             self.warn(f"{count(bad, 'row')} cannot be asked, and will hold an error.")
         estimate = Workload(
             rows - bad, size, task.max_tokens, self.options.provider_batch
         ).answered_by(self.options.strategy, task)
-        return PreparedJob(estimate, partial(self._answer, method, rows), task.models)
+        preview = preview_of(source, {"": problem}, run)
+        preview.notes.extend(renamed)
+        script = partial(self._answer, source, method, kept, sink, rows)
+        return PreparedJob(estimate, script, task.models, preview)
 
-    async def _answer(self, method: Method, rows: int, job: Job) -> BatchResult:
+    def _sink(self, kept: KeptColumns, ids: set[type]) -> Callable[[], Sink]:
+        out, data = self.out, Path(self.source.title).expanduser()
+        if not isinstance(out, Path):
+            return lambda: out
+        if out.suffix.lower() != ".parquet":
+            return partial(Output, out, [*kept.names.values()])
+        is_parquet = data.suffix.lower() == ".parquet" and data.is_file()
+        output = ParquetOutput(out, kept, ids, data if is_parquet else None)
+        return lambda: output
+
+    async def _answer(
+        self,
+        source: Source,
+        method: Method,
+        kept: KeptColumns,
+        sink: Callable[[], Sink],
+        rows: int,
+        job: Job,
+    ) -> BatchResult:
         done = itertools.count()
         job.report_progress("Answering", next(done), rows)
 
-        async def answer(keyed: Keyed) -> dict[str, Any] | None:
+        async def answer(keyed: Keyed) -> AnsweredRow | None:
             key, row = keyed
             error: str | None
             if isinstance(row, BadRow):
-                outcome = Outcome(answer="", status="failed", stop_reason="error")
-                error = row.problem
-            elif trial := await method.answer(job, key, row):
+                outcome, error = _NO_ANSWER, row.problem
+            elif trial := await method.answer(job, key, as_asked(row)):
                 outcome, error = trial.outcome, trial.without_a_guess().error
-            else:
+            elif isinstance(self.out, Path):
                 return None
+            else:
+                reason = "budget" if isinstance(job.halted, BudgetExhausted) else "provider_error"
+                outcome, error = replace(_NO_ANSWER, stop_reason=reason), job.why_halted
             job.report_progress("Answering", next(done), rows)
-            return {"id": row.id, "question": row.question, **outcome.to_dict(), "error": error}
+            number = row.number if isinstance(row, BadRow) else row._row.number
+            cells = kept.of(_original(row))
+            return AnsweredRow(row.id, number, row.question, cells, outcome, error)
 
         statuses: Counter[str] = Counter()
         first_error = None
-        with Output(self.out) as output:
-            async with aclosing(job.in_order(answer, self._rows(method))) as results:
+        with sink() as output:
+            async with aclosing(job.in_order(answer, _rows(source, method))) as results:
                 async for result in results:
                     if result:
                         output.write(result)
-                        statuses["error" if result["error"] else result["status"]] += 1
-                        first_error = first_error or result["error"]
+                        statuses["error" if result.error else result.outcome.status] += 1
+                        first_error = first_error or result.error
             output.whole = not job.halted
+        if isinstance(output, Output) and output.guarded:
+            self.warn(
+                f"A spreadsheet would take {count(output.guarded, 'kept cell')} for a formula, so "
+                "an apostrophe is put in front. JSON Lines and Parquet keep every cell as it is."
+            )
         return BatchResult(
             job.run.header.id,
             rows,
@@ -113,8 +161,16 @@ class BatchPlan(JobPlan[BatchResult]):
             output.kept_the_old,
         )
 
-    def _rows(self, method: Method) -> Iterator[Keyed]:
-        for key, row in self.source.rows():
-            if isinstance(row, Question) and (lack := method.lack(row)):
-                row = BadRow(f"{row.where}: {lack}", row.id, row.question)
-            yield key, row
+
+def _rows(source: Source, method: Method) -> Iterator[Keyed]:
+    for key, row in source.rows():
+        if isinstance(row, Question) and (lack := method.lack(row)):
+            details = row._row
+            row = BadRow(
+                f"{row.where}: {lack}", row.id, row.question, details.original, details.number
+            )
+        yield key, row
+
+
+def _original(row: Question | BadRow) -> Pairs:
+    return row.original if isinstance(row, BadRow) else row._row.original

@@ -85,7 +85,7 @@ _SHARED = [
         metavar="FIELD",
         help="A field of the record that is left out of votes and grades.",
     ),
-    click.option("--labels", metavar="A,B,C|@FILE", help="The answer is one of these."),
+    click.option("--labels", metavar="A,B,C|@FILE[:COLUMN]", help="The answer is one of these."),
     click.option(
         "--key", metavar="FILE.py:FUNCTION", help="Answers are the same if its results are equal."
     ),
@@ -119,6 +119,12 @@ _SHARED = [
         help="How meanings are compared: auto, none, judge, nli[:MODEL].",
     ),
     options.namespace,
+    click.option(
+        "--prompt",
+        multiple=True,
+        metavar="TEXT|@FILE",
+        help="The question, as a template over a row's {columns}.",
+    ),
     click.option("--instructions", metavar="TEXT|@FILE", help="The system message."),
     options.max_tokens,
     click.option("--temperature", type=float, metavar="X", help="For every answer."),
@@ -150,7 +156,7 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
     from assay.recipes.recipe import Recipe, custom_hosts
     from assay.strategies.registry import STRATEGIES
 
-    require_text("The question", question)
+    require_text("The question", question, empty=True)
     limits = limits_of(**dict(config.budget)) | limits_of(**{u: flags[u] for u in UNITS})
     policy, timeout = flags.get("policy"), flags["check_timeout"]
     chosen = _options(flags, config, under_policy=bool(policy))
@@ -179,10 +185,13 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
 
 def _options(flags: dict[str, Any], config: "Config", under_policy: bool) -> dict[str, Any]:
     """A flag sets the field of `SolveOptions` that has its name."""
+    from assay.core.errors import UsageError
     from assay.core.files import text_or_file
     from assay.core.generation import checked_body
     from assay.core.option import options_in
     from assay.data.label_list import read_labels
+    from assay.data.prompts import read_prompts
+    from assay.data.sources import table_options
     from assay.recipes.recipe import Recipe, only_set
     from assay.solving.options import SolveOptions, described
 
@@ -208,6 +217,14 @@ def _options(flags: dict[str, Any], config: "Config", under_policy: bool) -> dic
     }
     chosen = {"memory": "auto", "prompts": dict(config.prompts), **usual, **given}
     chosen["instructions"] = text_or_file(chosen.get("instructions", ""), "the instructions")
+    if len(prompts := read_prompts(chosen.pop("prompt", None))) > 1:
+        raise UsageError("Give one --prompt. Several are rivals, in `assay compare` and `tune`.")
+    chosen["prompt"] = next((each.text for each in prompts.values()), None)
     chosen["extra_body"] = checked_body(chosen.get("extra_body"))
-    chosen["labels"] = described(read_labels(chosen.get("labels")))
+    table = (
+        table_options(flags)
+        if str(chosen.get("labels")).startswith(f"@{flags.get('data')}:")
+        else None
+    )
+    chosen["labels"] = described(read_labels(chosen.get("labels"), table))
     return only_set(chosen)

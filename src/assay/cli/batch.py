@@ -28,7 +28,13 @@ if TYPE_CHECKING:
     required=True,
     type=click.Path(path_type=Path, dir_okay=False),
     metavar="FILE",
-    help="The answers, as .jsonl or .csv.",
+    help="The answers, as .jsonl, .csv or .parquet.",
+)
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN,...|all", help="Carry these columns into the output."
+)
+@click.option(
+    "--allow-abstain", is_flag=True, help="Exit with 0 even if a policy abstains on some rows."
 )
 @how_to_answer
 @job_options
@@ -38,9 +44,9 @@ if TYPE_CHECKING:
 def batch(data: str, out: Path, **flags: Any) -> int:
     """Answer every question in DATA, and write a row for each. The budget is for all of them.
 
-    DATA is a JSON Lines, JSON, CSV, TSV or xlsx file with a question column, or a name from
-    `assay data list`. The same command again goes on where it stopped. Exit status: 0 all answered,
-    1 some rows failed, 2 wrong usage, 3 stopped by the budget or the provider.
+    DATA is a table with a question column, a folder, or a name from `assay data list`. For other
+    columns, give a --prompt. The same command again goes on where it stopped. Exit status: 0 all
+    answered, 1 some rows failed or abstained, 2 wrong usage, 3 stopped by the budget or provider.
     """
     from assay.batch.plan import BatchPlan
     from assay.cli.job_command import JobCommand
@@ -53,17 +59,18 @@ def batch(data: str, out: Path, **flags: Any) -> int:
         source=job.source,
         options=job.options,
         out=place,
+        keep=list(flags["keep"]),
         warn=lambda problem: tell(f"warning: {one_line(problem)}"),
     )
     result = job.run(work, [job.options.strategy.text])
-    return 0 if result is None else _report(result, out, flags["as_json"])
+    return 0 if result is None else _report(result, out, flags["as_json"], flags["allow_abstain"])
 
 
 def _check_output(out: Path, data: str, may_replace: bool) -> None:
     from assay.batch.output import SUFFIXES
 
     if out.suffix.lower() not in SUFFIXES:
-        raise click.UsageError(f"--out should end in .jsonl or .csv, and {out.name} does not.")
+        raise click.UsageError(f"--out should end in .jsonl, .csv or .parquet, unlike {out.name}.")
     if out.exists() and os.path.exists(data) and out.samefile(data):
         raise click.UsageError("--out is the data file itself. Choose another name.")
     if out.exists() and out.stat().st_size and not may_replace:
@@ -73,7 +80,7 @@ def _check_output(out: Path, data: str, may_replace: bool) -> None:
         )
 
 
-def _report(result: "BatchResult", out: Path, as_json: bool) -> int:
+def _report(result: "BatchResult", out: Path, as_json: bool, may_abstain: bool) -> int:
     rows, written = result.rows, result.statuses.total()
     counts = ", ".join(f"{number:,} {status}" for status, number in result.statuses.most_common())
     if result.kept_the_old:
@@ -96,4 +103,5 @@ def _report(result: "BatchResult", out: Path, as_json: bool) -> int:
             }
         )
     fine = result.statuses["verified"] + result.statuses["answered"]
+    fine += result.statuses["abstained"] * may_abstain
     return EXIT_STOPPED if result.stopped else int(fine < written)

@@ -63,11 +63,10 @@ _how_to_compare = options.together(
 def compare(data: str, strategies: tuple[str, ...], **flags: Any) -> int:
     """Find out whether a strategy beats one good call on the questions in DATA, at equal cost.
 
-    DATA is a JSON Lines, JSON, CSV, TSV or xlsx file with the columns question and answer, or a
-    name from `assay data list`. The same command again goes on where it stopped.
+    DATA is a table with the columns question and answer, a folder, or a name from `assay data
+    list`. For other columns, give a --prompt; several are rivals.
+    The same command again goes on where it stopped.
     """
-    if not strategies and not flags["policy"]:
-        raise click.UsageError("Give a --strategy to compare, or a --policy.")
     return _compare(data, strategies, flags)
 
 
@@ -115,6 +114,7 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
         source=job.source,
         options=job.options,
         strategies=arms,
+        prompts=job.prompts,
         policy=policy,
         referee=flags["judge"] or config.judge,
         memory=flags["memory"] or {"on": "frozen"}.get(config.memory, config.memory),  # type: ignore[arg-type]

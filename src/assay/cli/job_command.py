@@ -11,14 +11,17 @@ from typing import Any, TypeVar
 from assay.cli.asking import plan
 from assay.cli.job_progress import JobProgress
 from assay.cli.jobs import require_temporal
+from assay.cli.preview import as_text
 from assay.cli.progress import ProgressDisplay
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import count, describe_usage
 from assay.core.errors import AssayError, UsageError
+from assay.core.template import column_name
 from assay.core.usage import Usage
-from assay.data.cells import Layout
+from assay.data.prompts import read_prompts
 from assay.data.sources import Source
 from assay.jobs.estimate import Estimate
+from assay.jobs.preview import Preview
 from assay.jobs.runner import SCHEMA_IS_NO_CHECK, JobPlan, Staffing, job_id, run_job
 from assay.recipes.config import Config
 from assay.runtime.bridge import run_sync
@@ -29,7 +32,13 @@ from assay.store.runs import find_run
 R = TypeVar("R")
 
 # Arms and stages decide these, and so does a flag of another meaning.
-_NOT_SHARED = {"strategy": "auto", "confidence": False, "memory": "off", "policy": None}
+_NOT_SHARED = {
+    "strategy": "auto",
+    "confidence": False,
+    "memory": "off",
+    "policy": None,
+    "prompt": (),
+}
 
 
 class _OnlyAnEstimate(Exception):
@@ -41,7 +50,14 @@ class JobCommand:
 
     def __init__(self, data: str, flags: dict[str, Any], config: Config, graded: bool) -> None:
         self.data, self.flags, self.config = data, flags, config
-        self._asked = flags | _NOT_SHARED if graded else flags
+        self._asked, self.prompts = flags | {"data": data}, {}
+        if graded:  # its prompts are rivals, so they are the job's, and in no recipe
+            settings = dict(config.options)
+            usual = None if flags.get("policy") else settings.get("prompt")
+            self.prompts = read_prompts(flags["prompt"] or usual)
+            settings.pop("prompt", None)
+            self.config = config = config.model_copy(update={"options": settings})
+            self._asked |= _NOT_SHARED
         self.recipe, limits = plan("-", self._asked, config)
         self.options = self.recipe.solve_options(config)
         if report := flags.get("report"):
@@ -50,8 +66,10 @@ class JobCommand:
             require_writable(report)
         timed = flags["check_timeout"] is not None or "sandbox" in config.model_fields_set
         sandbox = self.recipe.sandbox if timed or not graded else None
-        layout = Layout(_columns(flags["columns"]), flags.get("decimal"), graded, sandbox)
-        self.source = Source(data, layout, flags["limit"], flags["encoding"], flags["sheet"])
+        reading = flags | {"columns": _columns(flags["columns"])}
+        self.source = Source.of(data, reading, graded=graded, sandbox=sandbox)
+        written = (flags.get(each) for each in ("out", "report"))
+        self.source.without = [Path(each).expanduser().resolve() for each in written if each]
         place = Path(data).absolute() if graded else Path(data).resolve()
         self.place = str(place) if os.path.exists(data) else data
         steps = ProgressDisplay(verbose=True, spinner=False) if flags.get("verbose") else None
@@ -61,6 +79,7 @@ class JobCommand:
             options=run_options(self.recipe.workspace, flags["in_doubt"], steps) | {"tell": tell},
         )
         self._spent_before: Usage | None = None
+        self._preview = Preview()
 
     def find_run(self, name: str, *signature: Any) -> None:
         """Go on with the run that `--resume` names, or else the latest with this signature."""
@@ -81,8 +100,9 @@ class JobCommand:
         unjudged = plan(
             "-", self._asked | {"judge": None}, self.config.model_copy(update={"judge": None})
         )
+        prompts = [[each.text for each in self.prompts.values()]] * bool(self.prompts)
         for recipe in (self.recipe, unjudged[0], self.recipe):
-            self.find_run("compare", arms, recipe.signature, hosts)
+            self.find_run("compare", arms, recipe.signature, hosts, *prompts)
             if self.launch.resume or self.flags["fresh"]:
                 return
 
@@ -101,7 +121,8 @@ class JobCommand:
         staffing = self._staffing(strategies)
         try:
             with JobProgress(steady=not self.options.provider_batch) as bar:
-                return run_sync(lambda: run_job(work, self.launch, self._announce, bar, staffing))
+                hooks = self._announce, bar, staffing, self._show_preview
+                return run_sync(lambda: run_job(work, self.launch, *hooks))
         except _OnlyAnEstimate:
             return None
         except KeyboardInterrupt:
@@ -123,9 +144,14 @@ class JobCommand:
         if self.flags["report"]:
             result.write_report(self.flags["report"])
 
+    def _show_preview(self, preview: Preview) -> None:
+        self._preview = preview
+        tell(as_text(preview, whole=self.flags["estimate"]))
+
     def _announce(self, estimate: Estimate) -> None:
         if self.flags["estimate"]:
-            show_json(asdict(estimate)) if self.flags["as_json"] else show(f"About {estimate}")
+            figures = asdict(estimate) | asdict(self._preview)
+            show_json(figures) if self.flags["as_json"] else show(f"About {estimate}")
             raise _OnlyAnEstimate
         tell(f"Estimate, from the start: {estimate}")
         if estimate.exceeds(self.launch.limits):
@@ -162,10 +188,15 @@ def require_writable(path: Path) -> None:
 
 
 def _columns(given: Iterable[str]) -> dict[str, str]:
-    columns = {}
+    columns: dict[str, str] = {}
     for each in given:
         ours, equals, theirs = each.partition("=")
         if not equals:
             raise UsageError(f"--column reads OURS=THEIRS, as in question={each}.")
-        columns[ours.strip().lower()] = theirs.strip()
+        name, theirs = column_name(ours), theirs.strip()
+        if column_name(columns.setdefault(name, theirs)) != column_name(theirs):
+            raise UsageError(
+                f"The column {name} is mapped twice, to {columns[name]} and to {theirs}. To ask "
+                f"with several columns, write --prompt '{{{columns[name]}}} {{{theirs}}}'."
+            )
     return columns

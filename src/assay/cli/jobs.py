@@ -13,15 +13,22 @@ EXIT_STOPPED = 3
 job_options = options.together(
     click.option("--limit", type=int, metavar="N", help="Only the first N rows."),
     click.option(
+        "--sample", type=int, metavar="N", help="Only N rows from all over, the same each time."
+    ),
+    click.option(
         "--column",
         "columns",
         multiple=True,
         metavar="OURS=THEIRS",
-        help="Read a column under another name, as in question=Prompt.",
+        help="Read a column under another name, as in answer=label or question=ticket.body.",
     ),
+    click.option("--header", metavar="A,B,...", help="The columns of a table that has no header."),
+    click.option("--skip-rows", type=int, metavar="N", help="The rows above a table."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--encoding", metavar="NAME", help="Of a text file that is not UTF-8."),
-    click.option("--estimate", is_flag=True, help="Print the expected cost, and stop."),
+    click.option(
+        "--estimate", is_flag=True, help="Print the first prompt and the expected cost, and stop."
+    ),
     click.option("--fresh", is_flag=True, help="Start again, instead of going on."),
     click.option(
         "--in-doubt",
@@ -38,6 +45,12 @@ graded_options = options.together(
         "--decimal",
         type=click.Choice(["point", "comma"]),
         help="The decimal mark, for answers such as 1,234.",
+    ),
+    click.option(
+        "--first-choice",
+        type=click.IntRange(0, 1),
+        metavar="0|1",
+        help="Where answers that number a choice start.",
     ),
     click.option(
         "--report", type=click.Path(path_type=Path), metavar="FILE.html", help="Write a report."

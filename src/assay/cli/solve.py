@@ -31,7 +31,9 @@ def solve(
     from assay.cli.answering import answer
     from assay.recipes.config import load_config
 
-    if (question is None) == (named is None):
+    if (question is None) == (named is None) and (
+        named or not (flags["prompt"] or flags["policy"])
+    ):
         raise click.UsageError("Give one QUESTION, as the argument or with --question.")
     config, text = load_config(), question or named or ""
     if text != "-" and _has_input_waiting():

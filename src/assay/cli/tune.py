@@ -89,6 +89,7 @@ def tune(data: str, out: Path, **flags: Any) -> int:
     work = TuningPlan(
         source=job.source,
         options=job.options.changed(memory=flags["memory"]),
+        prompts=job.prompts,
         goal=Goal(**{name: flags[name] for name in _GOAL}),
         **{name: flags[name] for name in ("samples", "strategies", "grader")},
     )
@@ -99,7 +100,8 @@ def tune(data: str, out: Path, **flags: Any) -> int:
         tell(f"warning: {found.stopped} {GO_ON}")
     if found.policy:
         found.policy.save(out)
-        tell(f"Wrote {out}. To use it: assay solve QUESTION --policy {out}")
+        use = "batch DATA --out FILE" if job.prompts else "solve QUESTION"
+        tell(f"Wrote {out}. To use it: assay {use} --policy {out}")
     else:
         tell(f"{out} is left as it was." if out.exists() else f"{out} was not written.")
     job.present(found)

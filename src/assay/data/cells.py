@@ -1,216 +1,315 @@
 """Make a `Question` of a row's cells. What could mean two things is refused, not guessed."""
 
-import datetime
-import json
-import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from decimal import Decimal
-from itertools import takewhile
-from string import ascii_lowercase, ascii_uppercase
-from typing import Any, Literal
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from assay.core.arguments import require_text
 from assay.core.errors import UsageError
-from assay.core.task import KINDS
+from assay.core.task import KINDS, Kind
+from assay.core.template import Template
+from assay.data import names
+from assay.data.choices import Choices, choice_columns, choices_of
+from assay.data.conversation import asked_in, is_conversation, text_in
 from assay.data.gold import Gold, is_structured, structured_gold
-from assay.data.question import BadRow, Question
-from assay.data.tables import TWICE, Row, column_name
-from assay.verifiers import Sandbox, Verifier, asserts
-
-COLUMNS = ("question", "answer", "id", "type", "criteria", "choices", "tests", "hidden_tests")
-MAX_CHOICES = len(ascii_uppercase)
-
-DecimalMark = Literal["point", "comma"]
-
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|DIV/0!|SPILL!)")
-_LIKE_AN_ANSWER = re.compile(
-    r"(?:\w+_)?(?:answers?|solution|gold|ground_truth)|(?:expected|correct|target|reference)"
-    r"(?:_output|_option|_result)?|answer_key|label|答案"
+from assay.data.layout import Layout
+from assay.data.numbers import with_a_point
+from assay.data.question import BadRow, Question, RowDetails
+from assay.data.row import (
+    ABSENT,
+    Row,
+    column_of,
+    look_up,
+    shown_as,
+    steps_of,
+    structure_in,
+    text_of,
 )
-_SPACED = re.compile(r"[-+]?\d{1,3}(?:[ \u00a0\u202f'’]\d{3})+(?:[.,]\d+)?")
-_WITH_POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?")
-_WITH_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?")
-_DRESSED = re.compile(r"([$€£¥]?\s?)(.*?)(\s?[$€£¥%]?)")
+from assay.verifiers import Verifier, asserts
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How to read a file's rows as questions.
+class BadTemplate(UsageError):
+    """A template's own fault, such as giving the answer away. It ends the job, and not one row."""
 
-    `columns` maps our names to the file's; an empty one is ignored. If `graded`, the gold is read.
+
+class RowReader:
+    """Reads one row as a question. The files that it names are in `folder`.
+
+    Afterwards, `used` has the columns that were read, and `absent` those that it should have had.
     """
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    decimal: DecimalMark | None = None
-    graded: bool = True
-    sandbox: Sandbox | None = None
+    def __init__(self, row: Row, layout: Layout, folder: Path, has_files: bool = False) -> None:
+        self._row, self._layout, self._folder, self._has_files = row, layout, folder, has_files
+        self.used: set[str] = set()
+        self.absent: set[str] = set()
+        self.has_answer_column = False
 
-    def __post_init__(self) -> None:
-        for name in self.columns:
-            if name not in COLUMNS:
-                raise UsageError(f"There is no column {name!r} to map. Use {', '.join(COLUMNS)}.")
-        if self.decimal not in (None, "point", "comma"):
-            raise UsageError(f"decimal is point or comma, not {self.decimal!r}.")
+    def question(self) -> Question | BadRow:
+        row, layout = self._row, self._layout
+        if row.problem:
+            return BadRow(f"{row.where} {row.problem}.")
+        given, text = None, ""
+        try:
+            wanted = (*layout.mapped.values(), *map(self._column_for, layout.shown))
+            self.absent = {each for each in wanted if each and not self._has(each)}
+            given, files = self._id(), self._files()
+            shown, wordings = (
+                self._filled_in(self._has_files or bool(files)) if layout.templates else ({}, ())
+            )
+            text = wordings[0] if wordings else self._whole_question()
+            kind, criteria = self._kind(), self._text(self._unless_shown("criteria")) or None
+            return Question(
+                text,
+                self._gold() if layout.graded else None,
+                id=given,
+                kind=kind,
+                criteria=criteria,
+                verifier=self._tests("tests"),
+                hidden_check=self._tests("hidden_tests") if layout.graded else None,
+                files=files,
+                where=row.where,
+                _row=RowDetails(row.cells, row.original, shown, wordings),
+            )
+        except BadTemplate:
+            raise
+        except UsageError as error:
+            return BadRow(f"{row.where}: {error}", given, text, row.original)
 
-    def name_of(self, column: str) -> str:
-        return column_name(self.columns.get(column, column))
+    def _has(self, name: str) -> bool:
+        cells = self._row.cells
+        return name in cells or (
+            column_of(cells, name) in cells and look_up(cells, name) is not ABSENT
+        )
 
-
-def question_of(row: Row, layout: Layout) -> Question | BadRow:
-    if row.problem:
-        return BadRow(f"{row.where} {row.problem}.")
-    given, text = None, ""
-
-    def cell(column: str) -> Any:
-        value = row.cells.get(name := layout.name_of(column))
-        if value is TWICE:
-            raise UsageError(f"There are two columns named {name}.")
+    def _cell(self, name: str | None) -> Any:
+        if not name or (value := look_up(self._row.cells, name)) is ABSENT:
+            return None
+        self.used.add(column_of(self._row.cells, name))
         return value
 
-    def read(column: str) -> str:
-        return _text(column, cell(column))
+    def _text(self, name: str | None) -> str:
+        return text_of(name or "", self._cell(name))
 
-    def tests(column: str) -> Verifier | None:
-        value = cell(column)
-        lines = [_text(column, each) for each in (value if isinstance(value, list) else [value])]
-        return asserts("\n".join(lines), sandbox=layout.sandbox) if any(lines) else None
+    def _find(self, part: str, known: Iterable[str] = ()) -> str | None:
+        """The column that is mapped to this part, or else the first with a `known` name for it."""
+        layout = self._layout
+        if part in layout.columns:
+            return layout.mapped.get(part)
+        return next(
+            (it for it in known or [part] if it not in layout.taken and self._has(it)), None
+        )
 
-    try:
-        given = _id(cell("id"))
-        if not (text := read("question")):
-            has = layout.name_of("question") in row.cells
-            listed = f" Its columns are {', '.join(row.cells)}; try --column question=NAME."
-            raise UsageError(f"There is no question.{'' if has else listed}")
-        if (kind := read("type").casefold() or None) not in (*KINDS, None):
+    def _unless_shown(self, part: str) -> str | None:
+        name = self._find(part)
+        return None if name in self._layout.shown and part not in self._layout.mapped else name
+
+    @cached_property
+    def _question_column(self) -> str | None:
+        return self._find("question", names.QUESTIONS)
+
+    @cached_property
+    def _asked(self) -> tuple[str, str | None]:
+        """The text of the question's own column, and the reply that ends a conversation there."""
+        value = self._cell(self._question_column)
+        if is_conversation(messages := structure_in(value)):
+            return asked_in(messages)
+        return text_of("question", value), None
+
+    @property
+    def _reply(self) -> str | None:
+        messages = look_up(self._row.cells, self._question_column or "")
+        return self._asked[1] if is_conversation(structure_in(messages)) else None
+
+    def _whole_question(self) -> str:
+        """The passage, the question and the choices."""
+        own, text = self._question_column, self._asked[0]
+        parts = [self._passage(each) for each in self._contexts]
+        if not text:
+            listed = f" Its columns are {', '.join(self._row.cells)}; try --column question=NAME."
             raise UsageError(
-                f"The type {kind!r} is not one of {', '.join(KINDS)}. "
-                "To ignore that column, pass --column type=."
+                f"There is no question.{'' if own else f'{listed[:-1]}, or --prompt.'}"
             )
-        choices = cell("choices") if _has("choices", row, layout) else _lettered(row)
-        if layout.graded and not (_has("answer", row, layout) or _has("hidden_tests", row, layout)):
-            for name in filter(_LIKE_AN_ANSWER.fullmatch, row.cells):
+        parts.insert(0 if own == "instruction" else len(parts), text)
+        return "\n".join(filter(None, ["\n\n".join(filter(None, parts)), str(self._choices)]))
+
+    @cached_property
+    def _contexts(self) -> list[str]:
+        layout, cells = self._layout, self._row.cells
+        if "context" in layout.columns:
+            return [*filter(None, [layout.mapped.get("context")])]
+        roots = {column_of(cells, it) for it in (self._question_column or "", *layout.taken)}
+        known = [*["system"] * (self._question_column == "messages"), *names.CONTEXTS]
+        return [each for each in known if each not in roots and self._has(each)]
+
+    def _passage(self, name: str) -> str:
+        value = self._cell(name)
+        if isinstance(value, list) and all(isinstance(each, str) for each in value):
+            return "\n\n".join(text_of(name, each) for each in value)
+        return text_in(value) if name == "params.system" else shown_as(name, value)
+
+    @cached_property
+    def _choice_columns(self) -> list[str]:
+        if name := self._find("choices", names.CHOICES):
+            return [name]
+        found = [] if "choices" in self._layout.columns else choice_columns(self._row.cells)
+        return [] if self._layout.taken & set(found) else found
+
+    @cached_property
+    def _choices(self) -> Choices:
+        """Under a template, they belong to the row only if it shows them or its question."""
+        columns, shown = self._choice_columns, {*map(self._column_for, self._layout.shown)}
+        if self._layout.templates and not (self._question_column in shown or shown & {*columns}):
+            return Choices()
+        cells = [*map(self._cell, columns)]
+        try:
+            return choices_of(cells[0] if len(cells) == 1 else cells)
+        except UsageError:
+            if shown >= {*columns} and "choices" not in self._layout.mapped:
+                return Choices()  # the template makes its own use of them
+            raise
+
+    def _column_for(self, name: str) -> str:
+        """`{question}` and `{choices}` are those parts, whatever their columns are called."""
+        if name == "question" and (not self._has(name) or self._has("question.stem")):
+            return self._question_column or name
+        if name == "choices" and not self._has(name):
+            return next(iter(self._choice_columns), name)
+        return name
+
+    def _filled_in(self, has_files: bool) -> tuple[dict[str, str], tuple[str, ...]]:
+        """The text of each column that is shown, and the question by each template."""
+        shown = {name: self._shown(name) for name in self._layout.shown}
+        if not has_files and not all(each.columns for each in self._layout.templates):
+            raise BadTemplate(
+                "A prompt shows no column, so every row would be asked the same. Name one in "
+                f"single braces, as in {{{next(iter(self._row.cells), 'text')}}}."
+            )
+        if not has_files and not any(shown.values()):
+            raise UsageError(f"There is no question, since {' and '.join(shown)} is empty.")
+        wordings = tuple(self._wording(each, shown) for each in self._layout.templates)
+        if self._choices:
+            shown["choices"] = str(self._choices)
+        return shown, wordings
+
+    def _shown(self, name: str) -> str:
+        column = self._column_for(name)
+        is_list = [column] == self._choice_columns or (name == "choices" and column != name)
+        if is_list and self._choices:
+            return str(self._choices)
+        if column == self._question_column and is_conversation(structure_in(self._cell(column))):
+            return self._asked[0]
+        if self._layout.graded:
+            self._refuse_if_gold(name, column)
+        return shown_as(name, self._cell(column))
+
+    def _wording(self, template: Template, shown: dict[str, str]) -> str:
+        """The choices follow the question, unless the template places them."""
+        columns = {self._column_for(each): each for each in template.columns}
+        placed = {column_of(self._row.cells, each) for each in columns} & {*self._choice_columns}
+        if self._choices and not placed and self._choice_columns[0] not in columns:
+            name = columns.get(self._question_column or "", "")
+            shown = shown | {name: f"{shown.get(name)}\n{self._choices}"}
+        return template.filled(shown)
+
+    def _refuse_if_gold(self, name: str, column: str) -> None:
+        golds = [self._answer_column, self._find("hidden_tests")]
+        if not golds[0] and self._reply is not None:
+            last = len(structure_in(look_up(self._row.cells, str(self._question_column)))) - 1
+            golds.append(f"{self._question_column}.{last}")
+        for gold in filter(None, golds):
+            whole, part = sorted((_steps(self._row, each) for each in (gold, column)), key=len)
+            if part[: len(whole)] == whole:
+                raise BadTemplate(
+                    f"The prompt shows {{{name}}}, which holds the gold answer. Take it out, or "
+                    "name the gold's own column with --column answer=NAME."
+                )
+
+    @cached_property
+    def _answer_column(self) -> str | None:
+        as_inspect = ["target"] if self._question_column == "input" else []
+        return self._find("answer", [*names.ANSWERS, *as_inspect])
+
+    def _gold(self) -> Gold | None:
+        name = self._answer_column
+        self.has_answer_column = name in self._row.cells
+        if name == "target_scores":
+            right = list(choices_of(self._cell(name)).right)
+            return right[0] if len(right) == 1 else right or None
+        if name or "answer" in self._layout.columns:
+            return self._answer(self._cell(name))
+        if (reply := self._reply) is not None:
+            return reply or None
+        if not self._find("hidden_tests") and "hidden_tests" not in self._layout.columns:
+            self._refuse_a_likely_gold()
+        return None
+
+    def _refuse_a_likely_gold(self) -> None:
+        labels = self._layout.labels
+        for name, value in self._row.cells.items():
+            is_label = name not in self.used and isinstance(value, str) and value.strip() in labels
+            if name not in self._layout.taken and (
+                is_label or names.LIKE_AN_ANSWER.fullmatch(name)
+            ):
                 raise UsageError(
                     f"There is no answer column, but there is {name}. Grade against it with "
                     f"--column answer={name}, or ignore it with --column answer=."
                 )
-        return Question(
-            text + _choices(choices),
-            _answer(cell("answer"), row, layout, choices) if layout.graded else None,
-            id=given,
-            kind=kind,
-            criteria=read("criteria") or None,
-            verifier=tests("tests"),
-            hidden_check=tests("hidden_tests") if layout.graded else None,
-            where=row.where,
-        )
-    except UsageError as error:
-        return BadRow(f"{row.where}: {error}", given, text)
 
+    def _answer(self, value: Any) -> Gold | None:
+        if is_structured(value):
+            gold = structured_gold(value)
+            return [*map(self._answer, gold)] if isinstance(gold, list) and self._choices else gold
+        text = text_of("answer", value)
+        if self._choices:
+            return self._choices.gold(text, self._layout.first_choice) or None
+        is_typed = isinstance(value, str)
+        return (with_a_point(text, self._row, self._layout.decimal) if is_typed else text) or None
 
-def _has(column: str, row: Row, layout: Layout) -> bool:
-    return column in layout.columns or column in row.cells
+    def _id(self) -> str | int | None:
+        of_a_request = ["custom_id"] if "." in (self._question_column or "") else []
+        value = self._cell(self._find("id", ["id", *of_a_request]))
+        text = text_of("id", value)
+        is_whole = not isinstance(value, str) and re.fullmatch(r"-?\d{1,30}", text)
+        return int(text) if is_whole else text or None
 
-
-def _lettered(row: Row) -> list[Any] | None:
-    """Choices in columns of their own: A, B, C or option_a, choice_b."""
-    for prefix in ("option_", "choice_", ""):
-        names = takewhile(row.cells.__contains__, (prefix + each for each in ascii_lowercase))
-        cells = [row.cells[name] for name in names]
-        if TWICE in cells:
-            raise UsageError("Two columns of choices have the same name.")
-        if len(cells) > 1:
-            while cells and not _text("choice", cells[-1]):
-                cells.pop()
-            return cells or None
-    return None
-
-
-def _text(column: str, value: Any) -> str:
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).lower()
-        case float() | Decimal() if not math.isfinite(value):
-            return ""  # how pandas writes an empty cell
-        case float():
-            return _text(column, Decimal(f"{value:.15g}"))  # a spreadsheet's precision
-        case Decimal() if abs(value.adjusted()) < 100:
-            return re.sub(r"\.0*\Z|(\.\d*?[1-9])0+\Z", r"\1", f"{value:f}")
-        case datetime.date() | datetime.time() | datetime.timedelta():
+    def _kind(self) -> Kind | None:
+        """Published sets and users' own tables have columns of that name with other meanings."""
+        layout, name = self._layout, self._unless_shown("type")
+        is_ours = self._question_column == layout.name_of("question")
+        if layout.templates:
+            is_ours = is_ours and {*map(self._column_for, layout.shown)} == {self._question_column}
+        if not name or not (is_ours or "type" in layout.mapped):
+            return None
+        kind = text_of("type", look_up(self._row.cells, name)).casefold()
+        if kind and kind not in KINDS and self._contexts and "type" not in layout.mapped:
+            return None
+        self._cell(name)
+        if kind and kind not in KINDS:
             raise UsageError(
-                f"The {column} is stored as a date or time ({value}), so what was typed is "
-                "unknown. Format the column as text, and type it again."
+                f"The type {kind!r} is not one of {', '.join(KINDS)}. "
+                "To ignore that column, pass --column type=."
             )
-        case list() | dict():
-            raise UsageError(f"The {column} should be one text or number, not a list or an object.")
-    require_text(f"The {column}", text := str(value), empty=True)
-    if _SPREADSHEET_ERROR.fullmatch(text.strip()):
-        raise UsageError(f"The {column} is a spreadsheet's error, {text.strip()}.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+        return next((each for each in KINDS if each == kind), None)
 
-
-def _id(value: Any) -> str | int | None:
-    text = _text("id", value)
-    is_whole = not isinstance(value, str) and re.fullmatch(r"-?\d{1,30}", text)
-    return int(text) if is_whole else text or None
-
-
-def _listed_choices(value: Any) -> list[str]:
-    if isinstance(value, str) and value.lstrip().startswith("["):
+    def _tests(self, part: str) -> Verifier | None:
+        value = self._cell(self._find(part))
+        lines = [text_of(part, each) for each in (value if isinstance(value, list) else [value])]
         try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            value = [None]
-    elif isinstance(value, str) or value is None:
-        value = value.split("|") if value and value.strip() else []
-    if not isinstance(value, list) or len(value) == 1 or len(value) > MAX_CHOICES:
-        raise UsageError(
-            f"The choices should be a JSON list, or a|b|c, of 2 to {MAX_CHOICES}. "
-            "For more, use --labels."
-        )
-    return [" ".join(_text("choice", each).split()) for each in value]
+            return asserts("\n".join(lines), sandbox=self._layout.sandbox) if any(lines) else None
+        except UsageError as error:
+            raise UsageError(f"{error} To ignore that column, pass --column {part}=.") from None
+
+    def _files(self) -> tuple[Path, ...]:
+        """Only by a mapping: a table must not decide by itself which files are sent."""
+        if not (name := self._layout.mapped.get("files")):
+            return ()
+        value = structure_in(self._cell(name))
+        texts = (text_of("file", each) for each in (value if isinstance(value, list) else [value]))
+        if not (paths := tuple(self._folder / each for each in texts if each)):
+            raise UsageError(f"There is no file in the column {name}.")
+        return paths
 
 
-def _choices(value: Any) -> str:
-    pairs = zip(ascii_uppercase, _listed_choices(value), strict=False)
-    return "".join(f"\n{letter}. {choice}" for letter, choice in pairs)
-
-
-def _answer(value: Any, row: Row, layout: Layout, choices: Any) -> Gold | None:
-    if is_structured(value):
-        gold = structured_gold(value)
-        has_choices = isinstance(gold, list) and _listed_choices(choices)
-        return [_answer(each, row, layout, choices) for each in gold] if has_choices else gold
-    text = _text("answer", value)
-    if listed := _listed_choices(choices):
-        if text.isdigit() and (text not in listed or int(text) <= len(listed)):
-            raise UsageError(
-                f"The answer {text} could count the choices from 0 or from 1. Give its letter."
-            )
-        return text or None
-    dressed = _DRESSED.fullmatch(text) if isinstance(value, str) and len(text) < 100 else None
-    if not dressed:
-        return text or None
-    before, digits, after = dressed.groups()
-    return f"{before}{_number(digits, row.delimiter, layout.decimal)}{after}" or None
-
-
-def _number(text: str, delimiter: str | None, mark: DecimalMark | None) -> str:
-    """Text that is a number, with a decimal point and no grouping. Other text stays as it is."""
-    digits = re.sub(r"[^-+\d.,]", "", text) if _SPACED.fullmatch(text) else text
-    point = _WITH_POINT.fullmatch(digits) and digits.replace(",", "")
-    comma = _WITH_COMMA.fullmatch(digits) and digits.replace(".", "").replace(",", ".")
-    if mark == "comma":
-        return comma or point or text
-    if mark or not comma or comma == point:
-        return point or text
-    # Spreadsheets write semicolons where the comma is the decimal mark.
-    if bool(point) != (delimiter == ";"):
-        return point or comma
-    raise UsageError(
-        f"The answer {text} could be {comma} or {point or 'a list'}. "
-        "Say which mark is the decimal one, with --decimal comma or --decimal point."
-    )
+def _steps(row: Row, path: str) -> list[str]:
+    return [path] if path in row.cells else steps_of(path)

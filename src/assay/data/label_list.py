@@ -1,30 +1,40 @@
-"""The labels that `--labels` or a setting gives: a,b,c or @FILE."""
+"""The labels that `--labels` or a setting gives: a,b,c or @FILE or @FILE:COLUMN."""
 
 import csv
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from assay.core.errors import UsageError
 from assay.core.files import read_text, text_or_file
 from assay.core.labels import MAX_LABELS, Labels, labels_of
+from assay.core.template import column_name
+from assay.data.formats.reading import TableOptions
+from assay.data.row import look_up, text_of
 from assay.data.tables import read_rows
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl")
+_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".parquet")
+_IN_A_COLUMN = re.compile(r"(?i)(.+\.(?:[ct]sv|xls[xm]|jsonl?|ndjson|parquet)):(.+)")
 _HEADING = re.compile(r"""(?im)(?:^|[,;\t|])[" ]*label[" ]*(?:[,;\t|\r]|$)""")
 _BULLET = re.compile(r"\A[-*•] +")
 _DESCRIPTION = re.compile(r": |:\Z|：|\t")
 _FENCE = re.compile(r"(?m)^```\w*\s*$")
 
 
-def read_labels(given: Any) -> Labels | None:
-    """A file has a label on each line, or is JSON, or is a table with a `label` column."""
+def read_labels(given: Any, table: TableOptions | None = None) -> Labels | None:
+    """A file has a label on each line, or is JSON, or is a table with a `label` column.
+
+    `@FILE:COLUMN` is the different values in that column, read as `table` says.
+    """
     if not isinstance(given, str):
         return labels_of(given)
     if not given.startswith("@") or given.startswith("@@"):
         return labels_of(_in_text(text_or_file(given, "the labels")))
     path = Path(given[1:]).expanduser()
+    if (found := _IN_A_COLUMN.fullmatch(given[1:])) and not path.exists():
+        return labels_of(_in_column(Path(found[1]).expanduser(), found[2], table or TableOptions()))
     suffix = path.suffix.lower()
     text = "" if suffix in _TABLES else _FENCE.sub("", read_text(path, "the labels"))
     try:
@@ -73,9 +83,9 @@ def _in_table(path: Path) -> list[Any]:
     if path.suffix.lower() in (".csv", ".tsv") and not _HEADING.search(
         read_text(path, "the labels")
     ):
-        raise UsageError("Its column of labels needs the heading label.")
+        raise UsageError(f"Its column of labels needs the heading label. Or write @{path}:COLUMN.")
     found = []
-    for row in read_rows(path, "label", None, None):
+    for row in read_rows(path, TableOptions(keys=("label",), known=frozenset(["description"]))):
         if row.problem or "label" not in row.cells:
             raise UsageError(f"{row.where} {row.problem or 'has no label column'}.")
         if not _FENCE.match(str(row.cells["label"])):
@@ -83,3 +93,17 @@ def _in_table(path: Path) -> list[Any]:
         if len(found) > MAX_LABELS:
             break
     return found
+
+
+def _in_column(path: Path, heading: str, table: TableOptions) -> list[str]:
+    """In alphabetical order, so that the order of the rows does not change the prompt."""
+    found, name = set[str](), column_name(heading)
+    for row in read_rows(path, replace(table, keys=(name,), titles=[])):
+        if row.problem:
+            raise UsageError(f"{row.where} {row.problem}.")
+        found.add(text_of("label", look_up(row.cells, name)))
+        if len(found) > MAX_LABELS + 1:
+            break
+    if not found - {""}:
+        raise UsageError(f"{path} has no labels in a column {heading!r}.")
+    return sorted(found - {""}, key=lambda each: (each.casefold(), each))

@@ -1,21 +1,38 @@
 """A question with what is known about its answer."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from assay.core.digest import digest_of
 from assay.core.task import Kind
 from assay.data.gold import Gold
+
+
+@dataclass(frozen=True, slots=True)
+class RowDetails:
+    """The row that a question was read from, which has that `number` in its data.
+
+    `cells` are by column name, and `original` has headings and values as they were written. Under
+    templates, `shown` has the text of each column that they name, and `wordings` their questions.
+    """
+
+    cells: Mapping[str, Any] = field(default_factory=dict)
+    original: Sequence[tuple[object, Any]] = ()
+    shown: Mapping[str, str] = field(default_factory=dict)
+    wordings: tuple[str, ...] = ()
+    number: int = 0
 
 
 @dataclass(frozen=True)
 class Question:
     """A question, with what is known about its answer.
 
-    A strategy sees `question`, `kind`, `criteria`, `verifier` and `tools`, and nothing else. It is
-    graded by `hidden_check`, which is a verifier that it never sees, or else against the gold
-    `answer`: a text, a record, or a list of accepted answers. `where` names its place in a file.
+    A strategy sees `question`, `files`, `kind`, `criteria`, `verifier` and `tools`, and nothing
+    else. It is graded by `hidden_check`, which is a verifier that it never sees, or else against
+    the gold `answer`: a text, a record, or a list of accepted answers. `where` names its place in
+    a file.
     """
 
     question: str
@@ -28,6 +45,12 @@ class Question:
     hidden_check: Callable[[str], Any] | None = field(default=None, kw_only=True)
     files: Sequence[str | os.PathLike[str]] = field(default=(), kw_only=True)
     where: str = field(default="", kw_only=True, compare=False)
+    _row: RowDetails = field(default=RowDetails(), kw_only=True, compare=False, repr=False)
+
+    @property
+    def cells(self) -> Mapping[str, Any]:
+        """The row that it was read from, by heading, in lower case and with `_` for spaces."""
+        return self._row.cells
 
 
 @dataclass(frozen=True)
@@ -37,3 +60,25 @@ class BadRow:
     problem: str
     id: str | int | None = None
     question: str = ""
+    original: Sequence[tuple[object, Any]] = ()
+    number: int = 0
+
+
+def content_of(question: Question) -> str:
+    """What a row asks, whichever template words it. Rows that repeat one another have the same."""
+    row = question._row
+    if not row.wordings and not question.files:
+        return question.question
+    own = sorted(row.shown.items()) if row.wordings else question.question
+    return digest_of(own, [os.fspath(each) for each in question.files])
+
+
+def worded_by(question: Question, template: int) -> Question:
+    """In the words of the template with that place among the data's."""
+    wordings = question._row.wordings
+    return replace(question, question=wordings[template]) if template and wordings else question
+
+
+def as_asked(question: Question, template: int = 0) -> Question:
+    """The same without its row, which no answer may depend on."""
+    return replace(worded_by(question, template), _row=RowDetails())

@@ -32,16 +32,32 @@ class Arm:
 
 @dataclass(frozen=True, eq=False)
 class RunningArm:
-    """An arm as it is run. Those with one `pool` share the samples that they both draw."""
+    """An arm as it is run. Those with one `pool` share the samples that they both draw.
+
+    `prompt` is the place of its template among the data's, and `wording` its name among rivals.
+    """
 
     name: str
     strategy: ChosenStrategy
     models: tuple[Model, ...]
     role: Role
     pool: str
+    prompt: int = 0
+    wording: str = ""
 
-    def is_one_call(self, model: Model) -> bool:
-        return self.strategy == SINGLE and self.models[0] is model
+    def is_one_call(self, model: Model, prompt: int) -> bool:
+        return self.strategy == SINGLE and self.models[0] is model and self.prompt == prompt
+
+    def beside(
+        self, name: str, strategy: ChosenStrategy, models: tuple[Model, ...], role: Role, pool: str
+    ) -> "RunningArm":
+        """A baseline that is asked in the same words."""
+        return RunningArm(name, strategy, models, role, pool, self.prompt, self.wording)
+
+    @property
+    def in_words(self) -> str:
+        """What a baseline's name needs, to tell it from those of other prompts."""
+        return f", {self.wording}" if self.wording else ""
 
 
 @dataclass(frozen=True)
@@ -90,26 +106,40 @@ def _label(strategy: ChosenStrategy) -> str:
     return ":".join(filter(None, [strategy.name, written]))
 
 
+def with_prompts(
+    arms: Sequence[Arm], prompts: Sequence[str], resolve: Callable[[Any], Model]
+) -> list[RunningArm]:
+    """Each arm with each of the rival `prompts`, which are their names."""
+    if len(arms) * len(prompts) > MAX_ARMS:
+        raise UsageError(f"Each strategy is run with each prompt, up to {MAX_ARMS} arms in all.")
+    running = []
+    for asked in arms:
+        models = tuple(map(resolve, roster_of(asked.models) or [None]))
+        for at, wording in enumerate(prompts if len(prompts) > 1 else [""]):
+            name = f"{asked.name}, {wording}" if len(arms) > 1 else wording
+            name = name if wording else str(asked.name)
+            chosen = find_strategy(asked.strategy)
+            running.append(RunningArm(name, chosen, models, "given", name, at, wording))
+    return running
+
+
 def line_up(
-    arms: Sequence[Arm], resolve: Callable[[Any], Model], baselines: bool, all_pairs: bool
+    given: Sequence[RunningArm], baselines: bool, all_pairs: bool
 ) -> tuple[list[RunningArm], list[Pairing]]:
     """With `baselines`, one call and each model alone are added. Matched ones come later."""
-    given = []
-    for asked in arms:
-        name, models = str(asked.name), tuple(map(resolve, roster_of(asked.models) or [None]))
-        given.append(RunningArm(name, find_strategy(asked.strategy), models, "given", name))
     ordered = combinations(given, 2) if all_pairs else ((given[0], each) for each in given[1:])
     running, pairings = list(given), [Pairing(arm, baseline) for baseline, arm in ordered]
 
     def against(
         arm: RunningArm, name: str, strategy: ChosenStrategy, model: Model, role: Role
     ) -> None:
-        new = RunningArm(name, strategy, (model,), role, name)
+        name += arm.in_words if role == "single" else ""
+        new = arm.beside(name, strategy, (model,), role, name)
         same = (
             each
             for each in running
-            if (each.strategy, each.models) == (strategy, (model,))
-            or (strategy == SINGLE and each.is_one_call(model))
+            if (each.strategy, each.models, each.prompt) == (strategy, (model,), arm.prompt)
+            or (strategy == SINGLE and each.is_one_call(model, arm.prompt))
         )
         if (baseline := next(same, new)) is new:
             running.append(new)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from assay.core.task import Strategy
+from assay.data.prompts import Prompts, named_prompts
 from assay.data.sources import Data, Source
 from assay.evaluation.arms import Arm
 from assay.evaluation.comparison import Comparison
@@ -15,7 +16,7 @@ from assay.jobs.runner import run_job
 from assay.learning.memory import Memory
 from assay.policy.policy import PolicyChoice, policy_of
 from assay.runtime.bridge import sync_twin
-from assay.solving.options import AnswerKeywords, spelled_out, split
+from assay.solving.options import JobKeywords, spelled_out, split
 
 
 @spelled_out
@@ -25,21 +26,23 @@ async def compare(
     *,
     policy: PolicyChoice | None = None,
     grader: GraderChoice = "auto",
-    limit: int | None = None,
+    prompt: Prompts | None = None,
     repeats: int = 1,
     margin: float = 0.05,
     baselines: bool = True,
     all_pairs: bool = False,
     memory: MemoryUse | Memory = "auto",
     on_estimate: Callable[[Estimate], object] | None = None,
-    **keywords: Unpack[AnswerKeywords],
+    **keywords: Unpack[JobKeywords],
 ) -> Comparison:
     """Put the same questions to each strategy, and set the others against the first.
 
         print(await compare("questions.csv", ["single", "vote", my_strategy]))
 
     A `policy` is one more arm. The others get its type and prompts, and by default its models.
-    `data` is a file, a data set's name, or a list of `Question`s or dicts. `grader` is `auto`,
+    `data` is a file, a folder, a data set's name, a data frame, or a list of `Question`s or dicts,
+    read as by `read_questions`. Several templates as `prompt`, in a list or a dict by name, are
+    rivals. `grader` is `auto`,
     `exact`, `numeric`, `math`, `choice`, `fields`, `tests`, `judge`, a `Judge`, or a function of
     `(answer, question)` that gives a score from 0 to 1. An answer that may be the gold one in other
     words goes to the `judge` if you name one, and is otherwise counted apart.
@@ -50,7 +53,8 @@ async def compare(
     """
     options, launch = split("compare", keywords)
     plan = ComparisonPlan(
-        source=Source(data, limit=limit),
+        source=Source.of(data, keywords),
+        prompts=named_prompts(prompt),
         options=options,
         strategies=strategies,
         policy=None if policy is None else policy_of(policy),

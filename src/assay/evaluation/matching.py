@@ -41,11 +41,13 @@ class Sampling:
         """Samples of the arm's models: an arm that is that, or a new one that reuses its draws."""
         chosen = find_strategy(strategy(self.strategy, n=samples, **self.options))
         names = ", ".join(each.name for each in arm.models)
-        hosts = (each.pool for each in arms if self._runs(each) and each.models == arm.models)
-        which = "" if arm.models == arms[0].models else f", {names}"
-        name, pool = f"{self.title} {samples}{which} (matched)", next(hosts, f"samples of {names}")
-        same = (each for each in arms if (each.pool, each.strategy) == (pool, chosen))
-        return next(same, RunningArm(name, chosen, arm.models, "matched", pool))
+        alike = [each for each in arms if each.prompt == arm.prompt]
+        hosts = (each.pool for each in alike if self._runs(each) and each.models == arm.models)
+        which = ("" if arm.models == arms[0].models else f", {names}") + arm.in_words
+        name = f"{self.title} {samples}{which} (matched)"
+        pool = next(hosts, f"samples of {names}{arm.in_words}")
+        same = (each for each in alike if (each.pool, each.strategy) == (pool, chosen))
+        return next(same, arm.beside(name, chosen, arm.models, "matched", pool))
 
     def _runs(self, arm: RunningArm) -> bool:
         return arm.strategy.spec is STRATEGIES[self.strategy]

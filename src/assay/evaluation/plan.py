@@ -1,6 +1,6 @@
 """A comparison from start to end: refuse what can be refused, answer, and sum up."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -10,9 +10,12 @@ from assay.core.errors import UsageError
 from assay.core.log import logger
 from assay.core.model import Model, distinct
 from assay.core.task import Strategy
-from assay.data.sources import refuse
+from assay.core.template import Template
+from assay.data.prompts import require_hidden_gold
+from assay.data.question import as_asked, content_of
+from assay.data.sources import Source, refuse
 from assay.evaluation.advice import advise, doubts
-from assay.evaluation.arms import SINGLE, Arm, arms_of, line_up
+from assay.evaluation.arms import SINGLE, Arm, arms_of, line_up, with_prompts
 from assay.evaluation.comparison import Comparison
 from assay.evaluation.gold import JUDGE_FAILED
 from assay.evaluation.graders import GraderChoice, choose_grader
@@ -26,6 +29,7 @@ from assay.evaluation.runner import (
 from assay.evaluation.summary import Summary
 from assay.jobs.estimate import Estimate, Workload
 from assay.jobs.job import Job
+from assay.jobs.preview import preview_of
 from assay.jobs.runner import JobPlan, PreparedJob
 from assay.kernel.run import MeteredPrices, Run
 from assay.learning.memory import Memory
@@ -48,6 +52,7 @@ class ComparisonPlan(JobPlan[Comparison]):
     name = "compare"
 
     strategies: Iterable[str | Strategy | Arm]
+    prompts: Mapping[str, Template]
     policy: Policy | None
     grader: GraderChoice
     referee: str | Model | None
@@ -73,17 +78,27 @@ class ComparisonPlan(JobPlan[Comparison]):
 
     async def prepare(self, run: Run, launch: Launch) -> PreparedJob[Comparison]:
         shared, settings = replace(self.options, memory=None), launch.settings
-        arms, extra = arms_of(self.strategies, None), []
+        arms, extra, prompts = arms_of(self.strategies, None), [], dict(self.prompts)
+        if prompts and not arms and not self.policy:
+            arms = arms_of(["single"], None)
         if self.policy:
-            offered = [find_strategy(each.strategy) for each in arms]
-            shared = beside_policy(self.policy, shared, settings, offered)
+            shared = self._beside(self.policy, shared, settings, arms)
             extra = [Arm(shared.strategy, name=self.policy._name, models=shared.models)]
         models = self.options.models or shared.models
         if not (arms := arms_of(arms, models or None, extra)):
-            raise UsageError("Give a strategy to compare, or a policy.")
-        rules = self._rules(shared, settings, next(iter(models or roster_of(arms[0].models)), None))
-        lined_up = line_up(arms, run.options.resolve_model, self.baselines, self.all_pairs)
-        record = ComparisonRecord(*lined_up)
+            raise UsageError("Give a --strategy to compare, a --prompt, or a --policy.")
+        resolve, templates = run.options.resolve_model, list(prompts.values())
+        given = with_prompts(arms[: len(arms) - len(extra)], list(prompts), resolve)
+        for pinned in with_prompts(arms[len(arms) - len(extra) :], [], resolve):
+            if shared.prompt:  # it answers in its own words, and by default so do the others
+                templates = list(dict.fromkeys([*templates, own := Template(shared.prompt)]))
+                names = [*prompts, "its prompt"] if len(templates) > 1 else [""]
+                pinned = replace(pinned, prompt=(at := templates.index(own)), wording=names[at])
+            given.append(pinned)
+        source, shared = self.source.asking(templates, shared), replace(shared, prompt=None)
+        lead = next(iter(models or roster_of(arms[0].models)), None)
+        rules = self._rules(source, shared, settings, lead)
+        record = ComparisonRecord(*line_up(given, self.baselines, self.all_pairs))
 
         async def script(job: Job) -> Comparison:
             await ComparisonRunner(job, rules, record).run()
@@ -94,15 +109,34 @@ class ComparisonPlan(JobPlan[Comparison]):
             return found
 
         answering = [model for arm in record.arms for model in arm.models]
-        return PreparedJob(await _vetted(rules, record, run, settings), script, answering)
+        estimate = await _vetted(rules, record, run, settings)
+        first = next(iter(rules.questions.values()))
+        openings = {
+            arm.wording: rules.method(arm, settings, run.header.id).problem(
+                as_asked(first, arm.prompt), **rules.changes(first, 0)
+            )
+            for arm in reversed(given)
+        }
+        preview = preview_of(source, dict(reversed(openings.items())), run)
+        return PreparedJob(estimate, script, answering, preview)
+
+    def _beside(
+        self, policy: Policy, shared: SolveOptions, settings: Settings, arms: list[Arm]
+    ) -> SolveOptions:
+        """A policy that was tuned with no prompt cannot take one."""
+        if self.prompts and "prompt" not in policy._document.setup.pins:
+            shared = replace(shared, prompt=next(iter(self.prompts.values())).text)
+        offered = [find_strategy(each.strategy) for each in arms]
+        return beside_policy(policy, shared, settings, offered)
 
     def _rules(
-        self, shared: SolveOptions, settings: Settings, lead: str | Model | None
+        self, source: Source, shared: SolveOptions, settings: Settings, lead: str | Model | None
     ) -> ComparisonRules:
         questions = {
             key: replace(each, kind=each.kind or shared.kind)
-            for key, each in self.source.questions().items()
+            for key, each in source.questions().items()
         }
+        require_hidden_gold(list(questions.values()))
         if len(questions) * self.repeats > MAX_ANSWERS:
             raise UsageError(f"An arm can give at most {MAX_ANSWERS:,} answers. Set a limit.")
         judge = Judge(
@@ -113,8 +147,7 @@ class ComparisonPlan(JobPlan[Comparison]):
         )
         grader = choose_grader(self.grader, list(questions.values()), shared, judge)
         referee = self.referee or settings.judge
-        headed = self.source.layout.name_of("answer") in self.source.headings
-        if headed and self.grader == "auto" and grader.judge:
+        if source.use.has_answer_column and self.grader == "auto" and grader.judge:
             raise UsageError(
                 f"The answer column of {self.source.title} is empty. If it holds formulas, open "
                 "and save it in a spreadsheet program. To do without, pass --grader judge."
@@ -168,7 +201,8 @@ async def _vetted(
 ) -> Estimate:
     """Refuse all that can be refused before a call, and estimate the rest."""
     questions = list(rules.questions.values())
-    size = sum(len(each.question.encode()) for each in questions) * rules.repeats
+    worded = (as_asked(each, arm.prompt) for each in questions for arm in record.arms)
+    size = sum(len(each.question.encode()) for each in worded) * rules.repeats // len(record.arms)
     load = Workload(
         len(questions) * rules.repeats, size, rules.options.max_tokens, rules.options.provider_batch
     )
@@ -177,7 +211,7 @@ async def _vetted(
         method = rules.method(arm, settings, run.header.id)
         refuse([f"{each.where}: {lack}" for each in questions if (lack := method.lack(each))])
         for each in questions if arm is record.arms[0] else questions[:1]:
-            task = await method.problem(each).task(run)
+            task = await method.problem(as_asked(each, arm.prompt)).task(run)
         used = replace(task, models=arm.models[:1]) if arm.strategy == SINGLE else task
         total += (own := load.answered_by(arm.strategy, used))
         if arm.role == "given" and not rules.sampling.describes(arm):
@@ -209,7 +243,7 @@ def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Ite
         unmatched = " There are no matched baselines yet." if rules.baselines else ""
         done = len({key for key, _ in record.graded})
         yield f"It stopped early, with {done:,} of {asked:,} questions graded.{unmatched}"
-    if repeated := asked - len({each.question for each in rules.questions.values()}):
+    if repeated := asked - len(set(map(content_of, rules.questions.values()))):
         yield f"Rows that repeat a question ({repeated:,}) are averaged with it, and count once."
     unequal = {name: it.left_out for (_, name), it in record.trials.items() if it.left_out}
     for name, left_out in sorted(unequal.items()):
@@ -228,6 +262,8 @@ def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Ite
         yield f"The judge failed on {count(len(failed), 'answer')}, left undecided: {cause}"
     if rules.memory == "separate":
         yield "What an arm learns links its answers, and the intervals take them as independent."
+    if rules.grader.judge and any(each.prompt for each in record.arms):
+        yield "The judge reads each question in the words of the first prompt, and may favour it."
     if rules.grader.judge:
         judge = job.run.options.resolve_model(rules.grader.judge.model)
         if any(distinct([judge, m]) == 1 for each in record.arms for m in each.models):

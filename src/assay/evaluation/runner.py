@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from assay.core.digest import digest_of
 from assay.core.usage import Usage
-from assay.data.question import Question
+from assay.data.question import Question, as_asked, worded_by
 from assay.evaluation.arms import SINGLE, Pairing, RunningArm
 from assay.evaluation.grader import Grader, Mark
 from assay.evaluation.matching import (
@@ -91,12 +91,12 @@ class ComparisonRules:
 
 @dataclass
 class ComparisonRecord:
-    """All that was answered and graded. Marks and preferences are by asking and text."""
+    """All that was answered and graded. Marks are by asking, prompt and text."""
 
     arms: list[RunningArm]
     pairings: list[Pairing]
     trials: dict[tuple[Asking, str], Trial] = field(default_factory=dict)  # by the arm's name
-    marks: dict[tuple[Asking, str], Mark] = field(default_factory=dict)
+    marks: dict[tuple[Asking, int, str], Mark] = field(default_factory=dict)
     rulings: dict[tuple[Asking, Hashable], Mark] = field(default_factory=dict)  # by the reading
     preferences: dict[tuple[Asking, str, str], Preference | None] = field(default_factory=dict)
     graded: set[Asking] = field(default_factory=set)
@@ -133,7 +133,7 @@ class ComparisonRunner:
         async def answer(item: tuple[Asking, RunningArm]) -> None:
             nonlocal done
             asking, arm = item
-            question = rules.questions[asking[0]]
+            question = as_asked(rules.questions[asking[0]], arm.prompt)
             changes = rules.changes(question, asking[1])
             trial = await methods[arm].answer(job, [arm.pool, asking], question, **changes)
             if trial is None or trial.outcome.stop_reason == "budget":
@@ -169,7 +169,7 @@ class ComparisonRunner:
         for arm in record.arms:
             if arm.role != "given" or sampling.describes(arm) or not usage(arm).calls:
                 continue
-            one = next(each for each in record.arms if each.is_one_call(arm.models[0]))
+            one = next(each for each in record.arms if each.is_one_call(arm.models[0], arm.prompt))
             costs = cost_in(unit, usage(arm)), cost_in(unit, usage(one))
             if (samples := await samples_for(*costs, partial(cost_of, arm))) is None:
                 break
@@ -190,13 +190,17 @@ class ComparisonRunner:
         judge = grader.judge
         trials = {each: record.trials[asking, each.name] for each in arms}
         answers = {each: it.outcome.answer for each, it in trials.items() if not it.failure}
-        drafts = [] if judge else [t for it in trials.values() for t in rounds_of(it.outcome)]
+        drafts = (
+            [] if judge else [(a, t) for a, it in trials.items() for t in rounds_of(it.outcome)]
+        )
 
         async def script() -> bool:
             with current_scope("Grading").nested(meters=(record.grading,)):
-                for text in [*answers.values(), *drafts]:
-                    if (asking, text) not in record.marks:
-                        record.marks[asking, text] = await self._mark(asking, text)
+                for arm, text in [*answers.items(), *drafts]:
+                    prompt = 0 if judge else arm.prompt  # a judge holds all to one question
+                    if (key := (asking, prompt, text)) not in record.marks:
+                        record.marks[key] = await self._mark(*key)
+                    record.marks[asking, arm.prompt, text] = record.marks[key]
                 for each in pairings:
                     if judge and each.arm in answers and each.baseline in answers:
                         both = answers[each.arm], answers[each.baseline]
@@ -207,9 +211,9 @@ class ComparisonRunner:
         about = f"Grading: {question.question}"
         return bool(await self._job.member(["grading", *asking], about, script, free=not judge))
 
-    async def _mark(self, asking: Asking, text: str) -> Mark:
+    async def _mark(self, asking: Asking, prompt: int, text: str) -> Mark:
         rules, rulings = self._rules, self._record.rulings
-        question = rules.questions[asking[0]]
+        question = worded_by(rules.questions[asking[0]], prompt)
         mark = await rules.grader.mark(question, text)
         if not (mark.doubt and mark.reading and rules.referee):
             return mark

@@ -10,7 +10,7 @@ from statistics import fmean, median
 
 from assay.answers.record.shape import in_any_item
 from assay.data.gold import gold_text
-from assay.data.question import Question
+from assay.data.question import Question, content_of
 from assay.evaluation.arms import Pairing, RunningArm
 from assay.evaluation.figures import ArmResult, Change, GradedAnswer, PairResult, QuestionResult
 from assay.evaluation.grader import Mark
@@ -51,7 +51,7 @@ class Summary:
         failures = Counter(each.failure for each in trials)
         unread = sum(mark.unread for mark in marks.values())
         withheld = [
-            self._record.marks[asking, it.outcome.answer].score
+            self._record.marks[asking, arm.prompt, it.outcome.answer].score
             for asking, it in zip(self._askings, trials, strict=True)
             if it.outcome.status == "abstained"
         ]
@@ -175,7 +175,7 @@ class Summary:
             return Mark(0.0, trial.error or "", doubt=float(trial.outage))
         if trial.outcome.status == "abstained":
             return Mark(0.0, "It abstained. This is its best guess.")
-        return self._record.marks[asking, trial.outcome.answer]
+        return self._record.marks[asking, arm.prompt, trial.outcome.answer]
 
     def _at_extreme(
         self, pairing: Pairing, measured: Mapping[Asking, float | None], sign: int
@@ -216,7 +216,7 @@ class Summary:
         groups = defaultdict(list)
         for (key, _), value in values.items():
             if value is not None:
-                groups[self._questions[key].question].append(value)
+                groups[content_of(self._questions[key])].append(value)
         return list(map(fmean, groups.values()))
 
     def _cost(self, arm: RunningArm) -> float:
@@ -235,7 +235,10 @@ class Summary:
             failed = {
                 it.text for it in trial.outcome.history if it.verdict is not None and not it.verdict
             }
-            marks = ((text, self._record.marks[asking, text]) for text in rounds_of(trial.outcome))
+            marks = (
+                (text, self._record.marks[asking, arm.prompt, text])
+                for text in rounds_of(trial.outcome)
+            )
             scores = [mark.score if text in failed else mark.firm_score for text, mark in marks]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)

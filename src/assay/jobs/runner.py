@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -16,6 +16,7 @@ from assay.core.model import Model
 from assay.data.sources import Source
 from assay.jobs.estimate import Estimate
 from assay.jobs.job import Job, Progress
+from assay.jobs.preview import Preview
 from assay.kernel.batch_results import collect_batches
 from assay.kernel.context import in_workflow
 from assay.kernel.execution import execute
@@ -41,6 +42,7 @@ class PreparedJob(Generic[R]):
     estimate: Estimate
     script: Callable[[Job], Awaitable[R]]
     models: Sequence[Model] = ()
+    preview: Preview = field(default_factory=Preview)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +74,7 @@ async def run_job(
     on_estimate: Callable[[Estimate], object] | None = None,
     progress: Progress | None = None,
     staffing: Staffing = nullcontext,
+    on_preview: Callable[[Preview], object] | None = None,
 ) -> R:
     """`on_estimate` can raise to stop it before it is in the store. `staffing` gives it workers."""
     if in_workflow():
@@ -92,6 +95,7 @@ async def run_job(
             return prepared
         if plan.options.provider_batch:
             require_batch_api(prepared.models)
+        (on_preview or _log)(prepared.preview)
         logger.info("Estimate: %s", prepared.estimate)
         if on_estimate:
             on_estimate(prepared.estimate)
@@ -116,6 +120,16 @@ async def run_job(
                 if not results:
                     raise
             return results[0]
+
+
+def _log(preview: Preview) -> None:
+    """Columns that a template leaves out were left out on purpose."""
+    for prompt in preview.first_prompts:
+        logger.info("The first prompt:\n%s", prompt.text)
+    for note in filter(None, [preview.unused, *preview.notes]):
+        (logger.info if preview.templated and note == preview.unused else logger.warning)(
+            "%s", note
+        )
 
 
 def job_id(store: str, signature: Any, fresh: bool) -> tuple[str, bool]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Self, TypeVar, get_args, get_type_hints
 
 from assay.answers.keyed import identity_of
-from assay.core.arguments import require_integer
+from assay.core.arguments import require_integer, require_text
 from assay.core.errors import UsageError
 from assay.core.key import Key
 from assay.core.labels import Labels
@@ -16,6 +16,7 @@ from assay.core.option import option, options_in
 from assay.core.schema import Schema
 from assay.core.task import TaskKeywords, TaskOptions
 from assay.core.tool import MARK
+from assay.data.sources import ReadKeywords
 from assay.learning.memory import Memory
 from assay.learning.remembering import Mode, mode_of, open_memory
 from assay.parts.spec import ChosenStrategy
@@ -40,6 +41,12 @@ def _samples(confidence: Any) -> int:
     return CONFIDENCE_SAMPLES if confidence == 1 else int(confidence)
 
 
+def _stripped(prompt: Any) -> Any:
+    if isinstance(prompt, list | tuple | Mapping):
+        raise UsageError("Give one prompt. Several are rivals, in compare and tune.")
+    return prompt.strip() if isinstance(prompt, str) else prompt
+
+
 def _require_switch(name: str, value: Any) -> None:
     if not isinstance(value, bool):
         raise UsageError(f"{name} is True or False, not {value!r}.")
@@ -57,6 +64,7 @@ class SolveOptions(TaskOptions):
     models: tuple[str | Model, ...] = option((), convert=roster_of, pin="apart")
     verifier: Callable[[str], Any] | None = option(None, pin="apart")
     scorer: Callable[[str], Any] | None = option(None, pin="apart")
+    prompt: str | None = option(None, convert=_stripped, check=require_text)
     prompts: Mapping[str, str] = option({}, convert=checked_prompts, pin="apart")
     memory: Memory | Mode | None = option(None, convert=mode_of, pin="apart")
     seed: int | None = option(None, check=partial(require_integer, least=0), pin="never")
@@ -89,20 +97,25 @@ class AnswerKeywords(TaskKeywords, RunKeywords, total=False):
     provider_batch: bool
 
 
+class JobKeywords(AnswerKeywords, ReadKeywords, total=False):
+    """The keywords that `solve_many`, `compare` and `tune` share."""
+
+
 def split(caller: str, keywords: AnswerKeywords, **more: Any) -> tuple[SolveOptions, Launch]:
     """A public function's keywords: how to answer, with `more` options, and how to run."""
-    for name in keywords.keys() - AnswerKeywords.__optional_keys__:
+    known = AnswerKeywords if caller == "solve" else JobKeywords
+    for name in keywords.keys() - known.__optional_keys__:
         raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
     how = {name: value for name, value in keywords.items() if name in options_in(SolveOptions)}
     return SolveOptions.of(**how, **more), Launch.of(keywords)
 
 
 def spelled_out(function: F) -> F:
-    """List the `AnswerKeywords` in a function's signature, for `help()` and notebooks."""
+    """List the keywords that a function unpacks in its signature, for `help()` and notebooks."""
     signature = inspect.signature(function)
     defaults = {name: it.default for name, it in options_in(SolveOptions).items()}
     defaults["in_doubt"] = "stop"
-    *own, _ = signature.parameters.values()
+    *own, unpacked = signature.parameters.values()
     shared = [
         inspect.Parameter(
             name,
@@ -110,7 +123,7 @@ def spelled_out(function: F) -> F:
             default=None if type(None) in get_args(kind) else defaults[name],
             annotation=kind,
         )
-        for name, kind in get_type_hints(AnswerKeywords).items()
+        for name, kind in get_type_hints(get_args(unpacked.annotation)[0]).items()
     ]
     vars(function)["__signature__"] = signature.replace(parameters=[*own, *shared])
     return function

@@ -1,7 +1,8 @@
 """`solve`: answer one question with a strategy, as a run of its own or inside the current one."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 from assay.core.errors import UsageError
 from assay.core.generation import Generation
@@ -16,12 +17,14 @@ from assay.runtime.launch import RunKeywords
 from assay.solving.options import AnswerKeywords, spelled_out, split
 from assay.solving.pins import under_policy
 from assay.solving.problem import Problem
+from assay.solving.wording import worded
 
 
 @spelled_out
 async def solve(
-    question: str,
+    question: str | Mapping[str, Any] = "",
     *,
+    prompt: str | None = None,
     strategy: str | Strategy = "auto",
     confidence: bool | int = False,
     memory: Memory | Mode | bool | None = None,
@@ -37,6 +40,8 @@ async def solve(
     `(bool, feedback)`. `solution_format` tells the model what shape of answer to give. `tools` are
     functions that it may call, and `instructions` is its system message. `max_tokens`,
     `temperature`, `top_p`, `reasoning` and `extra_body` go to every call of the strategy.
+
+    `prompt` is a template over `{columns}`, which a dict fills, or a text if there is only one.
 
     With `labels` (a list, an Enum or a dict of descriptions), the answer is one of them. With a
     `schema`, it is a record, which a vote decides field by field, leaving out those in `free_text`.
@@ -57,7 +62,7 @@ async def solve(
     """
     strategy = strategy or "auto" if policy else strategy
     options, launch = split(
-        "solve", keywords, strategy=strategy, confidence=confidence, memory=memory
+        "solve", keywords, prompt=prompt, strategy=strategy, confidence=confidence, memory=memory
     )
     if scope := active_scope():
         own = {name: it for name, it in keywords.items() if name in RunKeywords.__optional_keys__}
@@ -70,7 +75,8 @@ async def solve(
     guard_keys(launch.settings)
     if policy is not None:
         options = under_policy(policy_of(policy), options, launch.settings)
-    problem = Problem(question, options.with_memory(launch.settings), launch.settings)
+    text = worded(question, options.prompt)
+    problem = Problem(text, options.with_memory(launch.settings), launch.settings)
     return await (problem.answer(await problem.task(scope.run)) if scope else problem.run(launch))
 
 

@@ -17,7 +17,7 @@ from assay.core.model import Model
 from assay.core.task import Attempt, Outcome, Task
 from assay.core.usage import Usage
 from assay.data.gold import gold_text
-from assay.data.question import Question
+from assay.data.question import Question, as_asked
 from assay.evaluation.grader import Grader, Mark
 from assay.jobs.job import Job
 from assay.jobs.method import Method
@@ -112,11 +112,16 @@ class Collection:
     by_field: bool = False
     lost: float = 0.0  # the share of the answers that an outage took
     question_bytes: float = 0.0  # on average
+    wording: str = ""  # the name of its prompt, if that has rivals
 
 
 @dataclass(frozen=True, kw_only=True)
 class Collector:
-    """Puts the questions to each model `samples` times, and once to each `named` strategy."""
+    """Puts the questions to each model `samples` times, and once to each `named` strategy.
+
+    The questions are in the words of one prompt, which `options` has. `wording` names it among its
+    rivals.
+    """
 
     questions: Mapping[str, Question]
     options: SolveOptions
@@ -126,6 +131,7 @@ class Collector:
     grader: Grader
     settings: Settings
     files: FilesRead
+    wording: str = ""
     _faults: dict[str, list[str]] = field(default_factory=dict)
     _undecided: list[str] = field(default_factory=list)
 
@@ -137,7 +143,9 @@ class Collector:
         ]
         ways += [(str(it.stage), self._watched(it), it.models) for it in self.named]
         return {
-            name: Method(replace(self.options, strategy=how, models=models), self.settings)
+            name: Method(
+                replace(self.options, strategy=how, models=models, prompt=None), self.settings
+            )
             for name, how, models in ways
         }
 
@@ -154,29 +162,19 @@ class Collector:
         watched = replace(strategy, spec=replace(strategy.spec, run=run, calls=None))
         return strategy if strategy.self_contained else watched
 
-    async def collect(self, job: Job) -> Collection:
-        """Only the questions before the first unfinished one count: later ones are the quick."""
-        methods, done = self.methods(), 0
-
-        async def ask(key: str) -> QuestionCells | None:
-            nonlocal done
-            row = await self._question(job, methods, key)
-            job.report_progress("Sampling", done := done + bool(row), len(self.questions))
-            return row
-
-        job.report_progress("Sampling", 0, len(self.questions))
-        asked = await job.gather(ask, self.questions)
-        return self._collection([each for each in takewhile(bool, asked) if each])
-
-    async def _question(
+    async def question(
         self, job: Job, methods: dict[str, Method], key: str
     ) -> QuestionCells | None:
         question, trials = self.questions[key], dict[str, Trial]()
         task = with_ending(next(iter(methods.values())).problem(question).draft)
 
+        own = [key, *filter(None, [self.options.prompt])]
+
         async def answer(name: str) -> bool:
             shape = task.solution_format
-            trial = await methods[name].answer(job, [name, key], question, solution_format=shape)
+            trial = await methods[name].answer(
+                job, [name, *own], as_asked(question), solution_format=shape
+            )
             if trial is not None and trial.outcome.stop_reason != "budget":
                 trials[name] = trial
             return name in trials
@@ -187,7 +185,7 @@ class Collector:
                 return None
         trials = {name: trials[name] for name in methods}
         grading = partial(self._graded, question, task, trials)
-        return await job.member(["grading", key], f"Grading: {task.question}", grading, free=True)
+        return await job.member(["grading", *own], f"Grading: {task.question}", grading, free=True)
 
     async def _graded(
         self, question: Question, task: Task, trials: dict[str, Trial]
@@ -240,7 +238,7 @@ class Collector:
         if fault:
             self._faults.setdefault(where, []).append(" ".join(str(fault).split())[:200])
 
-    def _collection(self, rows: list[QuestionCells]) -> Collection:
+    def collection(self, rows: list[QuestionCells]) -> Collection:
         shape, drawn = (len(self.models), self.samples), len(self.models) * self.samples
         values = np.array(
             [
@@ -275,4 +273,26 @@ class Collector:
         lost = sum(each.lost for each in rows) / max(values[..., 0].size, 1)
         undecided, by_field = [*self._undecided], self.grader.by_field
         size = fmean(len(each.question.encode()) for each in self.questions.values())
-        return Collection(pool, priced, self._faults, undecided, by_field, lost, size)
+        return Collection(pool, priced, self._faults, undecided, by_field, lost, size, self.wording)
+
+
+async def collect(job: Job, rivals: Sequence[Collector]) -> list[Collection]:
+    """Only the questions before the first unfinished one count: later ones are the quick."""
+    keys, done = rivals[0].questions, 0
+    methods = [each.methods() for each in rivals]
+
+    async def ask(key: str) -> list[QuestionCells]:
+        nonlocal done
+
+        async def by(at: int) -> QuestionCells | None:
+            return await rivals[at].question(job, methods[at], key)
+
+        places = range(len(rivals))
+        together = rivals[0].options.provider_batch
+        rows = await job.gather(by, places) if together else [await by(at) for at in places]
+        job.report_progress("Sampling", done := done + all(rows), len(keys))
+        return [each for each in rows if each] if all(rows) else []
+
+    job.report_progress("Sampling", 0, len(keys))
+    asked = list(takewhile(bool, await job.gather(ask, keys)))
+    return [each.collection([row[at] for row in asked]) for at, each in enumerate(rivals)]

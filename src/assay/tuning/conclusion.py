@@ -19,34 +19,41 @@ MOST_LOST = 0.1
 
 def conclude(
     blank: Tuning,
-    collection: Collection,
+    rivals: Sequence[Collection],
     ids: Sequence[object],
-    policy_for: Callable[[Stages, dict[str, Any]], Policy],
+    policy_for: Callable[[int, Stages, dict[str, Any]], Policy],
 ) -> Tuning:
+    """`rivals` has the samples of each prompt."""
+    collection = rivals[0]
     pool, asked, of = collection.pool, blank.goal, "fields" if collection.by_field else "answers"
     goal = asked.for_shares() if collection.by_field else asked
-    found = replace(
-        blank, questions=len(pool), warnings=[*blank.warnings, *_cautions(collection, blank)]
-    )
+    cautions = dict.fromkeys(it for each in rivals for it in _cautions(each, blank))
+    found = replace(blank, questions=len(pool), warnings=[*blank.warnings, *cautions])
     if len(pool) < goal.least_questions:
         return replace(found, summary=verdict.too_few(goal, len(pool), stopped=True))
 
-    if collection.lost > MOST_LOST:
-        return replace(found, summary=verdict.too_many_lost(collection.lost))
+    if (lost := max(each.lost for each in rivals)) > MOST_LOST:
+        return replace(found, summary=verdict.too_many_lost(lost))
 
-    finding = search(pool, goal)
-    evidence = Evidence(pool, finding.chosen_on, collection.priced)
+    finding = search(pool, goal, *(each.pool for each in rivals[1:]))
+    evidences = [Evidence(each.pool, finding.chosen_on, each.priced) for each in rivals]
     found = replace(
         found,
         chosen_on=finding.chosen_on,
         searched=finding.searched,
-        baselines=evidence.baselines(),
+        baselines=[
+            replace(it, name=", ".join(filter(None, [it.name, each.wording])))
+            for each, evidence in zip(rivals, evidences, strict=True)
+            for it in evidence.baselines()
+        ],
     )
     if (test := finding.test) is None:
         return replace(found, summary=verdict.too_dear(found.baselines))
-    measured = evidence.of(test.stages, "the policy")
+    collection, evidence = rivals[test.rival], evidences[test.rival]
+    pool, measured = collection.pool, evidence.of(test.stages, "the policy")
     found = replace(
         found,
+        prompt=collection.wording or None,
         stages=list(_described(test.stages)),
         measured=measured,
         curve=evidence.curve(test.stages),
@@ -77,7 +84,7 @@ def conclude(
     limits = (measured.tokens, goal.mean_tokens), (measured.usd or 0, goal.mean_usd)
     if any(limit and spent > limit for spent, limit in limits):
         found.warnings.append("Its cost was within the limit when it was chosen, but not after.")
-    policy = policy_for(calibrated(pool, test.stages), promise)
+    policy = policy_for(test.rival, calibrated(pool, test.stages), promise)
     return replace(found, certified=True, summary=str(policy.promise), policy=policy)
 
 

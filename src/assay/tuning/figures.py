@@ -15,6 +15,7 @@ class TuningFigures:
     `summary` is the promise, or why there is none. There is a `policy` only if `certified`.
     `stages`, `measured`, `curve` and `calibration` are the policy's, or else those of the one that
     came nearest. They and the `baselines` are measured on the questions that did not choose it.
+    `prompt` is the name of its template, if there were rivals.
     """
 
     version: int = 1
@@ -27,6 +28,7 @@ class TuningFigures:
     questions: int
     chosen_on: int = 0
     searched: int = 0
+    prompt: str | None = None
     stages: list[str] = field(default_factory=list)
     measured: Measured | None = None
     baselines: list[Measured] = field(default_factory=list)

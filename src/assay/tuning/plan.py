@@ -1,33 +1,39 @@
 """A tuning from start to end: refuse what can be refused, collect, and conclude."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 from assay.core.arguments import require_integer
 from assay.core.errors import ProviderError, UsageError
 from assay.core.files_read import FilesRead
 from assay.core.task import Strategy, Task
+from assay.core.template import Template
 from assay.core.usage import Limits
-from assay.data.sources import refuse
+from assay.data.question import as_asked, worded_by
+from assay.data.sources import Source, refuse
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.grader import Grader
 from assay.evaluation.graders import GraderChoice, choose_grader
 from assay.jobs.estimate import Estimate, Workload
 from assay.jobs.job import Job
+from assay.jobs.preview import preview_of
 from assay.jobs.runner import JobPlan, PreparedJob
 from assay.kernel.run import MeteredPrices, Run
 from assay.learning.labels import has_drifted
 from assay.learning.memory import Memory
 from assay.learning.remembering import open_memory
+from assay.policy.policy import Policy
 from assay.runtime.launch import Launch
 from assay.runtime.models import roster_of
 from assay.runtime.settings import Settings
 from assay.solving.pins import stage_name
+from assay.solving.problem import Problem
 from assay.strategies.registry import find_strategy
 from assay.tuning import verdict
-from assay.tuning.collect import Collector, Contender
+from assay.tuning.candidates import Stages
+from assay.tuning.collect import Collector, Contender, collect
 from assay.tuning.conclusion import conclude
 from assay.tuning.conditions import policy_for, require_alike
 from assay.tuning.goal import Goal
@@ -46,6 +52,7 @@ class TuningPlan(JobPlan[Tuning]):
 
     name = "tune"
 
+    prompts: Mapping[str, Template]
     goal: Goal
     samples: int | None
     strategies: Iterable[str | Strategy | Arm]
@@ -70,7 +77,8 @@ class TuningPlan(JobPlan[Tuning]):
             )
         opened = open_memory(self.options.memory, settings)
         memory = opened if isinstance(opened, Memory) else None
-        usable = await take_in(self.source, self.options.kind, memory, settings)
+        source = self.source.asking(self.prompts.values(), self.options)
+        usable = await take_in(source, self.options.kind, memory, settings)
         blank = Tuning(
             summary=verdict.too_few(self.goal, len(usable.questions), stopped=False),
             goal=self.goal,
@@ -78,29 +86,49 @@ class TuningPlan(JobPlan[Tuning]):
             questions=len(usable.questions),
             warnings=usable.warnings,
         )
-        collector = self._collector(run, settings, usable)
-        tasks = await _vetted(collector, run)
-        blank.warnings.extend(collector.grader.cautions())
+        rivals = self._rivals(run, settings, usable, source)
+        tasks = [await _vetted(each, run) for each in rivals]
+        blank.warnings.extend(rivals[0].grader.cautions())
         if blank.questions < self.goal.least_questions:
             return blank
         if self.samples is None:
-            collector = _affordable(collector, tasks[0], launch.limits)
-        if collector.samples < (self.samples or SAMPLES):
-            fewer = f"{collector.samples} from each model, and not {SAMPLES}"
+            rivals = _affordable(rivals, tasks[0][0], launch.limits)
+        if rivals[0].samples < (self.samples or SAMPLES):
+            fewer = f"{rivals[0].samples} from each model, and not {SAMPLES}"
             blank.warnings.append(f"The budget limits the samples to {fewer}.")
 
+        def wrap(at: int, stages: Stages, promise: dict[str, Any]) -> Policy:
+            return policy_for(rivals[at], tasks[at], usable.export, stages, promise)
+
         async def script(job: Job) -> Tuning:
-            collection = await collector.collect(job)
-            if isinstance(job.halted, ProviderError) and not len(collection.pool):
+            collections = await collect(job, rivals)
+            if isinstance(job.halted, ProviderError) and not len(collections[0].pool):
                 raise job.halted
             found = replace(blank, run_id=run_id, usage=job.run.usage, stopped=job.why_halted)
             ids = [each.id for each in usable.questions.values()]
-            wrap = partial(policy_for, collector, tasks, usable.export)
-            found = await asyncio.to_thread(conclude, found, collection, ids, wrap)
+            found = await asyncio.to_thread(conclude, found, collections, ids, wrap)
             await job.keep_report(lambda: as_html(found))
             return found
 
-        return PreparedJob(_estimate(collector, tasks[0]), script, collector.models)
+        preview = preview_of(source, {each.wording: _first_of(each) for each in rivals}, run)
+        return PreparedJob(_estimate(rivals, tasks[0][0]), script, rivals[0].models, preview)
+
+    def _rivals(
+        self, run: Run, settings: Settings, usable: TuningQuestions, source: Source
+    ) -> list[Collector]:
+        """One for each prompt."""
+        rivals = []
+        for at, template in enumerate(source.layout.templates or [None]):
+            collector = self._collector(run, settings, usable)
+            rivals.append(
+                replace(
+                    collector,
+                    questions={key: worded_by(it, at) for key, it in usable.questions.items()},
+                    options=replace(collector.options, prompt=template.text if template else None),
+                    wording=list(self.prompts)[at] if len(self.prompts) > 1 else "",
+                )
+            )
+        return rivals
 
     def _collector(self, run: Run, settings: Settings, usable: TuningQuestions) -> Collector:
         resolve, shared = run.options.resolve_model, self.options
@@ -119,7 +147,8 @@ class TuningPlan(JobPlan[Tuning]):
         if len({each.name for each in models}) < len(models):
             raise UsageError("A policy knows its models by name, so each needs one of its own.")
         samples = self.samples or SAMPLES
-        if len(models) > MAX_MODELS or len(usable.questions) * len(models) * samples > MAX_ANSWERS:
+        asked = len(usable.questions) * max(len(self.prompts), 1)
+        if len(models) > MAX_MODELS or asked * len(models) * samples > MAX_ANSWERS:
             raise UsageError(
                 f"Tuning takes at most {MAX_MODELS} models and {MAX_ANSWERS:,} samples in all."
             )
@@ -160,7 +189,17 @@ async def _vetted(collector: Collector, run: Run) -> list[Task]:
     return tasks
 
 
-def _estimate(collector: Collector, task: Task) -> Estimate:
+def _first_of(collector: Collector) -> Problem:
+    """That of the first row, though the rows are asked in another order."""
+    first = min(collector.questions.values(), key=lambda each: each._row.number)
+    return next(iter(collector.methods().values())).problem(as_asked(first))
+
+
+def _estimate(rivals: Sequence[Collector], task: Task) -> Estimate:
+    return sum((_estimate_for(each, task) for each in rivals), Estimate())
+
+
+def _estimate_for(collector: Collector, task: Task) -> Estimate:
     size = sum(len(each.question.encode()) for each in collector.questions.values())
     load = Workload(
         len(collector.questions), size, task.max_tokens, collector.options.provider_batch
@@ -172,8 +211,8 @@ def _estimate(collector: Collector, task: Task) -> Estimate:
     return sum(parts, Estimate())
 
 
-def _affordable(collector: Collector, task: Task, limits: Limits) -> Collector:
+def _affordable(rivals: list[Collector], task: Task, limits: Limits) -> list[Collector]:
     """With fewer samples, if even the low estimate is over the budget. Questions matter more."""
-    while collector.samples > 1 and _estimate(collector, task).exceeds(limits):
-        collector = replace(collector, samples=collector.samples - 1)
-    return collector
+    while rivals[0].samples > 1 and _estimate(rivals, task).exceeds(limits):
+        rivals = [replace(each, samples=each.samples - 1) for each in rivals]
+    return rivals

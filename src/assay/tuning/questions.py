@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from assay.answers.short import ShortAnswer
 from assay.core.digest import digest_of
 from assay.core.task import Kind
-from assay.data.question import Question
+from assay.data.prompts import require_hidden_gold
+from assay.data.question import Question, content_of
 from assay.data.sources import Source, refuse
 from assay.learning.memory import Memory
 from assay.learning.snapshots import exported, restored
@@ -30,12 +31,13 @@ async def take_in(
 ) -> TuningQuestions:
     """Each question once, in an order that looks random, and none that memory has the answer to."""
     rows, warnings = source.questions().values(), []
-    unique = {_key(each.question): each for each in reversed(rows)}
+    require_hidden_gold(list(rows))
+    unique = {_key(content_of(each)): each for each in reversed(rows)}
     refuse(
         [
             f"{each.where} repeats the question of {first.where}, with another answer."
             for each in rows
-            if each.answer != (first := unique[_key(each.question)]).answer
+            if each.answer != (first := unique[_key(content_of(each))]).answer
             and _label(each) != _label(first)
         ]
     )
@@ -51,7 +53,8 @@ async def take_in(
     questions = {
         key: replace(each, kind=each.kind or kind)
         for key, each in sorted(unique.items())
-        if not taught or _key(kept(each.question)) not in taught
+        if not taught
+        or taught.isdisjoint(_key(kept(it)) for it in each._row.wordings or [each.question])
     }
     if known := len(unique) - len(questions):
         warnings.append(f"Questions that memory has lessons from ({known:,}) are left out.")

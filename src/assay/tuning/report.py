@@ -28,7 +28,8 @@ def as_html(found: TuningFigures) -> str:
 
 def _title(found: TuningFigures) -> str:
     title = "The policy" if found.certified else "The policy that came nearest"
-    return f"{title}, of {found.searched:,} tried on {found.chosen_on:,} questions"
+    words = f", asks with {found.prompt}" if found.prompt else ""
+    return f"{title}, of {found.searched:,} tried on {found.chosen_on:,} questions{words}"
 
 
 def _stages(found: TuningFigures) -> str:

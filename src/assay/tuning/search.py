@@ -29,11 +29,15 @@ _ROWS = 1000  # few questions are replayed in several orders of their samples, u
 
 @dataclass(frozen=True)
 class Test:
-    """A policy's certifying test: of `tried` questions that the promise covers, `failed`."""
+    """A policy's certifying test: of `tried` questions that the promise covers, `failed`.
+
+    `rival` is the place of its prompt's pool.
+    """
 
     stages: Stages
     tried: int
     failed: int
+    rival: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,17 +62,23 @@ class _Prospect:
     answer_at: float
     safety: float
     merit: float
+    rival: int
 
 
-def search(pool: Pool, goal: Goal) -> Finding:
-    chosen_on = goal.to_choose(len(pool))
-    prospects = list(_prospects(pool[:chosen_on], goal, len(pool) - chosen_on))
-    certifying, passed = Replayer(pool[chosen_on:]), None
-    for stages in _line(prospects):
-        played = certifying.play(stages)
+def search(pool: Pool, goal: Goal, *rivals: Pool) -> Finding:
+    """The `rivals` are the same questions in other words. All their policies join one line."""
+    chosen_on, pools = goal.to_choose(len(pool)), (pool, *rivals)
+    prospects = [
+        prospect
+        for rival, each in enumerate(pools)
+        for prospect in _prospects(each[:chosen_on], goal, len(pool) - chosen_on, rival)
+    ]
+    certifying, passed = [Replayer(each[chosen_on:]) for each in pools], None
+    for rival, stages in _line(prospects):
+        played = certifying[rival].play(stages)
         answered = played.answered(stages)
         tried = int(answered.sum()) if goal.max_error else len(answered)
-        test = Test(stages, tried, tried - int(played.right[answered].sum()))
+        test = Test(stages, tried, tried - int(played.right[answered].sum()), rival)
         if not (
             goal.passes(test.failed, tried) if goal.allowed else goal.bound(test.failed, tried) < 1
         ):
@@ -81,7 +91,7 @@ def reordered(pool: Pool) -> Pool:
     return pool.reordered(min(max(_ROWS // len(pool), 1), pool.samples))
 
 
-def _prospects(pool: Pool, goal: Goal, unseen: int) -> Iterator[_Prospect]:
+def _prospects(pool: Pool, goal: Goal, unseen: int, rival: int) -> Iterator[_Prospect]:
     replayer = Replayer(reordered(smoothed(pool)))
     thresholds = np.array(THRESHOLDS if goal.max_error else THRESHOLDS[:1])
     floor = pool.spent[..., pool.unit].mean() / 100 + 1e-12  # a free model is not infinitely good
@@ -104,7 +114,7 @@ def _prospects(pool: Pool, goal: Goal, unseen: int) -> Iterator[_Prospect]:
                 safety, merit = _safety(goal, rights[at], 1, len(pool), unseen), -doublings
             else:
                 safety, merit = 0, rights[at] / ACCURACY_A_DOUBLING - doublings
-            yield _Prospect(stages, float(thresholds[at]), safety, merit)
+            yield _Prospect(stages, float(thresholds[at]), safety, merit, rival)
 
 
 def _safety(goal: Goal, right: float, tried: float, seen: int, unseen: int) -> float:
@@ -120,10 +130,10 @@ def _safety(goal: Goal, right: float, tried: float, seen: int, unseen: int) -> f
     return min(few, (tried * unseen - goal.least_to_certify + 0.5) / spread)
 
 
-def _line(prospects: list[_Prospect]) -> Iterator[Stages]:
+def _line(prospects: list[_Prospect]) -> Iterator[tuple[int, Stages]]:
     merit = -math.inf
     for each in sorted(prospects, key=lambda each: (-round(each.safety, 9), -each.merit)):
         if each.merit >= merit + LEAST_GAIN:
             merit = each.merit
             *earlier, last = each.stages
-            yield (*earlier, last.model_copy(update={"answer_at": each.answer_at}))
+            yield each.rival, (*earlier, last.model_copy(update={"answer_at": each.answer_at}))

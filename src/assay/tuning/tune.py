@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from assay.core.task import Strategy
+from assay.data.prompts import Prompts, named_prompts
 from assay.data.sources import Data, Source
 from assay.evaluation.arms import Arm
 from assay.evaluation.graders import GraderChoice
@@ -12,7 +13,7 @@ from assay.jobs.runner import run_job
 from assay.learning.memory import Memory
 from assay.learning.remembering import Mode
 from assay.runtime.bridge import sync_twin
-from assay.solving.options import AnswerKeywords, spelled_out, split
+from assay.solving.options import JobKeywords, spelled_out, split
 from assay.tuning.goal import CONFIDENCE_LEVEL, Goal
 from assay.tuning.plan import TuningPlan
 from assay.tuning.result import Tuning
@@ -30,10 +31,10 @@ async def tune(
     samples: int | None = None,
     strategies: Iterable[str | Strategy | Arm] = (),
     grader: GraderChoice = "auto",
-    limit: int | None = None,
+    prompt: Prompts | None = None,
     memory: Memory | Mode | bool | None = None,
     on_estimate: Callable[[Estimate], object] | None = None,
-    **keywords: Unpack[AnswerKeywords],
+    **keywords: Unpack[JobKeywords],
 ) -> Tuning:
     """Find how to answer such questions: which models, when to stop, escalate or abstain.
 
@@ -46,11 +47,13 @@ async def tune(
     alone, they ask for the best accuracy at that cost.
 
     It draws `samples` answers from each model, and also tries the `strategies`. With
+    several templates as `prompt`, it tries each, and the policy pins the one that it chose. With
     `resume_run_id`, another goal costs no more calls. The rest is as in `compare`.
     """
     options, launch = split("tune", keywords, memory=memory)
     plan = TuningPlan(
-        source=Source(data, limit=limit),
+        source=Source.of(data, keywords),
+        prompts=named_prompts(prompt),
         options=options,
         goal=Goal(
             max_error=max_error,

@@ -1,0 +1,150 @@
+"""What `solve_many` returns: an outcome for each row, which can join the rows as a table."""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import replace
+from html import escape
+from typing import Any, Self, overload
+
+from assay.answers.base import AnswerType
+from assay.batch.output import AnsweredRow
+from assay.batch.plan import BatchResult
+from assay.core.describe import count, describe_usage, one_line
+from assay.core.errors import UsageError
+from assay.core.frames import is_pandas
+from assay.core.task import Outcome
+from assay.reporting.table import Table, laid_out
+
+# Of the columns of a batch's output, those that a person reads.
+_COLUMNS = (
+    *("id", "question", "answer", "short_answer", "value", "status", "confidence", "calibrated"),
+    *("fields", "stop_reason", "error", "calls", "input_tokens", "output_tokens", "cost_usd"),
+    "run_id",
+)
+_SHOWN = 10
+
+
+class RowsInMemory:
+    """Takes a batch's rows. Each outcome gets back the typed `value` that the store cannot hold."""
+
+    whole, kept_the_old = True, False
+
+    def __init__(self, answers: AnswerType) -> None:
+        self.rows: list[AnsweredRow] = []
+        self._answers = answers
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        return None
+
+    def write(self, row: AnsweredRow) -> None:
+        outcome = row.outcome
+        if (
+            outcome.value is not None
+            and (typed := self._answers.value_of(outcome.answer)) is not None
+        ):
+            outcome = replace(outcome, value=typed)
+        if row.error:
+            outcome = replace(
+                outcome, status="failed", details=outcome.details | {"error": row.error}
+            )
+        self.rows.append(replace(row, outcome=outcome))
+
+
+class Outcomes(Sequence[Outcome]):
+    """An `Outcome` for each row, in order. `usage` is for all, and `stopped` says why it did."""
+
+    def __init__(self, rows: list[AnsweredRow], data: Any, result: BatchResult) -> None:
+        self._rows, self._statuses = rows, result.statuses
+        self._frame = data.iloc[[each.number - 1 for each in rows]] if is_pandas(data) else None
+        self.run_id, self.usage, self.stopped = result.run_id, result.usage, result.stopped
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Outcome: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Outcome]: ...
+
+    def __getitem__(self, index: int | slice) -> Outcome | list[Outcome]:
+        if isinstance(index, slice):
+            return [each.outcome for each in self._rows[index]]
+        return self._rows[index].outcome
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """Each row's kept columns, and then its answer, status, confidence and cost."""
+        return [
+            {**row.kept, **{name: own[name] for name in _COLUMNS if name not in row.kept}}
+            for row in self._rows
+            for own in [row.as_columns()]
+        ]
+
+    def to_pandas(self) -> Any:
+        """Those as a data frame. Rows that came from pandas keep their index and their types."""
+        pandas, frame, rows = _library("pandas"), self._frame, self.to_dicts()
+        table = pandas.DataFrame(rows, dtype=object)
+        for name in table:  # with a gap among them, whole numbers would become floats
+            is_whole = {type(each[name]) for each in rows} == {int, type(None)}
+            table[name] = table[name].convert_dtypes() if is_whole else table[name].infer_objects()
+        if frame is None:
+            return table
+        table.index, kept = frame.index, self._rows[0].kept
+        for name in getattr(frame, "columns", ()):
+            own = next((it for it in (str(name), f"input_{name}") if it in kept), None)
+            if own:
+                table[own] = frame[name].array
+        return table.drop(
+            columns=[
+                each
+                for each in frame.index.names
+                if each in kept and each not in getattr(frame, "columns", ())
+            ]
+        )
+
+    def to_polars(self) -> Any:
+        """Those as a Polars data frame. `fields` is a list of paths with their confidence."""
+        rows = [
+            row
+            | {"fields": [{"path": path, "confidence": it} for path, it in row["fields"].items()]}
+            for row in self.to_dicts()
+        ]
+        return _library("polars").from_dicts(rows, infer_schema_length=None, strict=False)
+
+    def __repr__(self) -> str:
+        return laid_out(self._table())
+
+    def _repr_html_(self) -> str:
+        table = self._table()
+        lines = [("th", table.header), *(("td", each) for each in table.rows)]
+        cells = ("".join(f"<{tag}>{escape(it)}</{tag}>" for it in line) for tag, line in lines)
+        body = "".join(f"<tr>{each}</tr>" for each in cells)
+        caption = f"<caption>{escape(table.title)}</caption>"
+        return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{body}</table>'
+
+    def _table(self) -> Table:
+        rows = [
+            [
+                one_line(str(row.id), 20),
+                one_line(row.question, 60),
+                one_line(row.error or it.short_answer or it.answer, 60),
+                it.status,
+                "" if it.confidence is None else f"{it.confidence:.2f}",
+            ]
+            for row in self._rows[:_SHOWN]
+            for it in [row.outcome]
+        ]
+        rows += [["...", "", "", "", ""]] * (len(self) > _SHOWN)
+        counts = ", ".join(f"{number:,} {name}" for name, number in self._statuses.most_common())
+        title = f"{count(len(self), 'row')}: {counts}; {describe_usage(self.usage)}"
+        return Table(title, ["id", "question", "answer", "status", "confidence"], rows)
+
+
+def _library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise UsageError(f"to_{name}() needs {name}. Install it, or use to_dicts().") from None

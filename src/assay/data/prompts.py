@@ -1,0 +1,66 @@
+"""The `prompt` of a job, or its rival prompts, as templates with names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from assay.core.arguments import require_text
+from assay.core.errors import UsageError
+from assay.core.files import text_or_file
+from assay.core.template import Template
+from assay.data.gold import gold_text
+from assay.data.question import Question
+
+MAX_PROMPTS = 10
+
+Prompts = str | Iterable[str] | Mapping[str, str]
+
+
+def named_prompts(given: Any) -> dict[str, Template]:
+    """From one text, a list of them, or a dict of them by name."""
+    if given is None:
+        return {}
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = [given]
+    if not isinstance(given, Mapping):
+        given = {f"prompt {number}": text for number, text in enumerate(given, 1)}
+    if len(given) > MAX_PROMPTS:
+        raise UsageError(f"Give at most {MAX_PROMPTS} prompts.")
+    found: dict[str, Template] = {}
+    for name, text in given.items():
+        require_text("The prompt", text)
+        template = Template(text.strip())
+        for other in (each for each in found if found[each] == template):
+            raise UsageError(f"Two prompts are the same: {other} and {name}.")
+        found[str(name)] = template
+    return found
+
+
+def read_prompts(given: str | Sequence[str] | None) -> dict[str, Template]:
+    """From flags, each of which is a text or `@FILE`. A file gives its prompt its name."""
+    flags = [given] if isinstance(given, str) else given or ()
+    paths = [it[1:] if it.startswith("@") and it[:2] != "@@" else None for it in flags]
+    stems = [each and Path(each).stem for each in paths]
+    names = [
+        f"prompt {number}" if not stem else stem if stems.count(stem) == 1 else path
+        for number, (stem, path) in enumerate(zip(stems, paths, strict=True), 1)
+    ]
+    texts = [text_or_file(each, "the prompt") for each in flags]
+    return named_prompts(
+        dict(zip(names, texts, strict=True)) if len({*names}) == len(names) else texts
+    )
+
+
+def require_hidden_gold(questions: Sequence[Question]) -> None:
+    """Refuse a prompt that shows a copy of the gold beside what is asked, as `{label_text}` may."""
+    shown = questions[0]._row.shown
+    for name in (
+        shown if len(shown) > 1 and len({gold_text(it.answer) for it in questions}) > 1 else ()
+    ):
+        if all(
+            it._row.shown.get(name, "").casefold() == gold_text(it.answer).casefold()
+            for it in questions
+        ):
+            raise UsageError(
+                f"The prompt shows {{{name}}}, which is the gold answer in every row. Take it out."
+            )
