@@ -37,8 +37,17 @@ def frame_rows(data: Any) -> Iterator[dict[Any, Any]]:
         data = data.reset_index(named) if named else data
     frame = nw.from_native(data)
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    short = [name for name, kind in frame.schema.items() if kind == nw.Float32]
     for row in frame.iter_rows(named=True):
+        row |= {name: as_typed(plain_value(row[name])) for name in short}
         yield {name: plain_value(value) for name, value in row.items()}
+
+
+def as_typed(number: float | None) -> float | None:
+    """A 32-bit float as the shortest decimal that gives it: 0.1, and not 0.10000000149."""
+    import numpy as np
+
+    return None if number is None else float(str(np.float32(number)))
 
 
 def plain_value(value: Any) -> Any:

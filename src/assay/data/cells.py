@@ -33,6 +33,13 @@ class BadTemplate(UsageError):
     """A template's own fault, such as giving the answer away. It ends the job, and not one row."""
 
 
+def shows_the_gold(name: str) -> BadTemplate:
+    return BadTemplate(
+        f"The prompt shows {{{name}}}, which holds the gold answer. Take it out, or name the "
+        "gold's own column with --column answer=NAME."
+    )
+
+
 class RowReader:
     """Reads one row as a question. The files that it names are in `folder`.
 
@@ -69,7 +76,7 @@ class RowReader:
                 hidden_check=self._tests("hidden_tests") if layout.graded else None,
                 files=files,
                 where=row.where,
-                _row=RowDetails(row.cells, row.original, shown, wordings),
+                _row=RowDetails(row.cells, row.original, shown, wordings, 0, self._answer_column),
             )
         except BadTemplate:
             raise
@@ -220,10 +227,7 @@ class RowReader:
         for gold in filter(None, golds):
             whole, part = sorted((_steps(self._row, each) for each in (gold, column)), key=len)
             if part[: len(whole)] == whole:
-                raise BadTemplate(
-                    f"The prompt shows {{{name}}}, which holds the gold answer. Take it out, or "
-                    "name the gold's own column with --column answer=NAME."
-                )
+                raise shows_the_gold(name)
 
     @cached_property
     def _answer_column(self) -> str | None:

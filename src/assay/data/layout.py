@@ -15,6 +15,8 @@ COLUMNS = (
     *("context", "files"),
 )
 
+_IN_A_TABLE = [each for each in names.QUESTIONS if "." not in each]
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -74,7 +76,7 @@ class Layout:
     @cached_property
     def keys(self) -> tuple[str, ...]:
         """The names that mark a table's header."""
-        known = [self.mapped["question"]] if "question" in self.mapped else [*names.QUESTIONS]
+        known = [self.mapped["question"]] if "question" in self.mapped else _IN_A_TABLE
         asked = tuple(sorted(known, key=lambda name: name != "question"))
         if not self.templates:
             return asked

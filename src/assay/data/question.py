@@ -23,6 +23,7 @@ class RowDetails:
     shown: Mapping[str, str] = field(default_factory=dict)
     wordings: tuple[str, ...] = ()
     number: int = 0
+    gold_column: str | None = None
 
 
 @dataclass(frozen=True)

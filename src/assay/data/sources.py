@@ -20,7 +20,7 @@ from assay.core.frames import frame_rows, is_frame, plain_value
 from assay.core.task import TaskOptions
 from assay.core.template import Template
 from assay.data import cache
-from assay.data.cells import RowReader
+from assay.data.cells import RowReader, shows_the_gold
 from assay.data.column_use import ColumnUse
 from assay.data.design import design_problems
 from assay.data.formats.folder import FILE, folder_rows
@@ -241,6 +241,8 @@ class Source:
         cells = {**given.cells, **dict(own[bool(details.wordings) :])}
         cells.setdefault("question", given.question)
         row = Row(given.where, cells, original=details.original)
+        if self.layout.graded and (gold := details.gold_column) in self.layout.shown:
+            raise shows_the_gold(str(gold))
         worded = RowReader(row, self._wording_only, Path(), has_files=bool(given.files))
         found = worded.question()
         worded.used |= cells.keys()

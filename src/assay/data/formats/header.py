@@ -51,7 +51,7 @@ def find_header(top: Sequence[Numbered], options: TableOptions) -> Header | None
     for at, (number, cells) in enumerate(top if options.skip_rows is None else top[:1]):
         names = set(map(column_name, _filled(cells)))
         known = len(names & (keys | options.known))
-        if names & keys and (known > 1 or _are_titles(top, at)):
+        if names & keys and (known == len(names) > 1 or _are_titles(top, at)):
             found.append(Header(number, cells, (known, len(cells)), top[:at]))
     return max(found, key=lambda each: each.merit, default=None)
 

@@ -1,0 +1,244 @@
+import datetime
+import json
+from pathlib import Path
+
+import pytest
+from loopback import prompt_of
+from quiz import number_in
+
+from assay import Policy, Question, UsageError, compare, read_questions, solve, solve_many, tune
+from assay.testing import ScriptedModel
+
+ROW = {"Text": "a {other} b", "other": "o", "Amount ($)": 5.0, "tags": ["x", "é"], "empty": None}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asked"),
+    [
+        ("Say {text}", "Say a {other} b"),
+        ("{ TEXT }{other}", "a {other} bo"),
+        ("{amount ($)} {tags} {tags[1]} [{empty}]", '5 ["x", "é"] é []'),
+        ('{other} as {"a": {"b": 1}} or {}', 'o as {"a": {"b": 1}} or {}'),
+        ('{other} as {{"a": {{"b": 1}}}}', 'o as {"a": {"b": 1}}'),
+        ('{"a": {other}}', '{"a": o}'),
+        ("{{{other}}} \\boxed{{x}} {{other}}", "{o} \\boxed{x} {other}"),
+    ],
+)
+def test_a_template_is_filled_once_and_other_braces_are_text(prompt, asked):
+    assert read_questions([ROW], prompt=prompt)[0].question == asked
+
+
+def test_a_date_is_shown_in_iso_form():
+    row = {"a": datetime.datetime(2026, 3, 4), "b": datetime.datetime(2026, 3, 4, 5, 6)}
+    assert read_questions([row], prompt="{a} {b}")[0].question == "2026-03-04 2026-03-04 05:06:00"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asked"),
+    [
+        ("Pick: {question} Now.", "Pick: Red?\nA. Mars\nB. Io Now."),
+        ("{choices}\n{question}", "A. Mars\nB. Io\nRed?"),
+        ("{question} {options.0} or {options.1}", "Red? Mars or Io"),
+    ],
+)
+def test_choices_follow_the_question_unless_the_template_places_them(prompt, asked):
+    row = {"input": "Red?", "options": ["Mars", "Io"], "answer": 0}
+    (found,) = read_questions([row], prompt=prompt, first_choice=0)
+    assert (found.question, found.answer) == (asked, "A")
+
+
+def test_a_tables_own_type_column_is_not_taken_for_ours():
+    rows = [{"body": "x", "type": "Incident"}, {"body": "y", "type": "code"}]
+    assert [each.kind for each in read_questions(rows, prompt="{body}")] == [None, None]
+    assert (
+        read_questions([{"question": "x", "type": "code"}], prompt="Do {question}")[0].kind
+        == "code"
+    )
+
+
+TABLE = [
+    {"text": f"t{n}", "team": "ab"[n % 2], "copy": "AB"[n % 2], "m": {"g": "a"}} for n in range(4)
+]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "gold", "cause"),
+    [
+        ("{txet}", "team", r"no column 'txet'. It has text, team, copy, m. Is it text\?"),
+        (["{text}", "{text} {body}"], "team", "no column 'body'"),
+        ("{text} {Team}", "team", "holds the gold answer"),
+        ("{text} {m}", "m.g", "holds the gold answer"),
+        ("{text} {m.g}", "m", "holds the gold answer"),
+        ("{text} {copy}", "team", "is the gold answer in every row"),
+        ("Classify it.", "team", "shows no column"),
+        ("Classify {{text}}", "team", "shows no column"),
+        ("{m} {{text}}", "team", r"To show that column, write \{text\}"),
+        (["{text}", " {text}"], "team", "Two prompts are the same"),
+    ],
+)
+@pytest.mark.parametrize("job", [compare, tune])
+async def test_a_bad_template_is_refused_before_any_call(job, prompt, gold, cause):
+    model = ScriptedModel("a")
+    with pytest.raises(UsageError, match=cause):
+        await job(TABLE, prompt=prompt, columns={"answer": gold}, models=model)
+    assert not model.requests
+
+
+async def test_the_gold_of_ready_made_questions_is_hidden_too():
+    model = ScriptedModel("Answer: 1")
+    with pytest.raises(UsageError, match="holds the gold answer"):
+        await compare([Question("q", "1")], prompt="{question} {answer}", models=model)
+    read = read_questions(TABLE, prompt="{text}", columns={"answer": "team"})
+    with pytest.raises(UsageError, match="gold answer"):
+        await compare(read, prompt="{team}", models=model)
+    await compare([Question("q", "1")], prompt="Say {question}", models=model)
+    assert model.requests[0].prompt.startswith("Say q")
+
+
+async def test_a_batch_may_show_a_column_named_answer():
+    model = ScriptedModel("yes")
+    await solve_many([{"answer": "4"}], prompt="Is {answer} even?", models=model)
+    assert model.requests[0].prompt == "Is 4 even?"
+
+
+async def test_a_column_of_labels_is_not_passed_over_for_a_judge():
+    with pytest.raises(UsageError, match="--column answer=team"):
+        await compare(TABLE, prompt="{text}", labels=["a", "b"], models=ScriptedModel("a"))
+
+
+def items(count):
+    return [{"n": f"{n}", "answer": n} for n in range(1, count + 1)]
+
+
+def polite():
+    """It is right only if it is asked nicely."""
+
+    def reply(request):
+        asked = number_in(request.prompt)
+        return f"Answer: {asked if 'Please' in request.prompt else -len(model.requests)}"
+
+    return (model := ScriptedModel(reply, name="m"))
+
+
+RIVALS = {"curt": "Item {n}?", "nice": "Please: Item {n}?"}
+
+
+async def test_rival_prompts_are_arms():
+    found = await compare(items(12), prompt=RIVALS, models=polite())
+    assert [(each.name, each.score) for each in found.arms] == [("curt", 0), ("nice", 1)]
+    assert [(it.arm, it.baseline, it.verdict) for it in found.comparisons] == [
+        ("nice", "curt", "better")
+    ]
+
+
+async def test_an_arms_baselines_are_asked_in_its_own_words():
+    found = await compare(items(3), ["vote"], prompt=RIVALS, models=polite())
+    assert {each.name: each.score for each in found.arms if "nice" in each.name} == {
+        "nice": 1,
+        "one call, nice": 1,
+        "vote of 3, nice (matched)": 1,
+    }
+    assert not any(each.score for each in found.arms if "nice" not in each.name)
+
+
+async def test_a_reply_is_graded_against_the_choices_that_its_arm_showed():
+    rows = [{"x": "Mars", "y": "Io", "answer": "Mars"}]
+    prompts = ["Red?\nA. {x}\nB. {y}", "Red?\nA. {y}\nB. {x}"]
+    found = await compare(rows, prompt=prompts, models=ScriptedModel("Answer: A"))
+    assert [each.score for each in found.arms] == [1, 0]
+
+
+async def test_a_policy_pins_the_prompt_that_won_and_a_batch_asks_with_it():
+    model = polite()
+    found = await tune(items(40), prompt=RIVALS, models=model, samples=1, max_error=0.2)
+    assert (found.certified, found.prompt) == (True, "nice")
+    assert "asks with nice" in str(found)
+    found.policy.save("p.toml")
+    how = {"policy": Policy.load("p.toml"), "models": model}
+    answered = await solve_many([{"n": 101}, {"n": 102}], **how)
+    assert [(it.short_answer, it.calibrated) for it in answered] == [("101", True), ("102", True)]
+    assert (await solve("7", **how)).short_answer == "7"
+    with pytest.raises(UsageError, match="void: it was tuned with prompt"):
+        await solve_many([{"n": 1}], prompt=RIVALS["curt"], **how)
+    with pytest.raises(UsageError, match="no column 'n'"):
+        await solve_many([{"question": "Item 1?"}], **how)
+    beside = await compare(items(3), ["single"], **how, baselines=False)
+    assert [each.score for each in beside.arms] == [1, 1]
+    beside = await compare(items(3), ["single"], prompt=RIVALS["curt"], **how, baselines=False)
+    assert [each.score for each in beside.arms] == [0, 1]
+
+
+async def test_solve_fills_a_template_from_a_text_or_a_row():
+    model = ScriptedModel("ok")
+    await solve("x {y}", prompt="Say {text}", models=model)
+    await solve({"A": 1, "b": "x"}, prompt="{a} {b}", models=model)
+    await solve('{"a": 1, "b": "x"}', prompt="{a} {b}", models=model)
+    assert [each.prompt for each in model.requests] == ["Say x {y}", "1 x", "1 x"]
+    for question, prompt, cause in [
+        ("x", "{a} {b}", "several columns"),
+        ({"a": 1}, "{a} {b}", r"shows \{b\}"),
+        ("x", "Hello", "would be lost"),
+        ("x", ["{a}", "{b}"], "Give one prompt"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            await solve(question, prompt=prompt, models=model)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["batch", "--out", "o.csv"],
+        ["batch", "--out", "o.csv", "--labels", "a,b", "--instructions", "Be exact."],
+        *(
+            ["batch", "--out", "o.csv", "--strategy", it]
+            for it in ("vote", "best-of", "self-refine")
+        ),
+        ["batch", "--out", "o.csv", "--check", "true"],
+        ["batch", "--out", "o.csv", "--type", "math"],
+        ["compare", "--column", "answer=team"],
+        [
+            "tune",
+            "--column",
+            "answer=team",
+            "--out",
+            "p.toml",
+            "--max-error",
+            "0.9",
+            "--samples",
+            "1",
+        ],
+    ],
+    ids=" ".join,
+)
+def test_the_first_prompt_is_shown_as_it_is_then_sent(flags, cli, server):
+    server.script("a")
+    rows = "".join(f"t{n},{'ab'[n % 2]},x\n" for n in range(14))
+    Path("t.csv").write_text(f"Text,team,Sent By\n{rows}")
+    command = [flags[0], "t.csv", "--prompt", "Sort {text}", *flags[1:]]
+    estimated = cli(*command, "--estimate", "--json")
+    shown = json.loads(estimated.stdout)
+    assert not server.requests
+    assert shown["unused_columns"][-1] == "Sent By"
+    assert "  | Sort t0" in estimated.stderr
+    cli(*command)
+    first = next(each for each in server.requests if "Sort t0" in prompt_of(each))
+    (prompt,) = shown["first_prompts"]
+    assert prompt["exact"]
+    assert [it["content"] for it in first["messages"]] == [
+        *filter(None, [prompt["system"], prompt["text"]])
+    ]
+
+
+def test_prompts_from_files_take_their_names_and_an_edit_is_a_new_comparison(cli, server):
+    server.script("a")
+    Path("t.csv").write_text("text,team\nx,a\ny,b\n")
+    Path("old.txt").write_text("{text}\r\n")
+    command = ["compare", "t.csv", "--prompt", "@old.txt", "--prompt", "@new.txt", "--json"]
+    command += ["--labels", "@t.csv:team", "--column", "answer=team"]
+    runs = []
+    for text in ("Sort {text}", "File {text}", "Sort {text}"):
+        Path("new.txt").write_text(text)
+        found = json.loads(cli(*command).stdout)
+        runs.append(found["run_id"])
+    assert [each["name"] for each in found["arms"]] == ["old", "new"]
+    assert runs[0] == runs[2] != runs[1]
