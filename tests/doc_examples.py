@@ -57,6 +57,7 @@ REPLIES = {
     "panel#your-own-experts": [pharmacy],
     "solving": [["150", "128"]],
     "strategies#options": [["Use a hosted service."] * 6],
+    "tables#from-python": [["Noted."] * 2],
     "tools": [[STOCK, "There are 263 hinges left.", STOCK, "No, we still have 263."]],
     "tuning#from-python": [arithmetic, lambda prompt: "Answer: 1"],
     "tutorial#2-extract-records-from-many-documents": [order],

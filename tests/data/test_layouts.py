@@ -203,6 +203,8 @@ def test_rows_above_a_table_are_skipped_if_they_are_plainly_a_title_or_by_option
 
 
 def test_names_for_a_table_with_no_header_must_fit_it():
+    path = saved("q.csv", "Exam\na;b;\nc;d;\n")
+    assert read(path, header="question,answer", skip_rows=1) == [("a", "b"), ("c", "d")]
     with pytest.raises(UsageError, match=r"has 2 names, and the first row .* has 6 cells"):
         read(LAYOUTS / "mmlu_no_header.csv", header=["question", "answer"])
 

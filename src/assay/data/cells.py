@@ -193,7 +193,7 @@ class RowReader:
                 f"single braces, as in {{{next(iter(self._row.cells), 'text')}}}."
             )
         if not has_files and not any(shown.values()):
-            raise UsageError(f"There is no question, since {' and '.join(shown)} is empty.")
+            raise UsageError(f"There is no question: it has nothing in {' or '.join(shown)}.")
         wordings = tuple(self._wording(each, shown) for each in self._layout.templates)
         if self._choices:
             shown["choices"] = str(self._choices)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from assay.core.describe import count
 from assay.core.errors import UsageError
 from assay.data.formats import reading
 from assay.data.formats.header import HEADER_WITHIN, Header, find_header, no_header
@@ -100,15 +101,17 @@ def _fitting(path: Path, top: dict[int, str], options: TableOptions) -> str:
     """The delimiter that gives the first row of a table with no header a cell for each name."""
     if len(options.header) == 1:
         return _NO_DELIMITER
-    widths = {
-        each: len(next(csv.reader(top.values(), delimiter=each, skipinitialspace=True)))
+    rows = {
+        each: next(csv.reader(top.values(), delimiter=each, skipinitialspace=True))
         for each in ("\t" if path.suffix.lower() == ".tsv" else "") + _DELIMITERS
     }
-    if fitting := [each for each, width in widths.items() if width == len(options.header)]:
-        return fitting[0]
+    width = len(options.header)
+    for delimiter, cells in rows.items():
+        if len(cells) >= width and not any(cells[width:]):
+            return delimiter
     raise UsageError(
-        f"--header has {len(options.header)} names, and the first row of {path} has "
-        f"{max(widths.values())} cells."
+        f"--header has {width} names, and the first row of {path} has "
+        f"{count(max(map(len, rows.values())), 'cell')}. To pass over a title, add --skip-rows N."
     )
 
 
