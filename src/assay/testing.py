@@ -15,6 +15,8 @@ from assay.core.usage import BYTES_PER_TOKEN, Price, Tokens
 
 __all__ = ["ScriptedModel"]
 
+PICTURE_TOKENS = 64
+
 Scripted = str | ToolCall | list[ToolCall] | Reply | BaseException
 
 
@@ -23,7 +25,8 @@ class ScriptedModel(Model):
 
     Text is counted at four bytes a token and cut at the request's output cap. A `ToolCall`, or a
     list of them, asks for tools. A `Reply` is returned as it is, and an exception is raised.
-    `requests` lists what the model was sent.
+    `requests` lists what the model was sent. Pictures are in a message's `attachments`, at 64
+    tokens each, and so is each page of a PDF if it `reads_pdfs`.
     """
 
     def __init__(
@@ -33,7 +36,10 @@ class ScriptedModel(Model):
         name: str = "scripted",
         latency: float = 0.0,
         price: Price | None = None,
+        sees_images: bool = True,
+        reads_pdfs: bool = False,
     ) -> None:
+        self.sees_images, self.reads_pdfs = sees_images, reads_pdfs
         self.name = name
         self.pricing = price
         self.requests: list[Request] = []
@@ -49,6 +55,8 @@ class ScriptedModel(Model):
         if isinstance(scripted, Reply):
             return scripted
         read = sum(_count(message.content) for message in request.messages)
+        pages = (len(it.sizes) for message in request.messages for it in message.attachments)
+        read += PICTURE_TOKENS * sum(pages)
         if not isinstance(scripted, str):
             calls = tuple(scripted) if isinstance(scripted, list) else (scripted,)
             return Reply("", Tokens(read, len(calls)), tool_calls=calls)

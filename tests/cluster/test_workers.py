@@ -232,3 +232,16 @@ def test_a_worker_has_the_commands_labels_schema_and_key(fleet, server):
     assert (answers()[0]["value"] in ("a", "b"), answers()[0]["confidence"]) == (True, 1)
     assert fleet.run(*BATCH, *vote, "--schema", "s.json").returncode == 0
     assert answers()[0]["fields"] == {"label": 0.5}
+
+
+def test_a_worker_gets_files_through_the_store(fleet, server):
+    questions(2)
+    Path("rules.txt").write_text("seven")
+    server.respond = lambda body: f"Answer: {prompt_of(body).splitlines()[1]}"
+    job = fleet.command(*BATCH, "--strategy", "single", "--file", "rules.txt")
+    assert any("Waiting for a worker" in line for line in job.stderr)
+    Path("rules.txt").unlink()
+    fleet.workers()
+    assert ended(job).returncode == 0
+    assert [each["short_answer"] for each in answers()] == ["seven", "seven"]
+    assert [prompt_of(each).count("seven") for each in server.requests] == [1, 1]

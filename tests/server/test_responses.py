@@ -109,7 +109,7 @@ async def test_a_failure_in_a_stream_is_an_error_and_a_failed_response(client_of
     assert (last.response.status, last.response.error.message) == ("failed", "No credit.")
 
 
-async def test_what_needs_a_conversation_tools_or_images_is_refused(client_of):
+async def test_what_needs_a_conversation_or_tools_or_lacks_its_picture_is_refused(client_of):
     client = await client_of(model := Writer(["42"]))
     for fields, reason in [
         ({"previous_response_id": "resp_1"}, "send the earlier messages"),
@@ -119,7 +119,7 @@ async def test_what_needs_a_conversation_tools_or_images_is_refused(client_of):
         ({"tool_choice": {"type": "web_search_preview"}}, "caller's tools"),
         ({"input": [{"type": "item_reference", "id": "msg_1"}, *ASK]}, "no item 'msg_1'"),
         ({"input": [*ASK, {"type": "function_call_output"}]}, "only messages"),
-        ({"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "input_text"),
+        ({"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "image_url"),
         ({"input": []}, "last message"),
     ]:
         with pytest.raises(openai.BadRequestError, match=reason):

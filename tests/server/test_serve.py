@@ -82,7 +82,7 @@ def test_what_is_unsupported_or_not_configured_is_refused_before_a_call(serve, s
         ("[" * 100_000, (400, "invalid_request")),
     ]:
         assert served.refusal(body) == expected, body
-    assert served.refusal("", JSON | {"content-length": "2000000"}) == (413, "body_too_large")
+    assert served.refusal("", JSON | {"content-length": "40000000"}) == (413, "body_too_large")
     assert served.refusal(path="/v1/embeddings") == (404, "unknown_route")
     assert served.refusal({}, {"content-type": "text/plain"}) == (415, "not_json")
     assert served.refusal({}, JSON | {"origin": "http://elsewhere.test"}) == (403, "cross_origin")

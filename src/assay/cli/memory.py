@@ -53,7 +53,7 @@ def add(
     extract: bool,
     namespace: str | None,
 ) -> None:
-    """Add notes, text files, or JSON and JSON Lines of {"title": ..., "text": ...}."""
+    """Add notes, text files, PDFs, or JSON and JSON Lines of {"title": ..., "text": ...}."""
     from rich.console import Console
     from rich.progress import track
 

@@ -11,7 +11,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from assay.cluster.ledger import SharedLedger
-from assay.cluster.order import JobBrief, OrderResult, WorkOrder
+from assay.cluster.order import JobBrief, OrderedFile, OrderResult, WorkOrder
 from assay.cluster.temporal import MAX_ATTEMPTS, QUEUE, Delivery, connect
 from assay.core.errors import GO_ON, StoreError, UsageError
 from assay.core.keys import masked
@@ -23,6 +23,7 @@ from assay.jobs.trial import Trial, failed_trial, stands, stored_trial
 from assay.learning.memory import Memory
 from assay.solving.options import described
 from assay.store import orders
+from assay.store.files import keep_files
 from assay.store.runs import charge_of, withdraw_orders
 
 IN_HAND = 256  # questions with workers or waiting for one, unless the concurrency is higher
@@ -84,7 +85,11 @@ class Dispatcher:
             return known
         if job.halted:
             return None
-        order = self._order(method, key, identity, question, changes).model_dump(mode="json")
+        asked = self._order(method, key, identity, question, changes)
+        if files := method.problem(question).draft.files:
+            await self._ask(keep_files, self._lease, files)
+            asked.version, asked.files = 2, [OrderedFile(**each.identity) for each in files]
+        order = asked.model_dump(mode="json")
         await self._ask(orders.place_order, self._lease, order_id := secrets.token_hex(12), order)
         worker = await self._deliver(order_id)
         collected = await self._ask(orders.collect_order, self._lease, order_id)

@@ -26,14 +26,23 @@ class JobBrief(BaseModel):
     setup: dict[str, Any]
 
 
+class OrderedFile(BaseModel):
+    """A file that a worker finds in the store."""
+
+    name: str
+    sha256: str
+
+
 class WorkOrder(BaseModel):
     """A request to a worker for one trial. It never holds the gold answer.
 
     `memory` is a mode, or a namespace with whether it is frozen. `tests` are the source, the setup
     and the sandbox of the question's own. With `own_tools`, it has those of its data set.
+    `files` are all of them, the shared ones first. An order that has any is of version 2, so that
+    a worker which would ignore them refuses it.
     """
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     token: str
     key: Any
     identity: str
@@ -47,6 +56,7 @@ class WorkOrder(BaseModel):
     criteria: str | None
     tests: tuple[str, str, Sandbox] | None
     own_tools: bool
+    files: list[OrderedFile] = []
 
 
 class StoredError(BaseModel):

@@ -7,11 +7,15 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-from assay.cluster.order import JobBrief, OrderResult, StoredError, WorkOrder
+from assay.cluster.order import JobBrief, OrderedFile, OrderResult, StoredError, WorkOrder
+from assay.core.attached import AttachedFile, attached_bytes
 from assay.core.digest import digest_of
+from assay.core.errors import BadFile
+from assay.core.file_message import KEPT_BYTES
+from assay.core.recent import RecentValues
 from assay.data.question import Question
 from assay.jobs.job import Job
-from assay.jobs.method import Method
+from assay.jobs.method import Method, failed_on_file
 from assay.jobs.trial import try_out
 from assay.kernel.ledger import Ledger
 from assay.kernel.run import Run
@@ -21,6 +25,7 @@ from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
 from assay.store.database import Database
+from assay.store.files import stored_bytes
 from assay.verifiers import asserts
 
 
@@ -49,6 +54,7 @@ class WorkerSession:
         self._database, self._stack, self._opening = database, AsyncExitStack(), asyncio.Lock()
         self._opened: tuple[WorkerEnvironment, Run] | None = None
         self._methods: dict[str, Method] = {}
+        self._files = RecentValues[AttachedFile](KEPT_BYTES, lambda file: file.facts.size)
 
     async def open(self, job: str, read: Callable[[], JobBrief], equip: Equip) -> Ledger:
         """Returns a ledger with the job's limits."""
@@ -83,12 +89,25 @@ class WorkerSession:
             question = replace(question, verifier=asserts(source, setup=setup, sandbox=sandbox))
         if order.own_tools:
             question = replace(question, tools=here.tools_for(order.question))
-        problem = self._method(here, order).problem(question, **order.changes)
-        trial = await try_out(job, problem, order.key, order.identity)
+        try:
+            own = tuple([await asyncio.to_thread(self._file, each) for each in order.files])
+            problem = self._method(here, order).problem(question, **order.changes)
+            trial = await try_out(job, replace(problem, own_files=own), order.key, order.identity)
+        except BadFile as error:
+            trial = await failed_on_file(job, order.key, error)
         return OrderResult(trial=trial, halted=StoredError.of(job.halted) if job.halted else None)
 
     async def close(self) -> None:
         await self._stack.aclose()
+
+    def _file(self, ordered: OrderedFile) -> AttachedFile:
+        """Under the command's digest, which the stored text lacks if a key was masked in it."""
+
+        def fetch() -> AttachedFile:
+            file = attached_bytes(ordered.name, stored_bytes(self._database, ordered.sha256))
+            return replace(file, digest=ordered.sha256)
+
+        return self._files.get((ordered.name, ordered.sha256), fetch)
 
     def _method(self, here: WorkerEnvironment, order: WorkOrder) -> Method:
         name = digest_of(order.strategy, order.models, order.memory, order.toolless)
@@ -96,6 +115,7 @@ class WorkerSession:
             options = here.options.changed(
                 strategy=here.find_strategy(order.strategy),
                 models=order.models,
+                files=(),  # an order brings them all
                 memory=order.memory
                 if isinstance(order.memory, str)
                 else _memory(here, *order.memory),

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,6 +23,10 @@ def one_line(text: str, width: int | None = None) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def pages(numbers: Sequence[int]) -> str:
+    return one_line(f"page{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}", 60)
 
 
 def cost(usage: "Usage") -> str:

@@ -26,6 +26,14 @@ class BadData(UsageError):
     """Rows of a data file cannot be used. The message has a line for each of the first few."""
 
 
+class BadFile(UsageError):
+    """A file cannot go with a question: it cannot be read, or the model cannot take it in."""
+
+
+class Unreadable(UsageError):
+    """Why some bytes cannot be read, as a clause. Whoever knows their name makes it a `BadFile`."""
+
+
 class StoreError(AssayError):
     """The store cannot be opened or written, or another process took the run over."""
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, get_args
 from pydantic_core import to_jsonable_python
 
 from assay.core.arguments import require_choice, require_text
+from assay.core.attached import AttachedFile, Files, files_of
 from assay.core.errors import UsageError
 from assay.core.expert import Expert, listed_experts
 from assay.core.generation import Generation, GenerationKeywords
@@ -121,6 +122,7 @@ class TaskOptions(Generation):
     schema: Schema | None = option(None, convert=_schema_of)
     free_text: tuple[str, ...] = option((), convert=_paths)
     key: Callable[[Any], Any] | None = option(None, convert=key_of, pin="apart")
+    files: tuple[AttachedFile, ...] = option((), convert=files_of, pin="apart")
 
 
 class TaskKeywords(GenerationKeywords, total=False):
@@ -136,6 +138,7 @@ class TaskKeywords(GenerationKeywords, total=False):
     schema: Any
     free_text: Sequence[str]
     key: Callable[[Any], Any] | str | None
+    files: Files | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from assay.core.attached import AttachedFile, files_of
 from assay.core.batch_api import batch_api_of, pricing_of
 from assay.core.model import Model
 from assay.core.task import Task
 from assay.core.usage import BATCH_PRICE, BYTES_PER_TOKEN, Limits, Tokens
+from assay.data.question import Question
 from assay.parts.spec import ChosenStrategy
 from assay.policy.cascade import PolicyStrategy
 from assay.policy.document import MeanCost
@@ -118,6 +120,12 @@ class Workload:
             (low.input + low.output, high.input + high.output),
             (cost(low), cost(high)) if len(prices) == len(models) else None,
         )
+
+
+def size_of(question: Question, shared: Sequence[AttachedFile]) -> int:
+    """In bytes. Its own files and the `shared` ones count as text that costs the same."""
+    tokens = sum(each.facts.tokens for each in (*shared, *files_of(question.files)))
+    return len(question.question.encode()) + tokens * BYTES_PER_TOKEN
 
 
 def _batch_share(model: Model) -> float:

@@ -1,28 +1,36 @@
 """One set of options, put to many questions."""
 
+import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from assay.answers.base import READER_VERSION
+from assay.core.attached import files_of
 from assay.core.digest import digest_of
+from assay.core.errors import BadFile
+from assay.core.keys import masked
 from assay.data.question import Question
+from assay.data.sources import refuse
 from assay.jobs.job import Job
-from assay.jobs.trial import Trial, try_out
+from assay.jobs.trial import Trial, failed_trial, try_out
+from assay.kernel.files import sending_to
 from assay.kernel.run import Run
 from assay.parts.attempts import TYPE_PROMPTS
 from assay.runtime.connections import addresses
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions, described
 from assay.solving.problem import Problem
+from assay.store.runs import charge_of
 from assay.strategies.registry import prompts_of
-from assay.verifiers import all_of
+from assay.verifiers import Judge, all_of
 
 
 class Method:
     """Options for every question of a job.
 
-    A question's kind and criteria beat them, and its verifier and tools join theirs. With
-    `toolless`, there are no tools from either.
+    A question's kind and criteria beat them, and its verifier, tools and files join theirs.
+    With `toolless`, there are no tools from either.
     """
 
     def __init__(self, options: SolveOptions, settings: Settings, toolless: bool = False) -> None:
@@ -47,23 +55,55 @@ class Method:
             tools=() if self.toolless else (*shared.tools, *question.tools),
             **changes,
         )
-        return Problem(question.question, options, self._settings)
+        return Problem(question.question, options, self._settings, (), files_of(question.files))
 
     def lack(self, question: Question) -> str | None:
-        """Why the strategy cannot take this question."""
-        return self.options.strategy.lack(self.problem(question).draft)
+        """Why the strategy cannot take this question, or why one of its files cannot be read."""
+        try:
+            return self.options.strategy.lack(self.problem(question).draft)
+        except BadFile as error:
+            return str(error)
+
+    async def refuse_bad_files(
+        self, run: Run, questions: Iterable[Question], judge: Judge | None = None
+    ) -> None:
+        """Raises if a file cannot be read, or a model or the grading `judge` cannot see it."""
+        problems = []
+        for each in (it for it in questions if it.files or self.options.files):
+            try:
+                problem = self.problem(each)
+                await problem.require_sight(run, task := problem.cast(run), task.files)
+                if judge:
+                    await sending_to(run.options.resolve_model(judge.model), task.files)
+            except BadFile as error:
+                problems.append(f"{each.where}: {error}")
+        refuse(problems)
 
     def identity(self, run: Run, question: Question, **changes: Any) -> str:
         """It differs if anything does that could change the answer, but for the journal's steps."""
         task = self.problem(question, **changes).cast(run)
-        asked = replace(question, answer=None, hidden_check=None, id=None, where="")
+        asked = described(replace(question, answer=None, hidden_check=None, id=None, where=""))
+        del asked["files"]  # it is their content that counts, and only if there are any
+        asked |= {"files": [each.identity for each in task.files]} if task.files else {}
         return digest_of(self._identity, described([asked, changes, task.models, task.judge]))
 
     async def answer(self, job: Job, key: Any, question: Question, **changes: Any) -> Trial | None:
-        identity = self.identity(job.run, question, **changes)
-        trial: Trial | None = await (
-            job.dispatch(self, key, identity, question, changes)
-            if job.dispatch
-            else try_out(job, self.problem(question, **changes), key, identity)
-        )
+        """A file that cannot be read or seen fails this question alone."""
+        try:
+            # Once, so that what is sent is what the identity covers.
+            own: Any = await asyncio.to_thread(files_of, question.files) if question.files else ()
+            question = replace(question, files=own)
+            identity = self.identity(job.run, question, **changes)
+            trial: Trial | None = await (
+                job.dispatch(self, key, identity, question, changes)
+                if job.dispatch
+                else try_out(job, self.problem(question, **changes), key, identity)
+            )
+        except BadFile as error:
+            return await failed_on_file(job, key, error)
         return trial
+
+
+async def failed_on_file(job: Job, key: Any, error: BadFile) -> Trial:
+    spent = await job.database.ask(charge_of, job.database, member := job.member_id(key))
+    return failed_trial(member, spent.usage, masked(str(error)))

@@ -6,8 +6,10 @@ from contextlib import AsyncExitStack
 from typing import Any, Literal
 
 from assay.core.arguments import require_folder, require_integer, require_number, require_text
+from assay.core.attached import AttachedFile, Files, files_of, joined
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.file_message import FileMessage, files_in
 from assay.core.generation import Reasoning
 from assay.core.log import logger
 from assay.core.model import Message, Model, Request
@@ -32,6 +34,7 @@ async def agent(
     schema: Any = None,
     tools: Tools | None = None,
     instructions: str = "",
+    files: Files | None = None,
     label: str | None = None,
     phase: str | None = None,
     model: str | Model | None = None,
@@ -59,6 +62,9 @@ async def agent(
     quoted, up to `max_attempts` replies in all. `instructions` is the system message. `sees` puts
     the outputs of earlier agents with those labels before the prompt. `timeout` is the deadline
     in seconds for each reply, retries included.
+
+    `files` are paths of text files, pictures and PDFs, which go before the prompt. Inside a
+    strategy they follow those of its question, which every agent gets.
 
     `tools` are plain functions, which the model may call for up to `max_turns` replies. They work
     in `workspace`, or with `isolation="worktree"` in a git worktree made from it. `agent_type`
@@ -88,11 +94,13 @@ async def agent(
     role = _role(scope, agent_type)
     given = role.tools if tools is None else listed_tools(tools)
 
-    messages = (*scope.turns, Message("user", "\n\n".join([*_seen(scope, sees), prompt])))
+    attached = joined(scope.files, files_of(files)) if files is not None else scope.files
+    messages = (*scope.turns, _asking(scope, "\n\n".join([*_seen(scope, sees), prompt]), attached))
     if system := "\n\n".join(filter(None, [role.instructions, instructions])):
         messages = (Message("system", system), *messages)
     request = Request(messages, seed=seed, **vars(generation))
-    tags = tags_of(scope, model=chosen.name, label=label, phase=phase)
+    names = ", ".join(each.name for each in files_in(messages))
+    tags = tags_of(scope, model=chosen.name, label=label, phase=phase, files=names)
     changes: dict[str, Any] = {"phase": tags.get("phase")}
     if workspace is not None:
         folder = require_folder("workspace", workspace, scope.workspace)
@@ -115,6 +123,13 @@ async def agent(
     if label:
         scope.publish(label, text)
     return value
+
+
+def _asking(scope: Scope, text: str, files: tuple[AttachedFile, ...]) -> Message:
+    if not files:
+        return Message("user", text)
+    at = len(scope.preamble) if text.startswith(scope.preamble) else 0
+    return FileMessage("user", text, files=files, files_at=at)
 
 
 def _role(scope: Scope, name: str | None) -> AgentType:

@@ -89,7 +89,7 @@ class Conversation:
         *earlier, last = self.request.messages
         wanted = SCHEMA.format(schema=json.dumps(shape.json_schema, ensure_ascii=False))
         if not isinstance(shape, Described):
-            last = Message("user", f"{last.content}\n\n{wanted}")
+            last = replace(last, content=f"{last.content}\n\n{wanted}")
         self.request = replace(self.request, messages=(*earlier, last), schema=shape.json_schema)
 
         def read(reply: Message) -> tuple[Any, str]:

@@ -110,6 +110,7 @@ class Run:
         self.agents_started = 0
         self.tasks_started: Counter[str] = Counter()
         self.spans = Spans(options.tracer, header.id)
+        self.kept_files: set[str] = set()
         self.worktrees: list[Worktree] = []
         self.busy_tasks: set[asyncio.Task[Any]] = set()
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from assay.core.attached import AttachedFile
 from assay.core.errors import UsageError
 from assay.core.generation import Generation
 from assay.core.model import Message, Request
@@ -47,6 +48,8 @@ class Scope:
     place: str | None = None  # tells the workspace from others, if it is not the run's own
     seed: int | None = None
     turns: tuple[Message, ...] = ()  # a conversation that every agent here is shown first
+    files: tuple[AttachedFile, ...] = ()  # those that every agent here is given
+    preamble: str = ""  # a start that many prompts share, which therefore goes before the files
     generation: Generation = _UNSET  # what every agent here inherits
     phase: str | None = None
     in_child_workflow: bool = False

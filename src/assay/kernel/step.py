@@ -88,10 +88,13 @@ async def journaled(
     action: Callable[[], Awaitable[Any]],
     label: str | None = None,
 ) -> Any:
-    """Run `action` unless its result is on record. Both `request` and the result are JSON data."""
-    run = scope.run
+    """Run `action` unless its result is on record. Both `request` and the result are JSON data.
+
+    An agent inside it gets the scope's files, so the result stands only for those.
+    """
+    run, files = scope.run, [each.identity for each in scope.files]
     with run.busy():
-        slot = await claim(scope, kind, request)
+        slot = await claim(scope, kind, [request, files] if files else request)
         if step := slot.result:
             build_on_failures(scope)
         else:

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from assay.core import errors
+from assay.core.file_message import FileMessage
 from assay.core.keys import masked
 from assay.core.logprobs import IMPOSSIBLE, Logprobs, TokenLogprob
 from assay.core.model import Message, Reply, Request, ToolCall
@@ -31,6 +32,8 @@ def messages_data(messages: Iterable[Message]) -> list[dict[str, Any]]:
             data["tool_calls"] = list(map(asdict, each.tool_calls))
         if each.answers:
             data["answers"] = each.answers.id
+        if isinstance(each, FileMessage):
+            data |= {"files": [file.identity for file in each.files], "files_at": each.files_at}
         listed.append(data)
     return listed
 

@@ -21,6 +21,7 @@ from assay.kernel.batches.record import Entry
 from assay.kernel.batches.trip import Unsettled
 from assay.kernel.caps import LARGEST_CAP, cut_by_budget, smaller_cap
 from assay.kernel.events import Retrying, StepStarted, TextWritten
+from assay.kernel.files import as_sent
 from assay.kernel.ledger import Ask, CountFirst, Reservation
 from assay.kernel.replay import Slot
 from assay.kernel.run import Run
@@ -51,6 +52,7 @@ class Tries:
     ) -> None:
         self.scope, self.run, self.slot = scope, scope.run, slot
         self.model, self.request, self.tags = model, request, tags
+        self.recorded = request  # it names its files, where the one that is sent holds them
         self.batch_api = batch_api_of(model) if self.run.options.provider_batch else None
         self.pricing = pricing_of(model, self.run.options.provider_batch)
         self.lengths = self.run.lengths[model.name]
@@ -82,6 +84,7 @@ class Tries:
 
     async def _until_final(self) -> Step:
         try:
+            self.request = await as_sent(self.run, self.model, self.recorded)
             self.bound = await self.model.input_bound(self.request)
             self.wanted = self.wanted or await self.model._default_cap(self.request)
             while True:
@@ -129,9 +132,8 @@ class Tries:
         """Send the request once. Returns its record, and how long to wait before another try."""
         journal = self.run.journal
         request = replace(self.request, max_tokens=reservation.max_tokens)
-        step = journal.add(
-            self.slot, "started", self.tags, input=stored_request(request), charge=reservation.worst
-        )
+        stored = stored_request(replace(request, messages=self.recorded.messages))
+        step = journal.add(self.slot, "started", self.tags, input=stored, charge=reservation.worst)
         # What is recorded if this is cancelled, or raises, at each point below.
         status: StepStatus = "aborted"
         output: dict[str, Any] | None = None

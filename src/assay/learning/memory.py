@@ -25,6 +25,7 @@ from assay.kernel.context import in_workflow
 from assay.kernel.flow import parallel
 from assay.memory import archive, index, learning, recall
 from assay.memory.case import Case, Label
+from assay.memory.documents import with_files_read
 from assay.memory.embedder import Embedder, choose_embedder, unit_vector
 from assay.memory.entries import ENTRY, Entry, Lesson, searched_text
 from assay.memory.index import Embedded
@@ -93,15 +94,19 @@ class Memory:
         weakref.finalize(self, self._database.close)
 
     async def add(
-        self, notes: Iterable[Mapping[str, Any] | str], *, extract: bool | str | Model = False
+        self,
+        notes: Iterable[Mapping[str, Any] | str | Path] | Path,
+        *,
+        extract: bool | str | Model = False,
     ) -> list[str]:
         """Add notes, each `{"title": ..., "text": ...}`, and return their ids.
 
+        A `Path` is read as `assay memory add` reads it, so it can be a PDF or a folder.
         A long text becomes several. No model is called, unless `extract` is True or names one:
         then each new note costs a call, for triples that link it to others.
         """
         self._require_thawed()
-        listed = await asyncio.to_thread(notes_from, notes)
+        listed = await asyncio.to_thread(lambda: notes_from(with_files_read(notes)))
         ids = [each.id for each in listed]
         known = await self._read(lambda opened: {row.id for row in opened.rows("id", ids)})
         new = [each for each in listed if each.id not in known]
@@ -215,11 +220,14 @@ class Memory:
         await self._write(lambda opened: archive.merge(opened, replace(found, entries=items)))
         return len(items)
 
-    async def _recall(self, question: str, kind: Kind, chance: random.Random) -> Recalled:
+    async def _recall(
+        self, question: str, kind: Kind, chance: random.Random, files: tuple[str, ...] = ()
+    ) -> Recalled:
         def choose(opened: Namespace) -> Recalled:
             found = self._find(question, recall.SEARCHED, set(STAGES), opened)
             knowledge = Knowledge(kind, _tallies(opened))
-            return recall.recalled(question, found, knowledge, None if self.frozen else chance)
+            trial = None if self.frozen else chance
+            return recall.recalled(question, found, knowledge, trial, files)
 
         return replace(await self._read(choose), namespace=self.namespace)
 

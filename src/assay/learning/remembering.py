@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.core.file_message import files_in
 from assay.core.keys import masked_data
 from assay.core.task import Outcome, Recalled, Task
 from assay.kernel.scope import Scope
@@ -63,7 +64,7 @@ async def with_recall(scope: Scope, memory: Memory, task: Task) -> Task:
 
     async def recall() -> dict[str, Any]:
         chance = chance_for(scope, asked)
-        return now or asdict(await memory._recall(task.question, task.kind, chance))
+        return now or asdict(await memory._recall(task.question, task.kind, chance, _files(scope)))
 
     if memory.frozen and scope.run.job:
         now = masked_data(await recall())
@@ -95,9 +96,15 @@ def file_case(scope: Scope, task: Task, strategy: ChosenStrategy, outcome: Outco
         name += " (own)" * (name in STRATEGIES.built_in)
         outcome = replace(outcome, details={})
     case = Case.of(digest_of(scope.run.header.id, slot.key), task, name, outcome)
+    case.files = _files(scope)
     if slot.result is None or Case.model_validate(slot.result.output) != case:
         scope.run.journal.add(slot, "done", {}, output=case.model_dump())
     return case
+
+
+def _files(scope: Scope) -> tuple[str, ...]:
+    """The digests of all that a model is shown here, those of earlier turns too."""
+    return tuple(each.digest for each in (*files_in(scope.turns), *scope.files))
 
 
 async def learn_from(

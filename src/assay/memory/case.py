@@ -43,6 +43,7 @@ class Case(BaseModel):
     `lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial.
     `policy` is what a policy said of the answer. `answered` is false if it abstained or failed.
     `typed` has the options `labels`, `schema` and `free_text`, and `key` if there was one.
+    `files` has the digests of those that went with the question.
     """
 
     version: Literal[1] = 1
@@ -59,6 +60,7 @@ class Case(BaseModel):
     policy: dict[str, Any] | None = None
     answered: bool = True
     typed: dict[str, Any] = {}
+    files: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, key: str, task: Task, strategy: str, outcome: Outcome) -> "Case":

@@ -1,31 +1,46 @@
 """Read users' files as notes."""
 
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from assay.core.errors import UsageError
-from assay.core.files import MAX_FILE_BYTES, read_text
+from assay.core.attached import bad_file
+from assay.core.describe import pages
+from assay.core.errors import Unreadable, UsageError
+from assay.core.file_facts import text_of
+from assay.core.files import MAX_FILE_BYTES, read_limited
+from assay.core.log import logger
+from assay.core.pdf import is_pdf, pdf_pages
 from assay.memory.notes import notes_from
 
 MAX_BYTES = 25 * MAX_FILE_BYTES
-_IN_FOLDERS = (".md", ".txt", ".rst")
+_IN_FOLDERS = (".md", ".txt", ".rst", ".pdf")
+
+
+def with_files_read(given: Any) -> Any:
+    """The notes, with those of a file or a folder in place of each `Path`."""
+    given = [given] if isinstance(given, Path) else given
+    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+        return given
+    read = (read_notes(it.expanduser(), None) if isinstance(it, Path) else [it] for it in given)
+    return [note for notes in read for note in notes]
 
 
 def read_notes(path: Path, title: str | None) -> list[Any]:
-    """A text file is one note. JSON, JSON Lines and a folder of text files hold many."""
+    """A text file or a PDF is one note. JSON, JSON Lines and a folder hold many."""
     if path.is_dir():
         found = sorted(each for each in path.rglob("*") if each.suffix.lower() in _IN_FOLDERS)
         shown = [f for f in found if not any(p.startswith(".") for p in f.relative_to(path).parts)]
-        files = [each for each in shown if each.is_file() and _text(each).strip()]
-        if not files:
+        texts = ((each, _text(each)) for each in shown if each.is_file())
+        if not (whole := [_note(each, text, title) for each, text in texts if text.strip()]):
             raise UsageError(f"{path} holds no {', '.join(_IN_FOLDERS)} file.")
-        return [note for each in files for note in read_notes(each, title)]
+        return whole
     text, suffix = _text(path), path.suffix.lower()
     if not text.strip():
         raise UsageError(f"{path} is empty.")
     if suffix not in (".json", ".jsonl", ".ndjson"):
-        return [{"title": title or path.stem.replace("_", " "), "text": text}]
+        return [_note(path, text, title)]
     notes, is_whole = [], suffix == ".json" or text.lstrip().startswith("[")
     for number, line in enumerate([text] if is_whole else text.split("\n"), 1):
         try:
@@ -46,8 +61,27 @@ def read_notes(path: Path, title: str | None) -> list[Any]:
     return notes
 
 
+def _note(path: Path, text: str, title: str | None) -> dict[str, str]:
+    return {"title": title or path.stem.replace("_", " "), "text": text}
+
+
 def _text(path: Path) -> str:
-    text = read_text(path, "the notes", MAX_BYTES)
-    if "\0" in text or text.startswith("%PDF"):
+    if is_pdf(data := read_limited(path, "the notes", MAX_BYTES)):
+        return _text_of_pdf(path, data)
+    if (text := text_of(data)) is None:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
+
+
+def _text_of_pdf(path: Path, data: bytes) -> str:
+    try:
+        found = pdf_pages(data)
+    except Unreadable as why:
+        raise bad_file(str(path), why) from None
+    if not any(each.text and each.sort != "unread" for each in found):
+        raise UsageError(f"{path} has no text, or only a little on scans. Run OCR on it first.")
+    if unread := [number for number, each in enumerate(found, 1) if each.sort == "unread"]:
+        logger.warning(
+            "%s has little or no text on %s. Pictures are not read.", path, pages(unread)
+        )
+    return "\n\n".join(each.text for each in found if each.text)

@@ -1,9 +1,9 @@
 """What long-term memory holds: users' notes, and lessons. This is a stored format."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, model_serializer
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 
@@ -27,7 +27,10 @@ class Note(BaseModel):
 
 
 class Example(BaseModel):
-    """A wrong answer and its verified fix. `case` names the answer that it came from."""
+    """A wrong answer and its verified fix. `case` names the answer that it came from.
+
+    `files` has the digests of those that went with the question.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -38,6 +41,12 @@ class Example(BaseModel):
     right: str
     # In hindsight, the problem that the wrong answer did solve.
     solved_instead: str = ""
+    files: tuple[str, ...] = ()
+
+    @model_serializer(mode="wrap")
+    def _without_unset_files(self, dump: Any) -> Any:
+        """So that earlier releases can read an export."""
+        return {name: it for name, it in dump(self).items() if name != "files" or it}
 
 
 class Lesson(BaseModel):

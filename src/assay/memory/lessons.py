@@ -75,6 +75,7 @@ def lesson_from(case: Case, wrong: Try, right: str, distilled: Distilled | None)
         feedback=condense(wrong.feedback, QUOTE_CHARS),
         right=condense(right, QUOTE_CHARS),
         solved_instead=said.get("solved_instead", ""),
+        files=case.files,
     )
     return Lesson(
         id=digest_of(case.key)[:16],
@@ -92,7 +93,11 @@ def is_same_lesson(old: Lesson, new: Lesson) -> bool:
     """It comes from much the same question, or names the same error on the same pattern."""
     if old.question_type != new.question_type:
         return False
-    if any(_likeness(first, second) >= 0.75 for first in old.cues for second in new.cues):
+    if any(
+        first.files == second.files and _likeness(first.question, second.question) >= 0.75
+        for first in old.examples
+        for second in new.examples
+    ):
         return True
     patterns = (f"{each.topic} {each.pattern}" for each in (old, new))
     return _likeness(old.error_type, new.error_type) >= 0.5 and _likeness(*patterns) >= 0.5
@@ -105,8 +110,8 @@ def merged(old: Lesson, new: Lesson) -> Lesson:
         fresh = [each for each in later if all(_likeness(each, known) < 0.75 for known in earlier)]
         return [*earlier, *fresh][-MAX_LISTED:]
 
-    asked = set(map(terms.canonical, new.cues))
-    others = [each for each in old.examples if terms.canonical(each.question) not in asked]
+    asked = {(terms.canonical(each.question), each.files) for each in new.examples}
+    others = [it for it in old.examples if (terms.canonical(it.question), it.files) not in asked]
     named = {n: getattr(old, n) or getattr(new, n) for n in ("topic", "pattern", "error_type")}
     return old.model_copy(
         update={

@@ -25,13 +25,21 @@ RECALL_COST = 0.02
 
 
 def recalled(
-    question: str, found: list[Found], knowledge: Knowledge, chance: random.Random | None
+    question: str,
+    found: list[Found],
+    knowledge: Knowledge,
+    chance: random.Random | None,
+    files: tuple[str, ...] = (),
 ) -> Recalled:
-    """With no `chance` nothing is tried out, and the same question always gets the same."""
+    """With no `chance` nothing is tried out, and the same question always gets the same.
+
+    `files` has the digests of the question's.
+    """
     direct = [each.entry for each in found if _is_relevant(question, each)]
     linked = [each.entry for each in found if each.via in direct and _links(each)]
     relevant = [each.entry for each in found if each.entry in direct or each.entry in linked]
-    lessons = [each for each in relevant if isinstance(each, Lesson)][:MAX_LESSONS]
+    fitted = (_for_files(each, files) for each in relevant if isinstance(each, Lesson))
+    lessons = [each for each in fitted if each.text][:MAX_LESSONS]
     notes = [each for each in relevant if isinstance(each, Note)][:MAX_NOTES]
     withheld = bool(lessons) and not _lessons_pay(knowledge, chance)
     shown: list[Entry] = [*notes, *([] if withheld else lessons)]
@@ -43,6 +51,12 @@ def recalled(
         learns=chance is not None,
         tallies=knowledge.tallies,
     )
+
+
+def _for_files(lesson: Lesson, files: tuple[str, ...]) -> Lesson:
+    """Without its examples from other files, whose answers would pass for this question's."""
+    own = [each for each in lesson.examples if each.files == files]
+    return lesson.model_copy(update={"examples": own})
 
 
 def _is_relevant(question: str, found: Found) -> bool:
@@ -94,5 +108,7 @@ def _lessons_pay(knowledge: Knowledge, chance: random.Random | None) -> bool:
 
 def _shown(entry: Entry) -> str:
     heading = "A note" if isinstance(entry, Note) else "A lesson from an earlier mistake"
+    if isinstance(entry, Lesson) and not entry.examples:
+        heading += " about other files"
     titled = f"{heading} ({entry.title})" if entry.title else heading
     return headed(titled, condense(entry.text, ENTRY_CHARS))

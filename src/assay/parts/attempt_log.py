@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
+from assay.core.attached import files_of, joined
 from assay.core.errors import (
     ITS_OWN_DOING,
     BudgetExhausted,
@@ -138,7 +139,11 @@ class AttemptLog:
     async def trying(self, work: Awaitable[R], model: Model, action: str, **place: Any) -> R | None:
         """The result of a model's work, or None with its failure on record."""
         try:
-            return await work
+            if not self.task.files:
+                return await work
+            scope = current_scope("AttemptLog")  # a strategy may have added files to its task
+            with scope.nested(files=joined(scope.files, files_of(self.task.files))):
+                return await work
         except (RequestError, ProviderError) as error:
             text = error.text if isinstance(error, RequestError) else ""
             entry = Attempt(model=model.name, text=text, action=action, error=str(error), **place)

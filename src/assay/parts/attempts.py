@@ -60,26 +60,32 @@ def shape_of(task: Task) -> str | None:
 
 def with_format(task: Task, prompt: str) -> str:
     """The prompt, then the shape that the answer should have. Small models heed the end most."""
-    criteria = task.criteria and CRITERIA.render(task.prompts, criteria=task.criteria)
-    shape = shape_of(task)
     if task.labels or task.schema:
-        return _after_its_heading(task, prompt, [criteria, shape])
+        return _preamble(task) + _after_recall(task, prompt)
+    criteria, shape = _criteria(task), shape_of(task)
     # Our English around a question pulls the reply into English. A bare question is left alone.
     foreign = any(each.isalpha() and not each.isascii() for each in task.question[:4000])
     wrapped = prompt != task.question or (foreign and (criteria or shape))
     language = language_line(task.question) if wrapped and task.kind != "code" else ""
-    if task.recalled.text:
-        prompt = RECALLED.render(task.prompts, memory=task.recalled.text, prompt=prompt)
-    return "\n\n".join(filter(None, [prompt, criteria, language, shape]))
+    return "\n\n".join(filter(None, [_after_recall(task, prompt), criteria, language, shape]))
 
 
-def _after_its_heading(task: Task, prompt: str, terms: list[str | None]) -> str:
-    """What is the same for every question comes first, where a prompt cache can serve it."""
-    if task.recalled.text:
-        prompt = RECALLED.render(task.prompts, memory=task.recalled.text, prompt=prompt)
+def _criteria(task: Task) -> str | None:
+    return task.criteria and CRITERIA.render(task.prompts, criteria=task.criteria)
+
+
+def _after_recall(task: Task, prompt: str) -> str:
+    memory = task.recalled.text
+    return RECALLED.render(task.prompts, memory=memory, prompt=prompt) if memory else prompt
+
+
+def _preamble(task: Task) -> str:
+    """What is the same for every label or record comes first, where a prompt cache can serve it."""
+    if not (task.labels or task.schema):
+        return ""
     # A model that is shown a record's schema beside its tools tends to fill it in, and call none.
     heading = "" if task.schema and task.tools else answer_type(task).heading(task.prompts)
-    return "\n\n".join(filter(None, [*terms, heading, prompt]))
+    return "".join(f"{each}\n\n" for each in (_criteria(task), shape_of(task), heading) if each)
 
 
 def has_own_check(task: Task) -> bool:
@@ -113,7 +119,8 @@ async def attempt(
     rating = RATING.render(task.prompts) if rated and schema is None else ""
     scope, meter = current_scope("attempt"), Meter(steps=[])
     try:
-        with scope.nested(meters=(*scope.meters, meter)):
+        preamble = _preamble(task) if task.files else ""
+        with scope.nested(meters=(*scope.meters, meter), preamble=preamble):
             value = await agent(
                 f"{with_format(task, prompt)}\n{rating}" if rating else with_format(task, prompt),
                 model=model,
@@ -122,6 +129,7 @@ async def attempt(
                 tools=task.tools,
                 max_turns=max_turns,
                 instructions=task.instructions,
+                files=task.files or None,
                 max_attempts=1,
                 **{"temperature": temperature, **task.given(Generation)},
             )

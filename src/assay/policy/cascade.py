@@ -14,6 +14,7 @@ from assay.parts.poll import with_ending
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.calibration import look_up
 from assay.policy.document import Document, Stage
+from assay.policy.files import file_changes
 from assay.policy.opening import run_noting_opening
 from assay.policy.samples import Votes, agreement_in, log_for, sample, vote
 
@@ -94,6 +95,12 @@ class PolicyStrategy(ChosenStrategy):
     def lack(self, task: Task) -> str | None:
         setup, needs = self.document.setup, needs_of(task)
         if not self.document.promise:
+            given = {each.digest for each in task.files}
+            for lost in (each.path for each in setup.shared_files if each.sha256 not in given):
+                return (
+                    f"{self.title} answers with the file {lost}, which has changed or is not here. "
+                    "Pass the same again (--file), or take it out of the policy's shared_files."
+                )
             return next(filter(None, (each.lack(task) for each in self.parts.values())), None)
         if task.kind not in setup.kinds:
             kinds = " and ".join(setup.kinds)
@@ -103,6 +110,8 @@ class PolicyStrategy(ChosenStrategy):
             return void(self.title, f"it was tuned with {missing}", f"Pass the same again{flags}")
         if added := ", ".join(each for each in needs if each not in setup.needs):
             return void(self.title, f"it was tuned without {added}")
+        for why, cure in file_changes(setup, task.files):
+            return void(self.title, why, cure)
         return None
 
 

@@ -84,6 +84,13 @@ class Snapshot(_Table):
         return f"memory-{self.digest[:12]}.jsonl"
 
 
+class SharedFile(_Table):
+    """A file that went with every question, and where it was then."""
+
+    path: str
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
 class Setup(_Table):
     """The conditions of the measurement. `needs` are what the caller brings, such as a check.
 
@@ -92,6 +99,7 @@ class Setup(_Table):
     here, and `digests` what cannot be written down, as `check` and `check_prompt` do for the check.
     `files` has the digests of those that a user's function read, and `openings` those of its first
     request. `reader` is the version of the reader of answers. What is None did not matter.
+    `own_files` says how many of the questions had files beside the `shared_files`.
     """
 
     tuned_with: tuple[str, ...]
@@ -117,6 +125,8 @@ class Setup(_Table):
     files: dict[str, str] = {}
     openings: dict[str, tuple[str, ...]] = {}
     reader: PositiveInt = 1
+    shared_files: tuple[SharedFile, ...] = ()
+    own_files: Literal["none", "some", "all"] = "none"
 
     @classmethod
     def with_pins(cls, pins: Mapping[str, Any], **values: Any) -> Self:

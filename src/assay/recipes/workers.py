@@ -79,6 +79,7 @@ class WorkerRecipe(BaseModel):
         if key := FUNCTION.fullmatch(str(recipe.options.get("key"))):
             recipe.options["key"] = f"{moved(Path(key[1]).expanduser())}:{key[2]}"
         recipe.options.pop("strategy", None)  # each order names its own
+        recipe.options.pop("files", None)  # they come through the store
         settings = recipe.settings(config).model_copy(update=self.settings)
         options = recipe.solve_options(settings)
         if self.beside:

@@ -9,12 +9,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
+from assay.core.attached import AttachedFile, within_limits
 from assay.core.errors import UsageError
+from assay.core.file_message import FileMessage
 from assay.core.model import Message
 from assay.core.task import Kind
 from assay.server.answer import ReplyWriter
 from assay.server.faults import HttpError
 from assay.server.service import SolveRequest
+from assay.server.uploads import uploaded
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Names = tuple[str, ...]
@@ -22,6 +25,7 @@ Names = tuple[str, ...]
 Refusals = Mapping[str, tuple[Any, ...]]
 
 NO_TOOLS = "Assay does not call a caller's tools"
+ONLY_FILES = "See the attached."  # the words of a message that has none
 _NEAREST_EFFORT: dict[Effort | None, str] = {"none": "off", "xhigh": "high", "max": "high"}
 _LEAST_TOP_P = 1e-6  # like 0, it leaves only the likeliest token
 
@@ -41,6 +45,10 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _what_applies(cls, data: Any) -> Any:
+        return cls._applying(data)
+
+    @classmethod
+    def _applying(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         given = {k: v for k, v in data.items() if v is not None and k not in cls.ignored}
@@ -53,10 +61,57 @@ class Strict(BaseModel):
 class _Part(Strict):
     """One part of a message's content."""
 
-    ignored = ("annotations", "logprobs", "parsed", "prompt_cache_breakpoint", "cache_control")
+    ignored: ClassVar[Names] = (
+        "annotations",
+        "logprobs",
+        "parsed",
+        "prompt_cache_breakpoint",
+        "cache_control",
+    )
+    ignored += ("detail",)
+    refused: ClassVar[Refusals] = {
+        "file_id": ("Assay keeps no uploads, so send the content itself, as a data: URL",),
+        "file_url": ("Assay fetches no URL, so send the content itself, in file_data",),
+    }
 
-    type: Literal["text", "input_text", "output_text", "refusal"]
-    text: str = Field(validation_alias=AliasChoices("text", "refusal"))
+    type: Literal[
+        "text",
+        "input_text",
+        "output_text",
+        "refusal",
+        "image_url",
+        "input_image",
+        "file",
+        "input_file",
+    ]
+    text: str | None = Field(None, validation_alias=AliasChoices("text", "refusal"))
+    image_url: str | None = Field(None, validation_alias=AliasChoices("image_url", "url"))
+    file_data: str | None = None
+    filename: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _what_applies(cls, data: Any) -> Any:
+        """Chat Completions nests the fields that Responses has at the top."""
+        for name in ("image_url", "file"):
+            if isinstance(data, dict) and isinstance(data.get(name), dict):
+                data = {key: it for key, it in data.items() if key != name} | data[name]
+        return cls._applying(data)
+
+    @model_validator(mode="after")
+    def _has_its_content(self) -> Self:
+        held = {"text": self.text, "image_url": self.image_url, "file_data": self.file_data}
+        own = (
+            "image_url" if "image" in self.type else "file_data" if "file" in self.type else "text"
+        )
+        if [name for name, value in held.items() if value is not None] != [own]:
+            raise ValueError(f"a part of type {self.type} has {own}, and no other content")
+        return self
+
+    def file(self) -> AttachedFile | None:
+        if self.text is not None:
+            return None
+        return uploaded(self.image_url or self.file_data or "", self.filename, "file" in self.type)
 
 
 class Turn(Strict):
@@ -68,7 +123,7 @@ class Turn(Strict):
         "tool_calls": (NO_TOOLS, []),
         "tool_call_id": (NO_TOOLS,),
         "function_call": (NO_TOOLS,),
-        "audio": ("messages must be text",),
+        "audio": ("a message holds text, pictures and files",),
     }
 
     role: Literal["system", "developer", "user", "assistant"]
@@ -86,8 +141,21 @@ class Turn(Strict):
 
     @property
     def text(self) -> str:
-        said = "\n".join(each.text for each in self.content)
+        said = "\n".join(each.text for each in self.content if each.text is not None)
+        said = ONLY_FILES if self.has_files and not said.strip() else said
         return f"{self.name}: {said}" if self.name and self.role == "user" else said
+
+    @property
+    def has_files(self) -> bool:
+        return any(each.text is None for each in self.content)
+
+    def files(self) -> tuple[AttachedFile, ...]:
+        return within_limits(filter(None, (each.file() for each in self.content)))
+
+    def message(self) -> Message:
+        if self.has_files:
+            return FileMessage("user", self.text, files=self.files())
+        return Message("user" if self.role == "user" else "assistant", self.text)
 
 
 class NamedSchema(Strict):
@@ -177,13 +245,14 @@ class ApiRequest(Strict):
         turns = [each for each in messages if each.role in ("user", "assistant")]
         if not turns or turns[-1].role != "user":
             raise UsageError("The last message, system messages apart, has to be the user's.")
+        if any(each.has_files and each.role != "user" for each in messages):
+            raise UsageError("Only a user's message can hold pictures and files.")
         *earlier, question = turns
         return SolveRequest(
             name=self.model,
             question=question.text,
-            turns=tuple(
-                Message("user" if it.role == "user" else "assistant", it.text) for it in earlier
-            ),
+            files=question.files(),
+            turns=tuple(each.message() for each in earlier),
             schema=schema,
             options={
                 "kind": self.assay.type,

@@ -23,12 +23,14 @@ from assay.server.guard import OPEN, Guard
 from assay.server.queue import Queue
 from assay.server.responses import ResponsesRequest
 from assay.server.service import SolveRequest, SolveService
+from assay.server.uploads import bytes_beside_files
 from assay.server.viewer.pages import viewer_routes
 from assay.server.visit import Visit
 
 S = TypeVar("S", bound=Strict)
 
 MAX_BODY_BYTES = 2**20
+MAX_BYTES_WITH_FILES = 32 * 2**20
 BODY_SECONDS = 30
 
 
@@ -134,18 +136,23 @@ async def _body(request: Request, shape: type[S]) -> S:
         != "application/json"
     ):
         raise HttpError(415, "not_json", "Send the header Content-Type: application/json.")
-    too_large = HttpError(413, "body_too_large", f"A body has at most {MAX_BODY_BYTES:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    most = MAX_BYTES_WITH_FILES if issubclass(shape, ApiRequest) else MAX_BODY_BYTES
+    more = f", or {most:,} with pictures and files in base64" * (most > MAX_BODY_BYTES)
+    why = f"A body has at most {MAX_BODY_BYTES:,} bytes{more}."
+    too_large = HttpError(413, "body_too_large", why)
+    if int(request.headers.get("content-length", 0)) > most:
         raise too_large
     body = bytearray()
     try:
         async with asyncio.timeout(BODY_SECONDS):
             async for part in request.stream():
                 body += part
-                if len(body) > MAX_BODY_BYTES:
+                if len(body) > most:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
         raise HttpError(
             408, "body_incomplete", f"The body did not come in {BODY_SECONDS} s."
         ) from None
+    if len(body) > MAX_BODY_BYTES and bytes_beside_files(body) > MAX_BODY_BYTES:
+        raise too_large
     return shape.model_validate_json(body)

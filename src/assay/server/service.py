@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from assay.core.attached import AttachedFile, attached_bytes
 from assay.core.errors import UsageError
 from assay.core.labels import labels_of
 from assay.core.model import Message
@@ -36,6 +37,7 @@ class SolveRequest:
 
     name: str
     question: str
+    files: tuple[AttachedFile, ...] = ()
     turns: tuple[Message, ...] = ()
     schema: dict[str, Any] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # None leaves one to the operator
@@ -49,6 +51,7 @@ class SolveService:
     ) -> None:
         for name in policies.keys() & STRATEGIES.keys():
             raise UsageError(f"{name} is a strategy. Give the policy another name: NAME=FILE.")
+        options = replace(options, files=tuple(each.in_memory() for each in options.files))
         self.settings, self._options, self._policies = launch.settings, options, policies
         self._models = Models(launch.settings, options.lead)
         self._launch = replace(
@@ -68,7 +71,7 @@ class SolveService:
                 pass
             async with aclosing(self._models):
                 for name in ("single", *self._policies):
-                    problem = await self.problem(SolveRequest(name=name, question="?"))
+                    problem = await self.problem(self._probe(name))
                     async with self._launch.prepared(problem.meta) as run:
                         task = await problem.task(run)
                     for model in (task.judge, *(each.model for each in task.experts)):
@@ -103,6 +106,13 @@ class SolveService:
         unfinished = [it["text"] for it in replies if it.get("finish") in ("length", "refused")]
         return unfinished[-1].strip() if unfinished else None
 
+    def _probe(self, name: str) -> SolveRequest:
+        """A request that the strategy or the policy of this name should accept."""
+        policy = self._policies.get(name)
+        needs_one = policy and policy._document.setup.own_files == "all"
+        files = (attached_bytes("probe.txt", b"?"),) if needs_one else ()
+        return SolveRequest(name=name, question="?", files=files)
+
     def _problem(self, request: SolveRequest) -> Problem:
         shared, policy = self._options, self._policies.get(request.name)
         own = {name: value for name, value in request.options.items() if value is not None}
@@ -115,7 +125,7 @@ class SolveService:
                 own["verifier"] = shared.with_schema_as_check().verifier
         if shared.labels and not set(labels_of(own.get("labels")) or ()) <= set(shared.labels):
             raise UsageError("This server has its own labels. Choose among them, or give none.")
-        options = shared.changed(**own)
+        options = shared.changed(**own, files=(*shared.files, *request.files))
         if policy:
             if request.turns:
                 raise UsageError(f"Earlier turns would void the promise of {request.name}.")

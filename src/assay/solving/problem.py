@@ -1,14 +1,17 @@
 """One question with its options: checked, made into a task, and answered."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from assay.answers.choose import require_one_type
 from assay.core.arguments import require_text
+from assay.core.attached import AttachedFile, joined, within_limits
 from assay.core.batch_api import require_batch_api
 from assay.core.errors import UsageError
+from assay.core.file_message import files_in
 from assay.core.generation import Generation
 from assay.core.keys import masked
 from assay.core.model import Message, distinct
@@ -21,6 +24,7 @@ from assay.parts.attempts import outcome_of
 from assay.parts.poll import with_confidence
 from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
+from assay.solving.files import files_meta, require_sight
 from assay.solving.options import SolveOptions
 from assay.verifiers import Verifier, all_of, function
 from assay.verifiers.function import scorer as as_scorer
@@ -29,12 +33,16 @@ from assay.verifiers.shape import SchemaCheck
 
 @dataclass(frozen=True)
 class Problem:
-    """A question, with `options` whose memory is open. `turns` came before it."""
+    """A question, with `options` whose memory is open. `turns` came before it.
+
+    In a job, the files of the `options` are shared, and `own_files` follow them.
+    """
 
     question: str
     options: SolveOptions
     settings: Settings
     turns: tuple[Message, ...] = ()
+    own_files: tuple[AttachedFile, ...] = ()
 
     def __post_init__(self) -> None:
         require_text("The question", self.question)
@@ -54,8 +62,9 @@ class Problem:
         elif options.labels and check and check.output_schema is not None:
             raise UsageError("An answer is a label or a record, so give labels or a schema.")
         kind = check.kind if check and check.kind and options.kind == "general" else options.kind
+        files = within_limits([*options.files, *self.own_files])
         return Task(
-            **replace(options, kind=kind).given(TaskOptions),
+            **replace(options, kind=kind, files=files).given(TaskOptions),
             question=self.question,
             models=(),
             verifier=check,
@@ -66,7 +75,8 @@ class Problem:
     @property
     def meta(self) -> dict[str, Any]:
         description = masked(self.question)[:200]
-        return {"name": "solve", "strategy": self.options.strategy.name, "description": description}
+        meta = {"name": "solve", "strategy": self.options.strategy.name, "description": description}
+        return meta | files_meta(self.options.files)
 
     @property
     def limits(self) -> dict[str, Any]:
@@ -98,7 +108,12 @@ class Problem:
             )
         if why := self.options.strategy.lack(task):
             raise UsageError(why)
+        await self.require_sight(run, task, self.options.files)  # its own can fail only one row
         return task
+
+    async def require_sight(self, run: Run, task: Task, files: Sequence[AttachedFile]) -> None:
+        shown, options = [*files_in(self.turns), *files], self.options
+        await require_sight(run, options.strategy, task, shown, bool(options.confidence))
 
     async def answer(self, task: Task) -> Outcome:
         """Run the strategy in the current run."""
@@ -111,7 +126,10 @@ class Problem:
                 f"{strategy.name} needs {least:,} agent() calls, which would take this run past "
                 f"{run.options.max_agents:,}. If that is intended, raise Workflow(max_agents=...)."
             )
+        task = replace(task, files=joined(scope.files, task.files))
+        await self.require_sight(run, task, task.files)
         with scope.nested(
+            files=task.files,
             seed=scope.seed if options.seed is None else options.seed,
             turns=self.turns or scope.turns,
             generation=Generation(**options.given(Generation)),

@@ -19,12 +19,15 @@ from assay.core.errors import StoreError, UsageError
 from assay.core.usage import Charge, Limits, Usage
 from assay.store.database import Database
 from assay.store.steps import Changes, Step, family, read_steps, total_charge
-from assay.store.tables import briefs, orders, runs, steps
+from assay.store.tables import briefs, file_uses, files, orders, runs, steps
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 
 # In the meta of a run whose requests are keyed by their model's settings, as 0.1.0's were not.
 _HAS_CONDITIONS = "assay.conditions"
+
+# In PostgreSQL, it keeps a file from being freed while another run is taking it up.
+FILES_LOCK = int.from_bytes(b"assayf")
 
 _RECORDS = sa.select(*(column for column in runs.c if column.name != "report"))
 _UNSHOWN = ("budget", "case", "trial", "provider_batch")
@@ -216,13 +219,22 @@ def run_outputs(database: Database, run_id: str, kind: str, key: str | None = No
 
 
 def delete_run(database: Database, run_id: str) -> None:
-    """With its members."""
+    """With its members, and the files that no other run uses."""
     doomed = family(run_id)
     with database.transaction(write=True) as connection:
         connection.execute(runs.update().where(runs.c.id.in_(doomed)).values(epoch=0))  # the fence
         _withdraw(connection, run_id)
+        _free_files(connection, doomed)
         connection.execute(steps.delete().where(steps.c.run_id.in_(doomed)))
         connection.execute(runs.delete().where(runs.c.id.in_(doomed)))
+
+
+def _free_files(connection: sa.Connection, doomed: sa.Select[str]) -> None:
+    if connection.execute(file_uses.delete().where(file_uses.c.run_id.in_(doomed))).rowcount:
+        if connection.dialect.name == "postgresql":
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(FILES_LOCK)))
+        used = sa.exists().where(file_uses.c.digest == files.c.digest)
+        connection.execute(files.delete().where(~used))
 
 
 def _withdraw(connection: sa.Connection, job: str) -> None:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.core.keys import masked_data
 
-VERSION = "0004"
+VERSION = "0005"
 VERSION_TABLE = "assay_version"
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -76,6 +76,21 @@ steps = sa.Table(
     sa.Column("lost_calls", sa.Integer, nullable=False),
     sa.Column("charged_tokens", sa.BigInteger, nullable=False),
     sa.Column("charged_usd", sa.Double),
+)
+
+# A file that went with a question, under its SHA-256. It goes with the last run that uses it.
+files = sa.Table(
+    "assay_files",
+    metadata,
+    sa.Column("digest", sa.String(64), primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+file_uses = sa.Table(
+    "assay_file_uses",
+    metadata,
+    sa.Column("run_id", sa.String(64), primary_key=True),
+    sa.Column("digest", sa.String(64), primary_key=True, index=True),
 )
 
 # These two hold a job only while it is with workers: what all need, and each question in hand.
