@@ -57,19 +57,20 @@ def test_a_tables_own_type_column_is_not_taken_for_ours():
 
 
 TABLE = [
-    {"text": f"t{n}", "team": "ab"[n % 2], "copy": "AB"[n % 2], "m": {"g": "a"}} for n in range(4)
+    {"text": f"t{n}", "team": "ab"[n % 2], "team_name": "AB"[n % 2], "m": {"g": "a"}}
+    for n in range(4)
 ]
 
 
 @pytest.mark.parametrize(
     ("prompt", "gold", "cause"),
     [
-        ("{txet}", "team", r"no column 'txet'. It has text, team, copy, m. Is it text\?"),
+        ("{txet}", "team", r"no column 'txet'. It has text, team, team_name, m. Is it text\?"),
         (["{text}", "{text} {body}"], "team", "no column 'body'"),
         ("{text} {Team}", "team", "holds the gold answer"),
         ("{text} {m}", "m.g", "holds the gold answer"),
         ("{text} {m.g}", "m", "holds the gold answer"),
-        ("{text} {copy}", "team", "is the gold answer in every row"),
+        ("{text} {team_name}", "team", "is the gold answer in every row"),
         ("Classify it.", "team", "shows no column"),
         ("Classify {{text}}", "team", "shows no column"),
         ("{m} {{text}}", "team", r"To show that column, write \{text\}"),
@@ -93,6 +94,12 @@ async def test_the_gold_of_ready_made_questions_is_hidden_too():
         await compare(read, prompt="{team}", models=model)
     await compare([Question("q", "1")], prompt="Say {question}", models=model)
     assert model.requests[0].prompt.startswith("Say q")
+
+
+async def test_any_other_column_that_equals_the_gold_is_warned_of(caplog):
+    rows = [{"word": each, "answer": each} for each in "ab"]
+    await compare(rows, prompt="Say {word}", models=ScriptedModel("a"))
+    assert "{word}, which is the gold answer in every row" in caplog.text
 
 
 async def test_a_batch_may_show_a_column_named_answer():
@@ -242,3 +249,16 @@ def test_prompts_from_files_take_their_names_and_an_edit_is_a_new_comparison(cli
         runs.append(found["run_id"])
     assert [each["name"] for each in found["arms"]] == ["old", "new"]
     assert runs[0] == runs[2] != runs[1]
+
+
+def test_the_command_and_the_settings_fill_a_template(cli, server):
+    server.script("ok")
+    Path("note.txt").write_text("Hello")
+    cli("solve", "--prompt", "Sum it up.", "--file", "note.txt")
+    Path("assay.toml").write_text('prompt = "{a} and {b}"')
+    cli("solve", '{"a": 1, "b": 2}')
+    assert [prompt_of(each).splitlines()[-1] for each in server.requests] == [
+        "Sum it up.",
+        "1 and 2",
+    ]
+    assert "give the question as" in cli("solve", "x").stderr

@@ -163,6 +163,18 @@ def test_a_policy_is_offered_by_name_and_its_promise_is_guarded(serve, server):
             served.chat(**{"model": "sums", "messages": ask} | change)
 
 
+def test_a_policy_asks_with_its_template(serve, server):
+    server.respond = lambda body: f"Answer: {number_in(body['messages'][-1]['content'])}"
+    rows = [{"what": "Item", "n": n, "answer": n} for n in range(32)]
+    how = {"prompt": "{what} {n}?", "models": "openai:tuned", "max_error": 0.1, "samples": 1}
+    assay.tune_sync(rows, **how).policy.save("p.toml")
+    served, row = serve("--policy", "p.toml"), '{"what": "Item", "n": 99}'
+    reply = served.chat(model="p", messages=[{"role": "user", "content": row}])
+    assert reply.choices[0].message.content == "Answer: 99"
+    with pytest.raises(openai.BadRequestError, match="several columns"):
+        served.chat(model="p", messages=[{"role": "user", "content": "Item 99?"}])
+
+
 async def test_mcp_offers_solve_and_memory(server):
     server.respond = lambda body: "Answer: 42"
     await Memory().add([{"title": "Returns", "text": "Returns are free for 30 days."}])

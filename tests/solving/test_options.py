@@ -39,6 +39,7 @@ CANDIDATES = [
     (True, False),
 ]
 BY_TYPE = {
+    "AttachedFile": ([__file__], [assay.__file__]),
     "Labels": (list(range(14)), list(range(15))),
     "Schema": ({"type": "integer"}, {"type": "number"}),
     "Callable": (lambda answer: True, lambda answer: bool(answer)),

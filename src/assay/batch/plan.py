@@ -19,7 +19,7 @@ from assay.core.usage import Usage
 from assay.data.question import BadRow, Question, as_asked
 from assay.data.row import Pairs
 from assay.data.sources import PROBLEMS_SHOWN, Source, refuse
-from assay.jobs.estimate import Workload
+from assay.jobs.estimate import Workload, size_of
 from assay.jobs.job import Job
 from assay.jobs.method import Method
 from assay.jobs.preview import preview_of
@@ -66,7 +66,7 @@ class BatchPlan(JobPlan[BatchResult]):
         """Refuses a file in which no row can be asked."""
         prompt = self.options.prompt
         source = self.source.asking([Template(prompt)] if prompt else [], self.options)
-        method = Method(replace(self.options, prompt=None), launch.settings)
+        method = Method(self.options, launch.settings)
         rows, bad, size, first, problems = 0, 0, 0, None, []
         kept, ids = KeptColumns(self.keep), set[type]()
         for _, row in _rows(source, method):
@@ -77,7 +77,7 @@ class BatchPlan(JobPlan[BatchResult]):
                 bad += 1
                 problems += [row.problem] if bad <= PROBLEMS_SHOWN else []
             else:
-                size, first = size + len(row.question.encode()), first or row
+                size, first = size + size_of(row, self.options.files), first or row
         if first is None:
             refuse(problems)
             raise UsageError(f"There are no questions in {source.title}.")

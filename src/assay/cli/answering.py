@@ -13,6 +13,7 @@ from assay.recipes.config import Config
 from assay.recipes.recipe import Recipe
 from assay.runtime.bridge import run_sync
 from assay.runtime.launch import Launch, new_run_id, run_options
+from assay.solving.files import files_to_resume
 from assay.solving.problem import Problem
 
 _WHY = {
@@ -52,7 +53,8 @@ def run_recipe(
     in_doubt: Decision = "stop",
 ) -> Outcome:
     settings = recipe.settings(config)
-    problem = Problem(recipe.question, recipe.solve_options(config).with_memory(settings), settings)
+    files = files_to_resume(config.store, resume, recipe.file_paths) if resume else None
+    problem = Problem.of(recipe.question, recipe.solve_options(config, files), settings)
     launch = Launch(
         settings=settings,
         limits=limits,

@@ -58,6 +58,14 @@ _SHARED = [
         help="Its kind.",
     ),
     click.option(
+        "--file",
+        "files",
+        type=click.Path(readable=False),
+        multiple=True,
+        metavar="PATH",
+        help="Text, a picture or a PDF that goes with the question. Repeat for more.",
+    ),
+    click.option(
         "--tests",
         type=_FILE,
         multiple=True,
@@ -206,7 +214,8 @@ def _options(flags: dict[str, Any], config: "Config", under_policy: bool) -> dic
     if "provider_batch" not in flags:  # somebody is waiting for the answer
         usual.pop("provider_batch", None)
     if under_policy:  # only a flag can be at odds with it
-        usual = {name: value for name, value in usual.items() if known[name].pin == "never"}
+        kept = {"files", *(name for name, each in known.items() if each.pin == "never")}
+        usual = {name: value for name, value in usual.items() if name in kept}
     if flags["labels"] or flags["schemas"]:  # an answer has one type
         replaced = ("labels", "schema", *["free_text"] * bool(flags["labels"]))
         usual = {name: value for name, value in usual.items() if name not in replaced}

@@ -52,7 +52,10 @@ def batch(data: str, out: Path, **flags: Any) -> int:
     from assay.cli.job_command import JobCommand
     from assay.recipes.config import load_config
 
-    job, place = JobCommand(data, flags, load_config(), graded=False), out.expanduser().resolve()
+    job, place = (
+        JobCommand(data, flags | {"out": out}, load_config(), graded=False),
+        out.expanduser().resolve(),
+    )
     job.find_run("batch", str(place))
     _check_output(place, job.place, job.launch.resume or flags["fresh"] or flags["estimate"])
     work = BatchPlan(

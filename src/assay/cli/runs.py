@@ -188,6 +188,8 @@ def _describe(step: "Step", verbose: bool) -> str:
     words = [step.path, step.kind, step.tags.get("label"), step.tags.get("model"), outcome]
     if step.kind == "tool":
         words.insert(-1, describe_call(step.input))
+    if files := step.tags.get("files"):
+        words.insert(-1, f"with {files}")
     line = f"{step.seq + 1:>4}  " + one_line(" ".join(filter(None, words)))
     if not verbose:
         return f"{line}: {one_line(text, 70)}" if text.strip() else line

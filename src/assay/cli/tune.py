@@ -83,7 +83,7 @@ def tune(data: str, out: Path, **flags: Any) -> int:
     require_replaceable(out)
     if out.name == "assay.toml" or (flags["report"] and flags["report"].resolve() == out.resolve()):
         raise click.UsageError(f"{out} has another use. Choose another name for the policy.")
-    job = JobCommand(data, flags, load_config(), graded=True)
+    job = JobCommand(data, flags | {"out": out}, load_config(), graded=True)
     # Samples are found by what was asked of which model, so the models can change.
     job.find_run("tune", job.recipe.hosts)
     work = TuningPlan(

@@ -92,12 +92,15 @@ class Model(ABC):
 
     `name` identifies it in the journal, so it holds no key or address. `default_max_tokens` is
     the cap that applies when a request sets none, if that is known. `timeout` limits one try.
+    Set `sees_images` or `reads_pdfs` if `complete` sends on such `attachments` of a message.
     """
 
     name: str
     pricing: Pricing | None = None
     default_max_tokens: int | None = None
     timeout: float | None = None
+    sees_images: bool = False
+    reads_pdfs: bool = False
     _throttle: Throttle | None = None  # shared by every model of its endpoint
     _origin: str | None = None  # the same for all the names of one model at one server
     _defaults = Generation()  # for what a request leaves unset
@@ -122,11 +125,11 @@ class Model(ABC):
 
     async def _sees_images(self) -> bool:
         """False if it is known not to, or if a picture could be dropped without an error."""
-        return False
+        return self.sees_images
 
     async def _reads_pdfs(self) -> bool:
         """Whether a PDF can be sent as itself."""
-        return False
+        return self.reads_pdfs
 
     def _least_cap(self, request: Request) -> int:
         """An output cap under this one would make the model think less than it was asked to."""

@@ -5,12 +5,14 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import Enum
 from functools import partial
+from html import escape
 from typing import Any, Literal, Protocol, get_args
 
 from pydantic_core import to_jsonable_python
 
 from assay.core.arguments import require_choice, require_text
 from assay.core.attached import AttachedFile, Files, files_of
+from assay.core.describe import describe_usage
 from assay.core.errors import UsageError
 from assay.core.expert import Expert, listed_experts
 from assay.core.generation import Generation, GenerationKeywords
@@ -200,6 +202,17 @@ class Outcome:
     def to_dict(self) -> dict[str, Any]:
         """The outcome as plain data, as `assay solve --json` prints it."""
         return asdict(replace(self, value=None)) | {"value": self.plain_value()}
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the answer, how far to trust it, and its cost."""
+        facts = [
+            self.status,
+            *[f"confidence {self.confidence or 0:.2f}"] * (self.confidence is not None),
+        ]
+        facts += ["uncalibrated"] * (self.confidence is not None and not self.calibrated)
+        about = f"{', '.join(facts)}: {describe_usage(self.usage)}"
+        answer = f'<pre style="white-space: pre-wrap">{escape(self.answer)}</pre>'
+        return f"{answer}<small>{escape(about)}</small>"
 
     def plain_value(self) -> Any:
         """`value` as JSON data. An Enum's member is its label."""

@@ -12,6 +12,7 @@ from assay.core.template import Template
 from assay.data import names
 from assay.data.choices import Choices, choice_columns, choices_of
 from assay.data.conversation import asked_in, is_conversation, text_in
+from assay.data.formats.folder import FILE, FOLDER
 from assay.data.gold import Gold, is_structured, structured_gold
 from assay.data.layout import Layout
 from assay.data.numbers import with_a_point
@@ -224,6 +225,8 @@ class RowReader:
         if not golds[0] and self._reply is not None:
             last = len(structure_in(look_up(self._row.cells, str(self._question_column)))) - 1
             golds.append(f"{self._question_column}.{last}")
+        if column == FILE and self._layout.mapped.get("files") == FILE and FOLDER in golds:
+            raise shows_the_gold(name)  # a path starts with its folder
         for gold in filter(None, golds):
             whole, part = sorted((_steps(self._row, each) for each in (gold, column)), key=len)
             if part[: len(whole)] == whole:

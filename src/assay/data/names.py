@@ -21,5 +21,5 @@ ANSWERS = ("answer", "ideal", "answerkey", "answer_key", "target_scores", "answe
 LIKE_AN_ANSWER = re.compile(
     r"(?:\w+_)?(?:answers?|solution|gold|ground_truth)|(?:expected|correct|target|reference)"
     r"(?:_output|_option|_result|_label)?|(?:gold_|true_)?labels?|answer_(?:index|idx|text)"
-    r"|mc\d_targets|cop|答案"
+    r"|mc\d_targets|\bcop\b|答案"
 )

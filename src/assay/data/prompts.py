@@ -7,8 +7,10 @@ from typing import Any
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.files import text_or_file
+from assay.core.log import logger
 from assay.core.template import Template
 from assay.data.gold import gold_text
+from assay.data.names import LIKE_AN_ANSWER
 from assay.data.question import Question
 
 MAX_PROMPTS = 10
@@ -52,15 +54,14 @@ def read_prompts(given: str | Sequence[str] | None) -> dict[str, Template]:
 
 
 def require_hidden_gold(questions: Sequence[Question]) -> None:
-    """Refuse a prompt that shows a copy of the gold beside what is asked, as `{label_text}` may."""
-    shown = questions[0]._row.shown
-    for name in (
-        shown if len(shown) > 1 and len({gold_text(it.answer) for it in questions}) > 1 else ()
-    ):
-        if all(
-            it._row.shown.get(name, "").casefold() == gold_text(it.answer).casefold()
-            for it in questions
-        ):
-            raise UsageError(
-                f"The prompt shows {{{name}}}, which is the gold answer in every row. Take it out."
-            )
+    """Refuse a prompt that shows a copy of the gold, as `{label_text}` may be.
+
+    A column that is not named like one may be what is asked about, so that only gets a warning.
+    """
+    golds, row = [gold_text(each.answer).casefold() for each in questions], questions[0]._row
+    for name in row.shown if len(set(golds)) > 1 else ():
+        if golds == [each._row.shown.get(name, "").casefold() for each in questions]:
+            fault = f"The prompt shows {{{name}}}, which is the gold answer in every row."
+            if (row.gold_column or "answer") in name or LIKE_AN_ANSWER.search(name):
+                raise UsageError(f"{fault} Take it out.")
+            logger.warning("%s Unless the task is to repeat it, the scores mean nothing.", fault)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from assay.core.attached import contents_of
 from assay.core.digest import digest_of
 from assay.core.task import Kind
 from assay.data.gold import Gold
@@ -65,13 +66,16 @@ class BadRow:
     number: int = 0
 
 
-def content_of(question: Question) -> str:
-    """What a row asks, whichever template words it. Rows that repeat one another have the same."""
+def content_of(question: Question, by_name: bool = False) -> str:
+    """What a row asks, whichever template words it. Rows that repeat one another have the same.
+
+    Files count by what they hold, or else `by_name`, which reads none of them.
+    """
     row = question._row
     if not row.wordings and not question.files:
         return question.question
     own = sorted(row.shown.items()) if row.wordings else question.question
-    return digest_of(own, [os.fspath(each) for each in question.files])
+    return digest_of(own, _names_of(question.files) if by_name else contents_of(question.files))
 
 
 def worded_by(question: Question, template: int) -> Question:
@@ -83,3 +87,9 @@ def worded_by(question: Question, template: int) -> Question:
 def as_asked(question: Question, template: int = 0) -> Question:
     """The same without its row, which no answer may depend on."""
     return replace(worded_by(question, template), _row=RowDetails())
+
+
+def _names_of(files: Any) -> list[str]:
+    """Without their folders, so that a job is the same from wherever it is run."""
+    listed = [files] if isinstance(files, str | os.PathLike) else files
+    return [os.path.basename(getattr(each, "name", each)) for each in listed]

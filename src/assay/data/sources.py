@@ -134,7 +134,9 @@ class Source:
             )
             for number, row in enumerate(islice(self._unnumbered(), self.limit), 1):
                 if chosen is None or number in chosen:
-                    text = content_of(row) if isinstance(row, Question) else row.question
+                    text = (
+                        content_of(row, by_name=True) if isinstance(row, Question) else row.question
+                    )
                     (times,) = seen.execute(counting, [key := digest_of(text, row.id)]).fetchone()
                     yield f"{key}/{times}", _numbered(row, number)
         self.use.require_all(self.title)

@@ -27,7 +27,7 @@ from assay.evaluation.runner import (
     MemoryUse,
 )
 from assay.evaluation.summary import Summary
-from assay.jobs.estimate import Estimate, Workload
+from assay.jobs.estimate import Estimate, Workload, size_of
 from assay.jobs.job import Job
 from assay.jobs.preview import preview_of
 from assay.jobs.runner import JobPlan, PreparedJob
@@ -201,8 +201,15 @@ async def _vetted(
 ) -> Estimate:
     """Refuse all that can be refused before a call, and estimate the rest."""
     questions = list(rules.questions.values())
+    grading = rules.grader.judge or rules.referee
+    for arm in record.arms:
+        await rules.method(arm, settings, run.header.id).refuse_bad_files(run, questions, grading)
     worded = (as_asked(each, arm.prompt) for each in questions for arm in record.arms)
-    size = sum(len(each.question.encode()) for each in worded) * rules.repeats // len(record.arms)
+    size = (
+        sum(size_of(each, rules.options.files) for each in worded)
+        * rules.repeats
+        // len(record.arms)
+    )
     load = Workload(
         len(questions) * rules.repeats, size, rules.options.max_tokens, rules.options.provider_batch
     )

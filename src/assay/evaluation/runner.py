@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
+from assay.core.attached import files_of
 from assay.core.digest import digest_of
 from assay.core.usage import Usage
 from assay.data.question import Question, as_asked, worded_by
@@ -195,7 +196,8 @@ class ComparisonRunner:
         )
 
         async def script() -> bool:
-            with current_scope("Grading").nested(meters=(record.grading,)):
+            files = (*self._rules.options.files, *files_of(question.files)) if answers else ()
+            with current_scope("Grading").nested(meters=(record.grading,), files=files):
                 for arm, text in [*answers.items(), *drafts]:
                     prompt = 0 if judge else arm.prompt  # a judge holds all to one question
                     if (key := (asking, prompt, text)) not in record.marks:

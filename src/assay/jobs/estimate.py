@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
+from assay.answers.choose import answer_type
 from assay.core.attached import AttachedFile, files_of
 from assay.core.batch_api import batch_api_of, pricing_of
 from assay.core.model import Model
@@ -62,18 +63,23 @@ class Workload:
     """The work to estimate:
 
     `questions` of `size` bytes in all, with replies capped at `max_tokens`. If `batched`, they go
-    through batch APIs.
+    through batch APIs. Each prompt also has `fixed` bytes of instructions, labels or schema.
     """
 
     questions: int
     size: int
     max_tokens: int | None
     batched: bool
+    fixed: int = 0
+
+    def about(self, task: Task) -> "Workload":
+        heading = answer_type(task).heading(task.prompts) if task.labels or task.schema else ""
+        return replace(self, fixed=len((task.instructions + heading).encode()))
 
     def answered_by(self, strategy: ChosenStrategy, task: Task) -> Estimate:
         """`task` stands for all of them."""
         quoted = 0 if strategy.spec.independent else REPLIES_QUOTED
-        guess = self.calls(strategy.calls(task), task.models, (0, quoted))
+        guess = self.about(task).calls(strategy.calls(task), task.models, (0, quoted))
         promise = strategy.document.promise if isinstance(strategy, PolicyStrategy) else None
         measured = promise and promise.mean_cost
         return self._as_measured(measured, task.models, guess) if measured else guess
@@ -101,7 +107,9 @@ class Workload:
         self, each: tuple[int, int], models: Sequence[Model], quoted: tuple[int, int]
     ) -> Estimate:
         """Of `each` calls a question, whose prompts hold it and `quoted` replies."""
-        asked = self.size // BYTES_PER_TOKEN + WRAPPING_TOKENS * self.questions
+        asked = (
+            self.size + self.fixed * self.questions
+        ) // BYTES_PER_TOKEN + WRAPPING_TOKENS * self.questions
         replies = [min(n, self.max_tokens or n) * self.questions for n in (SHORT_REPLY, LONG_REPLY)]
         low, high = (
             Tokens(calls * (asked + quotes * reply), calls * reply)

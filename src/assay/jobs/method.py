@@ -10,7 +10,7 @@ from assay.core.attached import files_of
 from assay.core.digest import digest_of
 from assay.core.errors import BadFile
 from assay.core.keys import masked
-from assay.data.question import Question
+from assay.data.question import Question, as_asked
 from assay.data.sources import refuse
 from assay.jobs.job import Job
 from assay.jobs.trial import Trial, failed_trial, try_out
@@ -49,6 +49,7 @@ class Method:
         shared = self.options
         checks = [each for each in (shared.verifier, question.verifier) if each is not None]
         options = shared.changed(
+            prompt=None,  # the data has worded its questions
             kind=question.kind or shared.kind,
             criteria=question.criteria or shared.criteria,
             verifier=all_of(*checks) if len(checks) > 1 else next(iter(checks), None),
@@ -82,8 +83,13 @@ class Method:
     def identity(self, run: Run, question: Question, **changes: Any) -> str:
         """It differs if anything does that could change the answer, but for the journal's steps."""
         task = self.problem(question, **changes).cast(run)
-        asked = described(replace(question, answer=None, hidden_check=None, id=None, where=""))
-        del asked["files"]  # it is their content that counts, and only if there are any
+        asked = described(
+            replace(as_asked(question), answer=None, hidden_check=None, id=None, where="")
+        )
+        del (
+            asked["_row"],
+            asked["files"],
+        )  # of files it is the content that counts, if there are any
         asked |= {"files": [each.identity for each in task.files]} if task.files else {}
         return digest_of(self._identity, described([asked, changes, task.models, task.judge]))
 

@@ -71,4 +71,10 @@ def _first_prompt(name: str, problem: Problem, run: Run) -> FirstPrompt:
     task = with_ending(task) if way in _VOTING else task
     recalls = not isinstance(problem.options.memory, str | None)
     exact = way in (*_PLAIN, *_VOTING) and not recalls
-    return FirstPrompt(name, task.instructions, with_format(task, task.question), [], exact)
+    return FirstPrompt(
+        name,
+        task.instructions,
+        with_format(task, task.question),
+        [each.name for each in task.files],
+        exact,
+    )

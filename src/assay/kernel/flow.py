@@ -6,10 +6,11 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from assay.core.arguments import require_text
 from assay.core.errors import BudgetExhausted, ModelError, RequestError, UsageError
+from assay.core.frames import frame_rows, is_frame
 from assay.core.log import logger
 from assay.kernel.scope import CURRENT, Scope, current_scope
 from assay.kernel.step import note
@@ -42,6 +43,8 @@ async def parallel(thunks: Iterable[Callable[[], Awaitable[T]]]) -> list[T | Non
 
 async def pipeline(items: Iterable[Any], *stages: Callable[..., Any]) -> list[Any]:
     """Pass each item through the stages, with no barrier between them; results keep their order.
+
+    The items of a data frame are its rows, as dicts.
 
     A stage is sync or async, and takes `(previous)` or `(previous, item, index)`. An item whose
     stage ends in a `RequestError` skips its later stages and gives None.
@@ -148,6 +151,7 @@ async def fork(scope: Scope, branches: list[Callable[[], Any]], first_lane: int 
 
 
 def _listed(scope: Scope, items: Iterable[T], caller: str) -> list[T]:
+    items = cast(Iterable[T], frame_rows(items)) if is_frame(items) else items
     if not isinstance(items, Iterable) or isinstance(items, str):
         raise UsageError(f"{caller}() takes a list or other iterable, not {type(items).__name__}.")
     limit = scope.run.options.max_items

@@ -154,7 +154,10 @@ def _checked(options: dict[str, Any], file: Path) -> dict[str, Any]:
 
     try:  # text for these may name a file, which is read only if it is used
         files = [name for name in ("labels", "schema") if isinstance(options.get(name), str)]
-        SolveOptions.of(**options | dict.fromkeys(files))
+        SolveOptions.of(**options | dict.fromkeys([*files, "files"]))
+        paths = options.get("files", [])
+        if not isinstance(paths, list) or not all(isinstance(each, str) for each in paths):
+            raise UsageError('files should be a list, as in files = ["handbook.pdf"].')
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
     kinds = get_type_hints(SolveOptions)

@@ -1,6 +1,7 @@
 """Everything that a command was asked, stored so that a resume or a worker can do the same."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import BaseModel, JsonValue, model_validator
 
 from assay import verifiers
 from assay.core.arguments import require_folder
+from assay.core.attached import Files
 from assay.core.errors import UsageError
 from assay.core.expert import Expert
 from assay.core.files import read_text
@@ -86,11 +88,16 @@ class Recipe(BaseModel):
         options = {name: it for name, it in self.options.items() if name != "provider_batch"}
         return {"version": 1, **_UNSET_IN_VERSION_1, **own, **options}
 
-    def solve_options(self, config: Config) -> SolveOptions:
+    @property
+    def file_paths(self) -> list[Path]:
+        named: Any = self.options.get("files", [])
+        return [self.folder / os.path.expanduser(each) for each in named]
+
+    def solve_options(self, config: Config, files: Files | None = None) -> SolveOptions:
         require_folder("workspace", self.workspace, self.folder)
         folder, sandbox, extract = self.folder, self.sandbox, not self.whole_reply
         schemas = [_read_schema(folder / path) for path in self.schemas]
-        own: dict[str, Any] = {}
+        own: dict[str, Any] = {"files": files or self.file_paths}
         if schemas and not self.schema_is_a_check:
             own["schema"] = schemas.pop(0)
         if key := key_of(self.options.get("key")):

@@ -71,7 +71,9 @@ class SolveService:
                 pass
             async with aclosing(self._models):
                 for name in ("single", *self._policies):
-                    problem = await self.problem(self._probe(name))
+                    problem = await asyncio.to_thread(
+                        self._problem, self._probe(name), rehearsal=True
+                    )
                     async with self._launch.prepared(problem.meta) as run:
                         task = await problem.task(run)
                     for model in (task.judge, *(each.model for each in task.experts)):
@@ -113,7 +115,8 @@ class SolveService:
         files = (attached_bytes("probe.txt", b"?"),) if needs_one else ()
         return SolveRequest(name=name, question="?", files=files)
 
-    def _problem(self, request: SolveRequest) -> Problem:
+    def _problem(self, request: SolveRequest, rehearsal: bool = False) -> Problem:
+        """The question of a `rehearsal` need not fit the prompt's columns."""
         shared, policy = self._options, self._policies.get(request.name)
         own = {name: value for name, value in request.options.items() if value is not None}
         caps = [each for each in (shared.max_tokens, own.get("max_tokens")) if each]
@@ -132,8 +135,8 @@ class SolveService:
             options = beside_policy(policy, options, self.settings)
         else:
             options = replace(options, strategy=self._strategy(request.name))
-        options = options.with_memory(self.settings)
-        return Problem(request.question, options, self.settings, request.turns)
+        options = replace(options, prompt=None) if rehearsal else options
+        return Problem.of(request.question, options, self.settings, request.turns)
 
     def _strategy(self, text: str) -> ChosenStrategy:
         """Only by a name in the registry: a caller never names a file."""

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar, get_args, get_type_hints
 
 from assay.answers.keyed import identity_of
 from assay.core.arguments import require_integer, require_text
+from assay.core.attached import AttachedFile
 from assay.core.errors import UsageError
 from assay.core.key import Key
 from assay.core.labels import Labels
@@ -134,6 +135,8 @@ def described(value: Any) -> Any:
     match value:
         case None | str() | int() | float():
             return value
+        case AttachedFile():
+            return value.identity
         case Labels():
             return value.as_data()
         case Schema():

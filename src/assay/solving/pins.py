@@ -21,6 +21,7 @@ from assay.learning.snapshots import restored
 from assay.parts.spec import ChosenStrategy
 from assay.policy.cascade import PolicyStrategy, void
 from assay.policy.document import Document, Setup
+from assay.policy.files import with_pinned
 from assay.policy.first_prompts import is_first_wording
 from assay.policy.policy import Policy
 from assay.providers.endpoint import host_of
@@ -118,6 +119,7 @@ def under_policy(
         kind=setup.kinds[0] if given.kind == "general" and len(setup.kinds) == 1 else given.kind,
         prompts={**setup.prompts, **given.prompts},
         memory=memory,
+        files=with_pinned(setup, given.files, Path(policy._name).expanduser().parent),
     )
     if document.promise:
         digests = digests_of(options, parts, settings)

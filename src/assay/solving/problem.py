@@ -26,6 +26,7 @@ from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
 from assay.solving.files import files_meta, require_sight
 from assay.solving.options import SolveOptions
+from assay.solving.wording import worded
 from assay.verifiers import Verifier, all_of, function
 from assay.verifiers.function import scorer as as_scorer
 from assay.verifiers.shape import SchemaCheck
@@ -44,7 +45,20 @@ class Problem:
     turns: tuple[Message, ...] = ()
     own_files: tuple[AttachedFile, ...] = ()
 
+    @classmethod
+    def of(
+        cls,
+        question: Any,
+        options: SolveOptions,
+        settings: Settings,
+        turns: tuple[Message, ...] = (),
+    ) -> "Problem":
+        """From the question as a user gave it, and options as they were given."""
+        text = worded(question, options.prompt)
+        return cls(text, replace(options, prompt=None).with_memory(settings), settings, turns)
+
     def __post_init__(self) -> None:
+        assert self.options.prompt is None, "the template would be left out"
         require_text("The question", self.question)
         require_one_type(self.options)
 

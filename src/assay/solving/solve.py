@@ -17,7 +17,6 @@ from assay.runtime.launch import RunKeywords
 from assay.solving.options import AnswerKeywords, spelled_out, split
 from assay.solving.pins import under_policy
 from assay.solving.problem import Problem
-from assay.solving.wording import worded
 
 
 @spelled_out
@@ -42,6 +41,7 @@ async def solve(
     `temperature`, `top_p`, `reasoning` and `extra_body` go to every call of the strategy.
 
     `prompt` is a template over `{columns}`, which a dict fills, or a text if there is only one.
+    `files` are paths of text files, pictures and PDFs. Every call gets them with the question.
 
     With `labels` (a list, an Enum or a dict of descriptions), the answer is one of them. With a
     `schema`, it is a record, which a vote decides field by field, leaving out those in `free_text`.
@@ -75,8 +75,7 @@ async def solve(
     guard_keys(launch.settings)
     if policy is not None:
         options = under_policy(policy_of(policy), options, launch.settings)
-    text = worded(question, options.prompt)
-    problem = Problem(text, options.with_memory(launch.settings), launch.settings)
+    problem = Problem.of(question, options, launch.settings)
     return await (problem.answer(await problem.task(scope.run)) if scope else problem.run(launch))
 
 

@@ -19,6 +19,7 @@ from assay.core.usage import Usage
 from assay.data.gold import gold_text
 from assay.data.question import Question, as_asked
 from assay.evaluation.grader import Grader, Mark
+from assay.jobs.estimate import size_of
 from assay.jobs.job import Job
 from assay.jobs.method import Method
 from assay.jobs.trial import Trial
@@ -143,9 +144,7 @@ class Collector:
         ]
         ways += [(str(it.stage), self._watched(it), it.models) for it in self.named]
         return {
-            name: Method(
-                replace(self.options, strategy=how, models=models, prompt=None), self.settings
-            )
+            name: Method(replace(self.options, strategy=how, models=models), self.settings)
             for name, how, models in ways
         }
 
@@ -272,7 +271,7 @@ class Collector:
         )
         lost = sum(each.lost for each in rows) / max(values[..., 0].size, 1)
         undecided, by_field = [*self._undecided], self.grader.by_field
-        size = fmean(len(each.question.encode()) for each in self.questions.values())
+        size = fmean(size_of(each, self.options.files) for each in self.questions.values())
         return Collection(pool, priced, self._faults, undecided, by_field, lost, size, self.wording)
 
 

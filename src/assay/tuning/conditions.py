@@ -14,6 +14,7 @@ from assay.learning.memory import Memory
 from assay.parts.attempts import TYPE_PROMPTS
 from assay.policy.cascade import needs_of
 from assay.policy.document import Document, Setup, Snapshot, digest_of_export
+from assay.policy.files import file_pins
 from assay.policy.opening import usual_openings
 from assay.policy.policy import Policy
 from assay.policy.samples import TEMPERATURE
@@ -95,6 +96,7 @@ def _setup(
         "digests": digests_of(options, parts, settings),
         "files": portable_files(collector.files.digests(), parts),
         "openings": {it.name: usual for it in named if (usual := usual_openings(it.openings))},
+        **file_pins(options.files, tasks),
     }
     if options.verifier is not None:
         values["check"], values["check_prompt"] = digests_of_check(options.verifier)

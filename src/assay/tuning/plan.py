@@ -16,7 +16,7 @@ from assay.data.sources import Source, refuse
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.grader import Grader
 from assay.evaluation.graders import GraderChoice, choose_grader
-from assay.jobs.estimate import Estimate, Workload
+from assay.jobs.estimate import Estimate, Workload, size_of
 from assay.jobs.job import Job
 from assay.jobs.preview import preview_of
 from assay.jobs.runner import JobPlan, PreparedJob
@@ -78,7 +78,7 @@ class TuningPlan(JobPlan[Tuning]):
         opened = open_memory(self.options.memory, settings)
         memory = opened if isinstance(opened, Memory) else None
         source = self.source.asking(self.prompts.values(), self.options)
-        usable = await take_in(source, self.options.kind, memory, settings)
+        usable = await take_in(source, self.options.kind, memory, settings, self.options.files)
         blank = Tuning(
             summary=verdict.too_few(self.goal, len(usable.questions), stopped=False),
             goal=self.goal,
@@ -181,6 +181,8 @@ class TuningPlan(JobPlan[Tuning]):
 async def _vetted(collector: Collector, run: Run) -> list[Task]:
     """The questions' tasks, once all that can be refused before a call has been."""
     questions, methods = list(collector.questions.values()), list(collector.methods().values())
+    for method in methods:
+        await method.refuse_bad_files(run, questions)
     tasks = [await methods[0].problem(each).task(run) for each in questions]
     require_alike(questions, tasks)
     for method in methods[1:]:
@@ -200,12 +202,15 @@ def _estimate(rivals: Sequence[Collector], task: Task) -> Estimate:
 
 
 def _estimate_for(collector: Collector, task: Task) -> Estimate:
-    size = sum(len(each.question.encode()) for each in collector.questions.values())
+    size = sum(size_of(each, collector.options.files) for each in collector.questions.values())
     load = Workload(
         len(collector.questions), size, task.max_tokens, collector.options.provider_batch
     )
     parts = [
-        *(load.calls((collector.samples,) * 2, [each], (0, 0)) for each in collector.models),
+        *(
+            load.about(task).calls((collector.samples,) * 2, [each], (0, 0))
+            for each in collector.models
+        ),
         *(load.answered_by(it.strategy, replace(task, models=it.models)) for it in collector.named),
     ]
     return sum(parts, Estimate())

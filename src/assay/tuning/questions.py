@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from assay.answers.short import ShortAnswer
+from assay.core.attached import AttachedFile, contents_of, files_of
 from assay.core.digest import digest_of
 from assay.core.task import Kind
 from assay.data.prompts import require_hidden_gold
@@ -27,7 +28,11 @@ class TuningQuestions:
 
 
 async def take_in(
-    source: Source, kind: Kind, memory: Memory | None, settings: Settings
+    source: Source,
+    kind: Kind,
+    memory: Memory | None,
+    settings: Settings,
+    shared: tuple[AttachedFile, ...] = (),
 ) -> TuningQuestions:
     """Each question once, in an order that looks random, and none that memory has the answer to."""
     rows, warnings = source.questions().values(), []
@@ -49,12 +54,20 @@ async def take_in(
         warnings.append(f"The memory {memory.namespace} is empty, so none is used.")
     snapshot = await asyncio.to_thread(restored, export, settings, memory) if export else None
     lessons = await snapshot.entries("lesson") if snapshot else []
-    taught = {_key(cue) for each in lessons for cue in each.cues}
+    taught = {
+        _key(it.question, it.files)
+        for each in lessons
+        if each.kind == "lesson"
+        for it in each.examples
+    }
     questions = {
         key: replace(each, kind=each.kind or kind)
         for key, each in sorted(unique.items())
         if not taught
-        or taught.isdisjoint(_key(kept(it)) for it in each._row.wordings or [each.question])
+        or taught.isdisjoint(
+            _key(kept(it), contents_of([*shared, *files_of(each.files)]))
+            for it in each._row.wordings or [each.question]
+        )
     }
     if known := len(unique) - len(questions):
         warnings.append(f"Questions that memory has lessons from ({known:,}) are left out.")
@@ -67,5 +80,5 @@ def _label(question: Question) -> Hashable:
     return ShortAnswer("", "general").read(f"Answer: {question.answer.casefold()}").identity
 
 
-def _key(question: str) -> str:
-    return digest_of(question.split())
+def _key(question: str, files: tuple[str, ...] = ()) -> str:
+    return digest_of(question.split(), *files)

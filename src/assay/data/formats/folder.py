@@ -7,7 +7,7 @@ from pathlib import Path
 from assay.core.errors import UsageError
 from assay.data.row import Row
 
-FILE = "file"  # the column that has a file's path, from the folder
+FILE, FOLDER = "file", "folder"  # the columns: a path from the top folder, and its start
 
 _NOT_DOCUMENTS = ("thumbs.db", "desktop.ini", "__macosx")
 
@@ -17,7 +17,7 @@ def folder_rows(folder: Path, without: Collection[Path]) -> Iterator[Row]:
     for path in _files(folder, frozenset()):
         if path.resolve() not in without:
             inner = path.relative_to(folder)
-            cells = {FILE: inner.as_posix(), "folder": "/".join(inner.parts[:-1])}
+            cells = {FILE: inner.as_posix(), FOLDER: "/".join(inner.parts[:-1])}
             yield Row.of(str(path), cells.items())
 
 
