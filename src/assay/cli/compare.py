@@ -1,6 +1,8 @@
 """`assay compare`, and `assay study`, which is the same with its arms and data chosen."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +14,25 @@ from assay.cli.terminal import show, tell
 from assay.core.describe import describe_usage
 from assay.core.errors import GO_ON
 
+EXIT_GATE_FAILED = 4
+
+_gate_options = options.together(
+    click.option(
+        "--baseline",
+        metavar="FILE.json|RUN|TAG",
+        help="An earlier comparison to set the arms against: its --json, its run or its tag.",
+    ),
+    click.option("--baseline-arm", metavar="NAME", help="Which of that comparison's arms."),
+    click.option(
+        "--fail-if",
+        type=click.Choice(["worse", "not-equivalent"]),
+        help="Exit with status 4 if that is the verdict, against --baseline or the first arm.",
+    ),
+    click.option(
+        "--junit", type=click.Path(path_type=Path), metavar="FILE", help="Write JUnit XML, for CI."
+    ),
+    click.option("--tag", metavar="TEXT", help="A name for this result, in `assay runs list`."),
+)
 _how_to_compare = options.together(
     for_every_arm,
     click.option(
@@ -40,6 +61,8 @@ _how_to_compare = options.together(
         type=click.Choice(["off", "frozen", "separate"]),
         help="None, read-only, or a new one for each arm. Default: frozen, for the panel alone.",
     ),
+    click.option("--by", metavar="COLUMN", help="Also give the results for each of its values."),
+    _gate_options,
     job_options,
     temporal_option,
     click.option(
@@ -94,6 +117,7 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
     from assay.cli.job_command import JobCommand
     from assay.evaluation.advice import mostly_failed
     from assay.evaluation.arms import arms_of
+    from assay.evaluation.gate import gate_sentence
     from assay.evaluation.plan import ComparisonPlan
     from assay.policy.policy import Policy
     from assay.recipes.config import load_config
@@ -105,6 +129,7 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
     policy = Policy.load(path) if path else None
     flags["models"] = flags["models"] or tuple(policy.models if policy else ())
     job = JobCommand(data, flags, config, graded=True)
+    job.source.without = [*job.source.without, *_gate_files(data, flags)]
     arms = arms_of(strategies, job.options.models or None)
     # With another limit, budget, grader or policy, it is still the same comparison.
     hosts = custom_hosts([str(m) for each in arms for m in roster_of(each.models)], config)
@@ -119,6 +144,7 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
         referee=flags["judge"] or config.judge,
         memory=flags["memory"] or {"on": "frozen"}.get(config.memory, config.memory),  # type: ignore[arg-type]
         **{name: flags[name] for name in ("grader", "repeats", "margin", "baselines", "all_pairs")},
+        **{name: flags[name] for name in ("by", "baseline", "baseline_arm", "fail_if", "tag")},
     )
     if (result := job.run(work, [find_strategy(each.strategy).text for each in arms])) is None:
         return 0
@@ -128,5 +154,26 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
     if result.stopped:
         tell(f"error: {result.stopped} {GO_ON}")
     job.present(result)
+    if flags["junit"]:
+        result.write_junit(flags["junit"].expanduser())
+    if result.gate and flags["as_json"]:
+        tell(gate_sentence(result.gate))
+    if result.stopped:
+        return EXIT_STOPPED
+    status = result.gate.status if result.gate else "passed"
     failed = any(mostly_failed(each) or not each.n for each in result.arms)
-    return EXIT_STOPPED if result.stopped else int(failed)
+    return EXIT_GATE_FAILED if status == "failed" else int(failed or status == "inconclusive")
+
+
+def _gate_files(data: str, flags: dict[str, Any]) -> list[Path]:
+    """They are no rows of a folder. The JUnit file must not take the place of another."""
+    from assay.cli.job_command import require_writable
+
+    def place(name: str | Path) -> Path:
+        return Path(os.path.realpath(os.path.expanduser(name)))
+
+    if junit := flags["junit"]:
+        require_writable(junit.expanduser())
+        if place(junit) in map(place, filter(None, [data, flags["baseline"], flags["report"]])):
+            raise click.UsageError(f"--junit would write over {junit}. Give it a file of its own.")
+    return [place(each) for each in (junit, flags["baseline"]) if each]

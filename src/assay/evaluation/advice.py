@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from assay.core.describe import one_line
 from assay.core.usage import Unit
 from assay.evaluation.figures import ArmResult, PairResult
-from assay.evaluation.summary import MOST_FLIPS
+from assay.evaluation.paired import MOST_FLIPS
 
 UNITS = {"usd": "cost", "tokens": "tokens", "calls": "calls"}
 _OPPOSITE = {"better": "worse", "worse": "better"}
@@ -24,7 +25,7 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
         return f"Add another strategy to set against {arms[0].name}."
     if not any(each.n for each in pairs):
         return "Fix the grader first: it failed on every pair of answers."
-    judged_pairs = sum(arms[0].answers - each.judge_failures for each in pairs)
+    judged_pairs = sum(each.answers - each.judge_failures for each in pairs)
     flips = sum(each.flips for each in pairs)
     if 2 * flips > judged_pairs and all(each.verdict == "undecided" for each in pairs):
         erratic = f"{flips:,} of {judged_pairs:,} pairs of answers"
@@ -139,9 +140,16 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
             f"{each.right_guesses:,} of those guesses were right. Of its {given:,} answers, "
             f"{each.wrong + each.unread:,} were wrong."
         )
+    lagging = [(it.name, it.classes.majority) for it in arms if it.classes]
+    if lagging := [(name, majority) for name, majority in lagging if not majority.beaten]:
+        label, share = one_line(lagging[0][1].label, 60), lagging[0][1].accuracy
+        yield (
+            f"Not shown to beat the majority label: {', '.join(name for name, _ in lagging)}. "
+            f'Always answering "{label}" scores {share:.1%}.'
+        )
     if unmetered := [each.name for each in arms if not each.usage.calls and not each.errors]:
         yield f"No model call went through Assay in {', '.join(unmetered)}, so its cost is unknown."
-    erratic = [p for p in pairs if p.flips > MOST_FLIPS * (arms[0].answers - p.judge_failures)]
+    erratic = [p for p in pairs if p.flips > MOST_FLIPS * (p.answers - p.judge_failures)]
     if listed := ", ".join(f"{p.arm} against {p.baseline} ({p.flips:,})" for p in erratic):
         yield f"The judge often changed its mind with the order, on {listed}."
     for pair in pairs:

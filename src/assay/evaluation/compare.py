@@ -8,7 +8,9 @@ from assay.data.prompts import Prompts, named_prompts
 from assay.data.sources import Data, Source
 from assay.evaluation.arms import Arm
 from assay.evaluation.comparison import Comparison
+from assay.evaluation.figures import FailIf
 from assay.evaluation.graders import GraderChoice
+from assay.evaluation.history import BaselineChoice
 from assay.evaluation.plan import ComparisonPlan
 from assay.evaluation.runner import MemoryUse
 from assay.jobs.estimate import Estimate
@@ -32,6 +34,11 @@ async def compare(
     baselines: bool = True,
     all_pairs: bool = False,
     memory: MemoryUse | Memory = "auto",
+    by: str | None = None,
+    baseline: BaselineChoice | None = None,
+    baseline_arm: str | None = None,
+    fail_if: FailIf | None = None,
+    tag: str | None = None,
     on_estimate: Callable[[Estimate], object] | None = None,
     **keywords: Unpack[JobKeywords],
 ) -> Comparison:
@@ -46,6 +53,10 @@ async def compare(
     `exact`, `numeric`, `math`, `choice`, `fields`, `tests`, `judge`, a `Judge`, or a function of
     `(answer, question)` that gives a score from 0 to 1. An answer that may be the gold one in other
     words goes to the `judge` if you name one, and is otherwise counted apart.
+
+    `by` gives the results for each value of that column too. `baseline` is an earlier comparison to
+    set the arms against: a `Comparison`, a file of its JSON, its run's id, or the `tag` that it was
+    given. `baseline_arm` chooses among its arms. With `fail_if`, the result has a `gate`.
 
     `baselines` adds one call, plain sampling at each arm's cost, and a roster's models alone. Arms
     within `margin` of each other are equivalent. `on_estimate` gets the expected cost before any
@@ -65,6 +76,11 @@ async def compare(
         baselines=baselines,
         all_pairs=all_pairs,
         memory=memory,
+        by=by,
+        baseline=baseline,
+        baseline_arm=baseline_arm,
+        fail_if=fail_if,
+        tag=tag,
     )
     return await run_job(plan, launch, on_estimate)
 

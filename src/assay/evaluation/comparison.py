@@ -7,6 +7,7 @@ from typing import Any
 
 from assay.core.files import write_whole
 from assay.evaluation.figures import ComparisonFigures
+from assay.evaluation.junit import as_junit
 from assay.evaluation.report import as_html
 from assay.evaluation.table import as_text
 
@@ -26,3 +27,7 @@ class Comparison(ComparisonFigures):
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """One HTML file, with no script and nothing loaded from elsewhere."""
         write_whole(Path(path), as_html(self))
+
+    def write_junit(self, path: str | os.PathLike[str]) -> None:
+        """JUnit XML for a CI job. With no `fail_if`, a verdict of `worse` is a failure."""
+        write_whole(Path(path), as_junit(self))

@@ -55,7 +55,7 @@ class GoldGrader(Grader):
                 if names not in self._records.labelled:
                     raise UsageError(f"No gold answer has the field {name!r}, so it has no grade.")
         # Gold answers that mostly repeat are classes, and one class is not another in other words.
-        distinct = set(map(_plain, golds))
+        distinct = set(map(plain, golds))
         self._classes = distinct if 2 * len(distinct) <= len(self._questions) else set()
         self._told_apart: set[str] = set()
 
@@ -111,6 +111,12 @@ class GoldGrader(Grader):
             return self._marked(as_a_whole) if as_a_whole.right else best
         return best
 
+    async def missed_fields(self, question: Question) -> list[str]:
+        """Those that an answer with no record gets wrong."""
+        if self._checks(question) or not isinstance(records := self._type(question), RecordAnswer):
+            return []
+        return list((await records.grade("", self._accepted(question)[0])).fields)
+
     async def settled(self, question: Question, mark: Mark, judge: Judge) -> Mark:
         assert mark.reading
         assert mark.score is not None
@@ -158,7 +164,7 @@ class GoldGrader(Grader):
             return Graded(equal, Reading("value", found, value=found))
         kind = question.kind or "general"
         graded = await MATCHERS[self._way].grade(question.question, kind, answer, gold)
-        said = _plain(graded.reading.short or graded.reading.text)
+        said = plain(graded.reading.short or graded.reading.text)
         if graded.right is None and said in self._classes and not may_be_one_name(said, gold):
             self._told_apart.add(f"{said!r} for {gold!r}")
             return replace(graded, right=False)
@@ -193,5 +199,5 @@ async def _unasked_record(records: RecordAnswer, reply: str, gold: str) -> Grade
     return Graded(None, Reading("unsure", reply), dict.fromkeys(graded.fields))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return " ".join(text.casefold().strip(" .\n").split())

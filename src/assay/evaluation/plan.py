@@ -1,25 +1,39 @@
 """A comparison from start to end: refuse what can be refused, answer, and sum up."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from assay.core.arguments import require_integer, require_number
-from assay.core.describe import count, one_line
+from assay.core.arguments import require_choice, require_integer, require_number, require_text
 from assay.core.errors import UsageError
 from assay.core.log import logger
-from assay.core.model import Model, distinct
+from assay.core.model import Model
 from assay.core.task import Strategy
 from assay.core.template import Template
 from assay.data.prompts import require_hidden_gold
-from assay.data.question import as_asked, content_of
+from assay.data.question import Question, as_asked
 from assay.data.sources import Source, refuse
-from assay.evaluation.advice import advise, doubts
-from assay.evaluation.arms import SINGLE, Arm, arms_of, line_up, with_prompts
+from assay.evaluation.advice import advise, doubts, mostly_failed
+from assay.evaluation.arms import SINGLE, Arm, RunningArm, arms_of, line_up, with_prompts
+from assay.evaluation.baseline import Baseline, counterparts, require_comparable, require_enough
+from assay.evaluation.cautions import causes, cautions
+from assay.evaluation.class_labels import class_labels
 from assay.evaluation.comparison import Comparison
-from assay.evaluation.gold import JUDGE_FAILED
+from assay.evaluation.figures import FailIf
+from assay.evaluation.gate import gate_result, too_small, verdict_sentence
+from assay.evaluation.gold import GoldGrader
 from assay.evaluation.graders import GraderChoice, choose_grader
+from assay.evaluation.grading_terms import grading_terms
+from assay.evaluation.groups import group_results, groups_by
+from assay.evaluation.history import (
+    BaselineChoice,
+    find_baseline,
+    keep_result,
+    keep_tags,
+    require_tag,
+)
 from assay.evaluation.report import as_html
+from assay.evaluation.row_pairs import RowKeys, pair_rows
 from assay.evaluation.runner import (
     ComparisonRecord,
     ComparisonRules,
@@ -61,6 +75,11 @@ class ComparisonPlan(JobPlan[Comparison]):
     baselines: bool
     all_pairs: bool
     memory: MemoryUse | Memory
+    by: str | None = None
+    baseline: BaselineChoice | None = None
+    baseline_arm: str | None = None
+    fail_if: FailIf | None = None
+    tag: str | None = None
 
     def __post_init__(self) -> None:
         require_integer("repeats", self.repeats)
@@ -70,6 +89,18 @@ class ComparisonPlan(JobPlan[Comparison]):
                 "Arms must not teach one another, so memory is auto, off, frozen, separate or a "
                 "Memory(frozen=True)."
             )
+        if self.fail_if is not None:
+            require_choice(get_args(FailIf), "fail_if", self.fail_if)
+        if self.fail_if == "not-equivalent" and not self.margin:
+            raise UsageError(
+                "With a margin of 0 nothing is equivalent, so the gate would always fail."
+            )
+        if self.tag is not None:
+            require_tag(self.tag, self.baseline)
+        if self.baseline_arm is not None:
+            require_text("baseline_arm", self.baseline_arm)
+            if self.baseline is None:
+                raise UsageError("--baseline-arm names an arm of a --baseline, so give that too.")
 
     @property
     def metered_prices(self) -> MeteredPrices:
@@ -95,21 +126,37 @@ class ComparisonPlan(JobPlan[Comparison]):
                 names = [*prompts, "its prompt"] if len(templates) > 1 else [""]
                 pinned = replace(pinned, prompt=(at := templates.index(own)), wording=names[at])
             given.append(pinned)
+        if self.fail_if and self.baseline is None and len(given) < 2:
+            raise UsageError(
+                "--fail-if needs a --baseline, or a second arm to set against the first."
+            )
         source, shared = self.source.asking(templates, shared), replace(shared, prompt=None)
         lead = next(iter(models or roster_of(arms[0].models)), None)
         rules = self._rules(source, shared, settings, lead)
         record = ComparisonRecord(*line_up(given, self.baselines, self.all_pairs))
+        groups = {} if self.by is None else groups_by(self.by, rules.questions, source)
+        keys = RowKeys()
+        baseline = self._baseline(rules, given, keys, launch)
+        row_keys = {row: keys.own(each) for row, each in rules.questions.items()}
+        terms = grading_terms(rules.grader, rules.options)
+        keep_tags(run, launch, self.tag)
 
         async def script(job: Job) -> Comparison:
             await ComparisonRunner(job, rules, record).run()
             if job.halted and not record.graded:
                 raise job.halted
-            found = self._summed_up(job, rules, record)
+            if baseline and rules.grader.judge:
+                await baseline.judge(job, rules.grader, record)
+            found = await self._summed_up(job, rules, record, baseline, groups, row_keys)
+            found = replace(found, grading=terms)
             await job.keep_report(lambda: as_html(found))
+            await keep_result(job, found, as_latest=not (baseline and baseline.is_its_latest))
             return found
 
         answering = [model for arm in record.arms for model in arm.models]
-        estimate = await _vetted(rules, record, run, settings)
+        estimate = await _vetted(
+            rules, record, run, settings, len(baseline.arms) if baseline else 0
+        )
         first = next(iter(rules.questions.values()))
         openings = {
             arm.wording: rules.method(arm, settings, run.header.id).problem(
@@ -169,21 +216,74 @@ class ComparisonPlan(JobPlan[Comparison]):
             baselines=self.baselines,
         )
 
-    def _summed_up(self, job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Comparison:
-        judged = rules.grader.judge is not None
-        summary = Summary(record, rules.questions, judged)
+    def _baseline(
+        self, rules: ComparisonRules, given: Sequence[RunningArm], keys: RowKeys, launch: Launch
+    ) -> Baseline | None:
+        if self.baseline is None:
+            return None
+
+        def unprompted() -> list[Question]:
+            try:
+                return list(self.source.asking([], rules.options).questions().values())
+            except UsageError:
+                return []
+
+        stored, title, is_latest = find_baseline(self.baseline, launch.settings.store)
+        terms = grading_terms(rules.grader, rules.options)
+        require_comparable(stored, title, rules.grader.name, terms)
+        arms = counterparts(stored, title, [each.name for each in given], self.baseline_arm)
+        rows = pair_rows(stored.questions, stored.shown_columns, rules.questions, keys, unprompted)
+        require_enough(rows, title, len(stored.questions), len(rules.questions))
+        is_this_run = launch.resume and stored.run_id == launch.run_id
+        return Baseline(
+            stored=stored,
+            title=title,
+            questions=rules.questions,
+            rows=rows,
+            arms={each: arms[each.name] for each in given},
+            is_this_run=is_this_run,
+            is_its_latest=is_this_run and is_latest,
+        )
+
+    async def _summed_up(
+        self,
+        job: Job,
+        rules: ComparisonRules,
+        record: ComparisonRecord,
+        baseline: Baseline | None,
+        groups: Mapping[str, str],
+        row_keys: Mapping[str, str],
+    ) -> Comparison:
+        grader, judged = rules.grader, rules.grader.judge is not None
+        classes = class_labels(rules.questions, rules.options, grader)
+        missed = {
+            row: await grader.missed_fields(each)
+            for row, each in rules.questions.items()
+            if isinstance(grader, GoldGrader)
+        }
+        summary = Summary(record, rules.questions, judged, classes, missed)
         arms = list(map(summary.arm, record.arms))
-        pairs = [summary.pair(each, self.margin) for each in record.pairings]
+        own = [summary.pair(each, self.margin) for each in record.pairings]
+        earlier = baseline.pairs(summary, self.margin, judged) if baseline else []
+        pairs = [pair for pair, _ in (*own, *earlier)]
+        advice = advise(arms, pairs[: len(own)], summary.unit, judged)
+        if earlier and not own and not mostly_failed(arms[0]):
+            advice = verdict_sentence(pairs[0], self.fail_if or "worse")
+        against = baseline.result(summary) if baseline else None
+        is_gated = self.fail_if or baseline
         return Comparison(
             run_id=job.run.header.id,
+            tag=self.tag,
             data=self.source.title,
-            grader=rules.grader.name,
-            advice=advise(arms, pairs, summary.unit, judged),
+            grader=grader.name,
+            advice=advice,
             warnings=[
-                *_cautions(job, rules, record),
-                *rules.grader.cautions(),
+                *cautions(job, rules, record),
+                *grader.cautions(),
+                *(baseline.cautions(against) if baseline and against else ()),
                 *doubts(arms, pairs, judged),
-                *_causes(record),
+                *causes(record),
+                *(too_small(arms, pairs, self.margin) if is_gated else ()),
             ],
             stopped=job.why_halted,
             margin=self.margin,
@@ -192,14 +292,31 @@ class ComparisonPlan(JobPlan[Comparison]):
             grading_usage=record.grading.usage,
             arms=arms,
             comparisons=pairs,
-            questions=summary.questions(),
+            gate=gate_result(self.fail_if, arms, pairs, job.why_halted) if self.fail_if else None,
+            baseline=against,
+            by=self.by,
+            groups=group_results(groups, summary, own + earlier, self.margin) if groups else [],
+            shown_columns=list(
+                {name: 0 for it in rules.questions.values() for name in it._row.shown}
+            ),
+            questions=[
+                replace(
+                    each,
+                    key=row_keys[row],
+                    baseline_answers=baseline.answers(row) if baseline else [],
+                )
+                for row, each in summary.questions().items()
+            ],
         )
 
 
 async def _vetted(
-    rules: ComparisonRules, record: ComparisonRecord, run: Run, settings: Settings
+    rules: ComparisonRules, record: ComparisonRecord, run: Run, settings: Settings, earlier: int
 ) -> Estimate:
-    """Refuse all that can be refused before a call, and estimate the rest."""
+    """Refuse all that can be refused before a call, and estimate the rest.
+
+    `earlier` is the number of arms that are set against a stored baseline.
+    """
     questions = list(rules.questions.values())
     worded = (as_asked(each, arm.prompt) for each in questions for arm in record.arms)
     size = sum(len(each.question.encode()) for each in worded) * rules.repeats // len(record.arms)
@@ -220,61 +337,9 @@ async def _vetted(
         total += max(sampled, key=lambda each: each.tokens[1]).or_nothing()
     if rules.grader.judge:
         run.ledger.check_priced(judge := run.options.resolve_model(rules.grader.judge.model))
-        calls = len(record.arms) + 2 * len(record.pairings)
+        calls = len(record.arms) + 2 * (len(record.pairings) + earlier)
         total += load.calls((calls, calls + 3 * len(sampled) * rules.baselines), [judge], (1, 2))
     elif rules.referee and any(map(rules.grader.wants_final_answer, questions)):
         run.ledger.check_priced(judge := run.options.resolve_model(rules.referee.model))
         total += load.calls((0, len(record.arms)), [judge], (1, 1))
     return total
-
-
-def _causes(record: ComparisonRecord) -> Iterator[str]:
-    """One for each arm's errors, and one for the grader's."""
-    errors = {name: it.error for (_, name), it in record.trials.items() if it.failure == "error"}
-    if failed := next((each for each in record.marks.values() if each.score is None), None):
-        errors["the grader"] = failed.note
-    for name, cause in sorted(errors.items()):
-        yield f"An error in {name}: {' '.join(str(cause).split())[:300]}"
-
-
-def _cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Iterator[str]:
-    asked = len(rules.questions)
-    if job.halted:
-        unmatched = " There are no matched baselines yet." if rules.baselines else ""
-        done = len({key for key, _ in record.graded})
-        yield f"It stopped early, with {done:,} of {asked:,} questions graded.{unmatched}"
-    if repeated := asked - len(set(map(content_of, rules.questions.values()))):
-        yield f"Rows that repeat a question ({repeated:,}) are averaged with it, and count once."
-    unequal = {name: it.left_out for (_, name), it in record.trials.items() if it.left_out}
-    for name, left_out in sorted(unequal.items()):
-        yield (
-            f"{name} did not pass on {' or '.join(left_out)}, as built-in strategies do. "
-            "To ask on equal terms, use AttemptLog."
-        )
-    if ruled := sum(not each.doubt for each in record.rulings.values()):
-        same = sum(each.score == 1 for each in record.rulings.values())
-        yield (
-            f"The judge decided {count(ruled, 'answer')} that the grader could not, and found "
-            f"{same:,} right. A weak judge accepts wrong answers, so read some in the report."
-        )
-    if failed := [each.note for each in record.rulings.values() if each.doubt]:
-        cause = one_line(failed[0].partition(JUDGE_FAILED)[2], 300)
-        yield f"The judge failed on {count(len(failed), 'answer')}, left undecided: {cause}"
-    if rules.memory == "separate":
-        yield "What an arm learns links its answers, and the intervals take them as independent."
-    if rules.grader.judge and any(each.prompt for each in record.arms):
-        yield "The judge reads each question in the words of the first prompt, and may favour it."
-    if rules.grader.judge:
-        judge = job.run.options.resolve_model(rules.grader.judge.model)
-        if any(distinct([judge, m]) == 1 for each in record.arms for m in each.models):
-            yield (
-                f"The judge, {judge.name}, is also a contestant, and may favour its own answers. "
-                "Choose another with --grader judge:MODEL."
-            )
-        elif any(
-            step.model == judge.name for it in record.trials.values() for step in it.outcome.history
-        ) or (rules.options.judge or job.settings.judge) in (judge, judge.name):
-            yield (
-                f"The judge, {judge.name}, can also guide the strategies that it grades. "
-                "Choose another with --grader judge:MODEL."
-            )

@@ -1,6 +1,7 @@
 """A comparison as one HTML page."""
 
-from assay.evaluation.figures import ComparisonFigures
+from assay.evaluation.figures import ComparisonFigures, GradedAnswer
+from assay.evaluation.gate import gate_sentence
 from assay.evaluation.table import tables
 from assay.reporting.page import Axis, render
 
@@ -13,13 +14,15 @@ def as_html(found: ComparisonFigures) -> str:
     return render(
         __package__,
         found=found,
-        tables=tables(found),
-        disputed=[
-            len({each.score for each in it.answers}) > 1 or any(e.undecided for e in it.answers)
-            for it in found.questions
-        ],
+        tables=tables(found, whole=True),
+        gate=gate_sentence(found.gate) if found.gate else "",
+        disputed=[_is_disputed([*it.answers, *it.baseline_answers]) for it in found.questions],
         colours={each.name: _COLOURS[at % len(_COLOURS)] for at, each in enumerate(found.arms)},
         costs=Axis.over(0, 1.05 * max(each.cost for each in found.arms)),
         scores=Axis.over(0, 1),
         differences=Axis.over(min([-found.margin, *bounds]), max([found.margin, *bounds])),
     )
+
+
+def _is_disputed(answers: list[GradedAnswer]) -> bool:
+    return len({each.score for each in answers}) > 1 or any(each.undecided for each in answers)

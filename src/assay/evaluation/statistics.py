@@ -8,6 +8,8 @@ exact sign test rejects. It also takes fractions, and does not collapse when all
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from math import ceil, sqrt
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -16,6 +18,7 @@ Decision = Literal["better", "worse", "equivalent", "undecided"]
 Interval = tuple[float, float]
 
 ALPHA = 0.05
+POWER = 0.8
 MOST_QUESTIONS = 100_000
 _GRID = np.exp(np.arange(-16, 16, _STEP := 0.04))
 _CERTAIN = 12  # standard deviations
@@ -35,11 +38,12 @@ def interval_between(lows: list[float], highs: list[float], least: float, alpha:
     return low, high if highs == lows else interval(highs, least, 1, alpha)[1]
 
 
-def could_be_decided(lows: list[float], highs: list[float], margin: float, alpha: float) -> bool:
-    """Whether some differences between these would give a verdict. It tries the ends, and a tie."""
+def possible_verdicts(
+    lows: list[float], highs: list[float], margin: float, alpha: float
+) -> list[Decision]:
+    """Those that some differences between these would give. It tries the ends, and a tie."""
     tied = [min(max(low, 0), high) for low, high in zip(lows, highs, strict=True)]
-    found = (decide(interval(each, -1, 1, alpha), margin) for each in (lows, highs, tied))
-    return any(each != "undecided" for each in found)
+    return sorted({decide(interval(each, -1, 1, alpha), margin) for each in (lows, highs, tied)})
 
 
 def decide(difference: Interval, margin: float) -> Decision:
@@ -68,6 +72,22 @@ def questions_needed(differences: Iterable[float], margin: float, alpha: float) 
         middle = (low + high) // 2
         low, high = (low, middle) if decides(middle) else (middle, high)
     return high
+
+
+def questions_to_detect(drop: float, noise: float, alpha: float) -> int:
+    """How many show a `drop` four times in five, by the normal approximation to the sign test.
+
+    `noise` is the share of questions on which equal arms differ, one way or the other.
+    """
+    differing, quantile = min(noise + drop, 1), NormalDist().inv_cdf
+    spread = quantile(1 - alpha / 2) * sqrt(differing) + quantile(POWER) * sqrt(differing - drop**2)
+    return ceil(((spread + sqrt(spread**2 + 4 * drop)) / (2 * drop)) ** 2)
+
+
+def detectable_drop(questions: int, noise: float, alpha: float) -> float:
+    """The least that this many questions show four times in five, or 1 if there is none."""
+    drops = (each / 1000 for each in range(1, 1000))
+    return next((it for it in drops if questions_to_detect(it, noise, alpha) <= questions), 1.0)
 
 
 def _counted(values: Iterable[float]) -> Counter[float]:

@@ -4,41 +4,66 @@ The question is the unit: its repeats, and rows that ask the same, are averaged 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
-from statistics import fmean, median
+from statistics import median
 
 from assay.answers.record.shape import in_any_item
 from assay.data.gold import gold_text
 from assay.data.question import Question, content_of
 from assay.evaluation.arms import Pairing, RunningArm
-from assay.evaluation.figures import ArmResult, Change, GradedAnswer, PairResult, QuestionResult
+from assay.evaluation.class_labels import ClassLabels
+from assay.evaluation.classes import Prediction, class_results
+from assay.evaluation.figures import (
+    ABSTAINED,
+    AnswerStatus,
+    ArmResult,
+    Change,
+    ClassResults,
+    GradedAnswer,
+    GroupScore,
+    PairResult,
+    QuestionResult,
+)
 from assay.evaluation.grader import Mark
+from assay.evaluation.grading_terms import tests_digest
 from assay.evaluation.matching import cost_in, unit_for
+from assay.evaluation.paired import (
+    Gap,
+    ScoredAnswer,
+    by_default,
+    by_question,
+    judged_gap,
+    mean,
+    pair_result,
+    ratio,
+    scored_gap,
+)
 from assay.evaluation.rounds import rounds_of
 from assay.evaluation.runner import Asking, ComparisonRecord
-from assay.evaluation.statistics import (
-    ALPHA,
-    could_be_decided,
-    decide,
-    interval_between,
-    questions_needed,
-)
+from assay.evaluation.statistics import ALPHA, interval_between
 from assay.jobs.trial import Trial
 from assay.verifiers import Preference
 
-# A judge that contradicts itself more often than this makes ties that show no equivalence.
-MOST_FLIPS = 0.25
-_POINTS = {"first": 1, "tie": 0, "second": -1}
-
 
 class Summary:
-    """Works out the figures for each arm, pair and question from a comparison's record."""
+    """Works out the figures for each arm, pair and question from a comparison's record.
+
+    `missed` has, by row, the fields that an answer with no record gets wrong.
+    """
 
     def __init__(
-        self, record: ComparisonRecord, questions: Mapping[str, Question], judged: bool
+        self,
+        record: ComparisonRecord,
+        questions: Mapping[str, Question],
+        judged: bool,
+        classes: ClassLabels | None,
+        missed: Mapping[str, Sequence[str]],
     ) -> None:
         self._record, self._questions, self._judged = record, questions, judged
+        self._classes, self._missed = classes, missed
+        self._contents = {key: content_of(each) for key, each in questions.items()}
         order = {key: place for place, key in enumerate(questions)}
         self._askings = sorted(record.graded, key=lambda asking: (order[asking[0]], asking[1]))
         self.unit = unit_for(record.usage(each, self._askings) for each in record.arms)
@@ -66,10 +91,10 @@ class Summary:
             role=arm.role,
             models=[each.name for each in arm.models],
             n=len(scores),
-            score=_mean(scores),
+            score=mean(scores),
             interval=interval_between(scores, at_best, 0, ALPHA),
             usage=self._record.usage(arm, self._askings),
-            cost=self._cost(arm),
+            cost=self.cost(arm),
             latency=median(each.seconds for each in trials),
             answers=len(trials),
             wrong=sum(mark.is_wrong for mark in given),
@@ -80,80 +105,57 @@ class Summary:
             right_guesses=withheld.count(1),
             judge_failures=sum(mark.score is None for mark in marks.values()),
             cut_off_replies=sum(each.cut_off for each in trials),
-            characters=self._length(arm),
+            characters=self.length(arm),
             rounds=rounds,
             overall=overall,
             undecided=sum(mark.doubt > 0 and not mark.is_wrong for mark in given),
-            best_case=_mean(at_best),
+            best_case=mean(at_best),
             fields=self._fields(arm),
+            classes=self._class_results(arm),
         )
 
-    def pair(self, pairing: Pairing, margin: float) -> PairResult:
-        """The intervals of all pairs hold together (Bonferroni)."""
+    def pair(self, pairing: Pairing, margin: float) -> tuple[PairResult, list[Gap]]:
+        """With its gaps. The intervals of all pairs hold together (Bonferroni)."""
         arm, baseline, alpha = pairing.arm, pairing.baseline, ALPHA / len(self._record.pairings)
-        gaps: dict[Asking, float | None] = {}
-        for asking in self._askings:
-            first, second = (self._mark(asking, each).score for each in (arm, baseline))
-            gaps[asking] = None if first is None or second is None else first - second
-        measured, flips = gaps, 0
-        if self._judged:
-            preferred = {asking: self._preference(asking, pairing) for asking in self._askings}
-            measured = {
-                asking: _POINTS[it.winner] if it else None for asking, it in preferred.items()
-            }
-            flips = sum(each.flipped for each in preferred.values() if each)
-        failures = sum(each is None for each in measured.values())
-        differences = self._by_question(measured)
-        least, most = (self._at_extreme(pairing, measured, sign) for sign in (-1, 1))
-        bounds = interval_between(least, most, -1, alpha)
-        erratic = flips > MOST_FLIPS * (len(measured) - failures)
-        margin = 0 if erratic else margin
-        verdict = decide(bounds, margin)
-        in_doubt = (
-            verdict == "undecided"
-            and least != most
-            and could_be_decided(least, most, margin, alpha)
-        )
-        wins, losses = (sum(sign * each > 1e-9 for each in differences) for sign in (1, -1))
-        return PairResult(
-            arm=arm.name,
-            baseline=baseline.name,
+        gaps = list(self._gaps(pairing))
+        result = replace(
+            pair_result(arm.name, baseline.name, gaps, margin, alpha),
             matched=pairing.matched,
-            n=len(differences),
-            difference=_mean(differences),
-            interval=bounds,
-            verdict=verdict,
-            wins=wins,
-            losses=losses,
-            ties=len(differences) - wins - losses,
-            net=10 * _mean(self._by_question(gaps)),
-            cost_ratio=_ratio(self._cost(arm), self._cost(baseline)),
-            length_ratio=_ratio(self._length(arm), self._length(baseline)),
-            flips=flips,
-            judge_failures=failures,
-            questions_needed=(
-                questions_needed(differences, margin, alpha)
-                if verdict == "undecided" and not in_doubt
-                else None
-            ),
-            in_doubt=in_doubt,
+            cost_ratio=ratio(self.cost(arm), self.cost(baseline)),
+            length_ratio=ratio(self.length(arm), self.length(baseline)),
         )
+        return result, gaps
 
-    def questions(self) -> list[QuestionResult]:
-        results: dict[str, QuestionResult] = {}
+    def scores_by(self, values: Mapping[str, str]) -> dict[str, list[GroupScore]]:
+        """Each arm's score on the rows that have each value."""
+        groups = defaultdict(list)
         for asking in self._askings:
-            asked = self._questions[asking[0]]
-            new = QuestionResult(
-                id=asked.id,
+            groups[values[asking[0]]].append(asking)
+        return {
+            value: [self._score(arm, askings) for arm in self._record.arms]
+            for value, askings in groups.items()
+        }
+
+    def askings_by_row(self) -> dict[str, list[Asking]]:
+        rows = defaultdict(list)
+        for asking in self._askings:
+            rows[asking[0]].append(asking)
+        return rows
+
+    def questions(self) -> dict[str, QuestionResult]:
+        """By row."""
+        return {
+            row: QuestionResult(
+                id=(asked := self._questions[row]).id,
                 question=asked.question,
                 gold=gold_text(asked.answer) or None,
-                answers=[],
+                answers=[self.graded(it, arm) for it in askings for arm in self._record.arms],
+                hidden_tests=tests_digest(asked),
             )
-            answers = results.setdefault(asking[0], new).answers
-            answers += (self._graded(asking, each) for each in self._record.arms)
-        return list(results.values())
+            for row, askings in self.askings_by_row().items()
+        }
 
-    def _graded(self, asking: Asking, arm: RunningArm) -> GradedAnswer:
+    def graded(self, asking: Asking, arm: RunningArm) -> GradedAnswer:
         outcome, mark = self._trial(asking, arm).outcome, self._mark(asking, arm)
         return GradedAnswer(
             arm=arm.name,
@@ -164,7 +166,22 @@ class Summary:
             run_id=outcome.run_id,
             undecided=mark.doubt > 0,
             fields=dict(mark.fields),
+            doubt=mark.doubt,
+            status=self._status(asking, arm),
         )
+
+    def cost(self, arm: RunningArm) -> float:
+        """An answer that an outage took does not make the arm cheap."""
+        served = [it for it in self._askings if not self._trial(it, arm).outage] or self._askings
+        return cost_in(self.unit, self._record.usage(arm, served)) / len(served)
+
+    def length(self, arm: RunningArm) -> float:
+        trials = (self._trial(asking, arm) for asking in self._askings)
+        return mean([len(each.outcome.answer) for each in trials if not each.failure])
+
+    def _status(self, asking: Asking, arm: RunningArm) -> AnswerStatus:
+        trial = self._trial(asking, arm)
+        return trial.failure or ("abstained" if trial.outcome.status == "abstained" else "answered")
 
     def _trial(self, asking: Asking, arm: RunningArm) -> Trial:
         return self._record.trials[asking, arm.name]
@@ -174,59 +191,65 @@ class Summary:
         if trial.failure:
             return Mark(0.0, trial.error or "", doubt=float(trial.outage))
         if trial.outcome.status == "abstained":
-            return Mark(0.0, "It abstained. This is its best guess.")
+            return Mark(0.0, ABSTAINED)
         return self._record.marks[asking, arm.prompt, trial.outcome.answer]
 
-    def _at_extreme(
-        self, pairing: Pairing, measured: Mapping[Asking, float | None], sign: int
-    ) -> list[float]:
-        """The differences, if all that is undecided went for the arm (1) or against it (-1).
+    def _score(self, arm: RunningArm, askings: Sequence[Asking]) -> GroupScore:
+        marks = {asking: self._mark(asking, arm) for asking in askings}
+        scores = self._by_question({asking: mark.score for asking, mark in marks.items()})
+        at_best = self._by_question({asking: mark.at_best for asking, mark in marks.items()})
+        bounds = interval_between(scores, at_best, 0, ALPHA)
+        return GroupScore(name=arm.name, n=len(scores), score=mean(scores), interval=bounds)
 
-        An answer that both gave is right for both or for neither.
-        """
-        found = dict(measured)
-        for asking, gap in measured.items():
-            marks = [self._mark(asking, each) for each in (pairing.baseline, pairing.arm)]
-            readings = {each.reading and each.reading.identity for each in marks}
-            if gap is None or (len(readings) == 1 and None not in readings):
-                continue
-            if self._judged:  # an answer that an outage took could have won or lost
-                found[asking] = sign if any(each.doubt for each in marks) else gap
+    def _gaps(self, pairing: Pairing) -> Iterator[Gap]:
+        for asking in self._askings:
+            row, question = asking[0], self._contents[asking[0]]
+            arm, baseline = (self._scored(asking, it) for it in (pairing.arm, pairing.baseline))
+            if self._judged:
+                yield judged_gap(row, question, arm, baseline, self._preference(asking, pairing))
             else:
-                found[asking] = gap + sign * marks[sign > 0].doubt
-        return self._by_question(found)
+                yield scored_gap(row, question, arm, baseline)
+
+    def _scored(self, asking: Asking, arm: RunningArm) -> ScoredAnswer:
+        """The same text that the grader failed on twice favours neither side."""
+        mark = self._mark(asking, arm)
+        text = self._trial(asking, arm).outcome.answer if mark.score is None else None
+        return ScoredAnswer(mark.score, mark.doubt, mark.reading.identity if mark.reading else text)
 
     def _fields(self, arm: RunningArm) -> dict[str, float]:
-        """Among the answers that it gave. The items of a list count together."""
-        results = defaultdict(list)
+        """The items of a list count together, and a question's repeats count once."""
+        times = Counter(self._contents[row] for row, _ in self._askings)
+        right, asked = defaultdict[str, float](float), defaultdict[str, float](float)
         for asking in self._askings:
-            for path, right in self._mark(asking, arm).fields.items():
-                results[in_any_item(path)].append(bool(right))
-        return {path: fmean(each) for path, each in results.items()}
+            weight, mark = 1 / times[self._contents[asking[0]]], self._mark(asking, arm)
+            missed = () if mark.score is None else self._missed.get(asking[0], ())
+            for path, same in (mark.fields or dict.fromkeys(missed, False)).items():
+                right[in_any_item(path)] += weight * bool(same)
+                asked[in_any_item(path)] += weight
+        return {path: right[path] / each for path, each in asked.items()}
+
+    def _class_results(self, arm: RunningArm) -> ClassResults | None:
+        if (classes := self._classes) is None:
+            return None
+        predictions = []
+        for asking in self._askings:
+            row, label = asking[0], None
+            if self._status(asking, arm) == "answered":
+                answer = self._trial(asking, arm).outcome.answer
+                label = classes.named(row, answer, self._mark(asking, arm))
+            predictions.append(Prediction(self._contents[row], classes.accepted[row], label))
+        alpha = ALPHA / len(self._record.arms)
+        return class_results(list(classes.labels.values()), predictions, alpha)
 
     def _preference(self, asking: Asking, pairing: Pairing) -> Preference | None:
-        """Any answer beats none."""
-        arm, baseline = self._trial(asking, pairing.arm), self._trial(asking, pairing.baseline)
-        none = [bool(it.failure) or it.outcome.status == "abstained" for it in (arm, baseline)]
-        if any(none):
-            return Preference("tie" if all(none) else "second" if none[0] else "first", False)
-        return self._record.preferences[asking, arm.outcome.answer, baseline.outcome.answer]
+        sides = pairing.arm, pairing.baseline
+        if not all(answered := [self._status(asking, each) == "answered" for each in sides]):
+            return by_default(*answered)
+        first, second = (self._trial(asking, each).outcome.answer for each in sides)
+        return self._record.preferences[asking, first, second]
 
     def _by_question(self, values: Mapping[Asking, float | None]) -> list[float]:
-        groups = defaultdict(list)
-        for (key, _), value in values.items():
-            if value is not None:
-                groups[content_of(self._questions[key])].append(value)
-        return list(map(fmean, groups.values()))
-
-    def _cost(self, arm: RunningArm) -> float:
-        """An answer that an outage took does not make the arm cheap."""
-        served = [it for it in self._askings if not self._trial(it, arm).outage] or self._askings
-        return cost_in(self.unit, self._record.usage(arm, served)) / len(served)
-
-    def _length(self, arm: RunningArm) -> float:
-        trials = (self._trial(asking, arm) for asking in self._askings)
-        return _mean([len(each.outcome.answer) for each in trials if not each.failure])
+        return by_question((self._contents[row], value) for (row, _), value in values.items())
 
     def _changes(self, arm: RunningArm) -> tuple[dict[int, Change], Change | None]:
         steps, whole, worked = defaultdict(list), [], False
@@ -252,11 +275,3 @@ class Summary:
 def _change(steps: Iterable[tuple[float | None, float | None]]) -> Change:
     gains = [after - before for before, after in steps if before is not None and after is not None]
     return Change(len(gains), sum(each > 0 for each in gains), sum(each < 0 for each in gains))
-
-
-def _mean(values: list[float]) -> float:
-    return fmean(values) if values else 0.0
-
-
-def _ratio(top: float, bottom: float) -> float | None:
-    return top / bottom if top and bottom else None

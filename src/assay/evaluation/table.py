@@ -5,13 +5,16 @@ from itertools import islice
 
 from assay.core.describe import one_line
 from assay.evaluation.advice import UNITS
+from assay.evaluation.breakdown_tables import class_tables, group_tables, points
 from assay.evaluation.figures import ArmResult, Change, ComparisonFigures, PairResult
+from assay.evaluation.gate import gate_sentence
 from assay.reporting.table import Table, laid_out, money
 
 EXAMPLES = 5
 
 
-def tables(found: ComparisonFigures) -> list[Table]:
+def tables(found: ComparisonFigures, whole: bool = False) -> list[Table]:
+    """If `whole`, they have every label of every arm."""
     judged = found.grader == "judge"
     measure = "wins less losses, in points" if judged else "in points"
     faults = ["wrong", "errors", "cut off", "no final answer", "grader failed", "cut-off replies"]
@@ -27,13 +30,19 @@ def tables(found: ComparisonFigures) -> list[Table]:
             f"Differences, {measure}; the intervals hold together at 95%",
             ["pair", "difference", "interval", "verdict", "W-L-T", "NET", UNITS[found.cost_unit]]
             + ["flips", "failed", "length"] * judged,
-            [_pair(each, judged) for each in found.comparisons],
+            [_pair(each, judged) for each in found.comparisons if not each.earlier],
         ),
+        *_against_baseline(found, measure, judged),
+        *class_tables(found, whole),
         Table(
-            "Fields right, of the records given",
+            "Fields right, with a missing record counted as wrong",
             ["field", *(each.name for each in found.arms)],
-            [[path, *(_share(each.fields.get(path)) for each in found.arms)] for path in paths],
+            [
+                [one_line(path), *(_share(each.fields.get(path)) for each in found.arms)]
+                for path in paths
+            ],
         ),
+        *group_tables(found),
         Table(
             "Answers fixed and broken",
             ["arm", "first to final", "by round"],
@@ -56,10 +65,30 @@ def tables(found: ComparisonFigures) -> list[Table]:
 
 
 def as_text(found: ComparisonFigures) -> str:
-    """The last line is the advice."""
+    """The last line is the advice, or what the gate decided if there is one."""
     blocks = list(map(laid_out, tables(found)))
     notes = "\n".join(f"Note: {each}" for each in found.warnings)
-    return "\n\n".join(filter(None, [*blocks, notes, found.advice]))
+    last = gate_sentence(found.gate) if found.gate else ""
+    advice = "" if found.advice in last else found.advice
+    return "\n\n".join(filter(None, [*blocks, notes, advice, last]))
+
+
+def _against_baseline(found: ComparisonFigures, measure: str, judged: bool) -> Iterator[Table]:
+    if found.baseline is None:
+        return
+    rows = []
+    pairs = (each for each in found.comparisons if each.earlier)
+    for scores, pair in zip(found.baseline.arms, pairs, strict=True):
+        name, difference, bounds, verdict, counts, _, *rest = _pair(pair, judged)
+        both = f"{scores.baseline_score:.1%}", f"{scores.score:.1%}"
+        rows.append([name, f"{pair.n:,}", *both, difference, bounds, verdict, counts, *rest])
+    yield Table(
+        f"Against {one_line(found.baseline.source)}, {measure}; the intervals hold together at 95%",
+        ["pair", "n", "before", "now", "difference", "interval", "verdict", "W-L-T"]
+        + [UNITS[found.cost_unit]]
+        + ["flips", "failed", "length"] * judged,
+        rows,
+    )
 
 
 def _arm(arm: ArmResult) -> list[str]:
@@ -78,13 +107,12 @@ def _arm(arm: ArmResult) -> list[str]:
 
 
 def _pair(pair: PairResult, judged: bool) -> list[str]:
-    low, high = pair.interval
     needs = f" (needs {pair.questions_needed:,})" if pair.questions_needed else ""
     return [
         f"{pair.arm} vs {pair.baseline}"
         + " (matched)" * (pair.matched and not pair.baseline.endswith("(matched)")),
         f"{100 * pair.difference:+.1f}",
-        f"{100 * low:+.1f} to {100 * high:+.1f}",
+        points(pair.interval),
         pair.verdict + needs + " (answers in doubt)" * pair.in_doubt,
         f"{pair.wins}-{pair.losses}-{pair.ties}",
         f"{pair.net:+.2f}",
