@@ -99,10 +99,13 @@ def too_small(
         alpha, noise = ALPHA / family[pair.earlier], 2 * min(pair.wins, pair.losses) / pair.n
         if (drop := detectable_drop(pair.n, noise, alpha)) <= margin or not margin:
             continue
-        reach = f"one of about {ceil(100 * drop)} points or more" if drop < 1 else "no drop at all"
+        reach = (
+            f"drops of {ceil(round(100 * drop, 1))} points or more"
+            if drop < 1
+            else "no drop at all"
+        )
         yield (
-            f"{count(pair.n, 'question')} against {pair.baseline}: too few to detect a drop of "
-            f"{100 * margin:g} points in {pair.arm}, which takes about "
-            f"{questions_to_detect(margin, noise, alpha):,}. "
-            f"These can be relied on to show {reach}."
+            f"The set is too small to detect a drop of {100 * margin:g} points in {pair.arm}, "
+            f"which takes about {questions_to_detect(margin, noise, alpha):,} questions. "
+            f"With {pair.n:,}, it reliably shows {reach}."
         )

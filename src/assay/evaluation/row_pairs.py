@@ -70,7 +70,7 @@ def pair_rows(
     for found in _ways_to_key(columns, list(questions.values()), keys, unprompted):
         if (shared := len(known.intersection(found))) > most:
             now, most = dict(zip(questions, found, strict=True)), shared
-        if most == len(known) or known.issuperset(found):
+        if 2 * most >= min(len(known), len(questions)):
             break
     has_tests = any(each.key for each in stored)  # earlier releases did not record them
     old_golds = [(_gold(each.gold), each.hidden_tests) for each in stored]
