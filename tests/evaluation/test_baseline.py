@@ -171,7 +171,9 @@ def test_a_judge_chooses_between_the_new_answer_and_the_stored_one():
     grader = Judge(model=(judge := ScriptedModel(judging, name="judge")))
     before = compared(ScriptedModel("A good essay."), data, grader=grader)
     estimates, options = [], {"grader": grader, "baseline": before, "fail_if": "worse"}
-    found = compared(ScriptedModel("A poor essay."), data, on_estimate=estimates.append, **options)
+    options |= {"prompt": "Be brief: {question}", "on_estimate": estimates.append}
+    found = compared(ScriptedModel("A poor essay."), data, **options)
+    assert not any("Be brief" in each.prompt for each in judge.requests[-12:])
     assert (found.comparisons[0].losses, found.comparisons[0].net) == (6, 0)
     assert (found.gate.status, found.grading_usage.calls, len(judge.requests)) == ("failed", 18, 24)
     assert estimates[0].calls == (24, 24)

@@ -151,6 +151,14 @@ def test_a_missing_record_gets_every_field_wrong():
     assert "<td>city</td><td>50.0%</td>" in Path("r.html").read_text()
 
 
+def test_a_nested_field_makes_groups_in_the_order_of_its_numbers():
+    data = rows(range(2), customer=[{"tier": 10}, {"tier": 9}])
+    found = compare_sync(data, ["single"], by="customer.tier", models=knowing("m"))
+    assert [each["value"] for each in found.to_dict()["groups"]] == ["9", "10"]
+    found.write_report("r.html")
+    assert "Scores by customer.tier" in Path("r.html").read_text()
+
+
 def test_groups_have_scores_and_verdicts_that_allow_for_their_number():
     teams = ["north"] * 8 + ["south"] * 6 + ["", None]
     data = rows(range(16), **{"Sales Team": teams})

@@ -113,10 +113,14 @@ class Baseline:
     _preferences: dict[tuple[Asking, str, str], Preference | None] = field(default_factory=dict)
 
     async def judge(self, job: Job, grader: Grader, record: ComparisonRecord) -> None:
-        """Have the judge choose between each new answer and the stored one."""
+        """Have the judge choose between each new answer and the stored one.
+
+        It reads the baseline's question: by a broken prompt's own words, its answers may be better.
+        """
 
         async def choose(asking: Asking) -> None:
-            question = self.questions[asking[0]]
+            asked = self.rows.paired[asking[0]].question
+            question = replace(self.questions[asking[0]], question=asked)
 
             async def script() -> None:
                 with current_scope("Grading").nested(meters=(record.grading,)):
@@ -185,7 +189,7 @@ class Baseline:
             if each.arm in names
         ]
 
-    def cautions(self, result: BaselineResult) -> Iterator[str]:
+    def cautions(self, result: BaselineResult, judged: bool) -> Iterator[str]:
         for ids, text in [
             (result.added, "Left out of the comparison with the baseline, as it lacks them"),
             (result.removed, "Left out of the comparison with the baseline, as only it has them"),
@@ -199,6 +203,9 @@ class Baseline:
                 shown = [one_line(str(each), 40) for each in ids[:_IDS_SHOWN]]
                 listed = ", ".join(shown + ["..."] * (len(ids) > _IDS_SHOWN))
                 yield f"{text}: {count(len(ids), 'row')} ({listed})."
+        paired = self.rows.paired.items()
+        if judged and any(self.questions[row].question != it.question for row, it in paired):
+            yield "Against the baseline, the judge reads each question in the baseline's words."
         if self.is_this_run:
             yield (
                 "The baseline comes from this same run, so a request that has not changed was not "

@@ -280,7 +280,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             warnings=[
                 *cautions(job, rules, record),
                 *grader.cautions(),
-                *(baseline.cautions(against) if baseline and against else ()),
+                *(baseline.cautions(against, judged) if baseline and against else ()),
                 *doubts(arms, pairs, judged),
                 *causes(record),
                 *(too_small(arms, pairs, self.margin) if is_gated else ()),
