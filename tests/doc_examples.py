@@ -48,6 +48,7 @@ REPLIES = {
         ]
     ],
     "budgets": [["Hike up a hill.", "Row to an island.", "Sit in the park.", "Row to an island."]],
+    "ci#from-python": [arithmetic],
     "comparing#from-python": [arithmetic],
     "confidence": [["Answer: Mercury", "Answer: Gallium", *["Answer: Mercury"] * 3]],
     "extending": [["1. Multiply. 2. Halve.", "Answer: 12"], ["", "Answer: 12"]],

@@ -54,3 +54,12 @@ async def test_a_table_sends_files_only_from_a_column_that_is_mapped():
     for columns, sent in [({}, "letters"), ({"files": "files"}, "bills")]:
         found = await solve_many("mail/t.csv", columns=columns, models=sorter())
         assert [each.answer for each in found] == [sent] * 2
+
+
+async def test_a_judge_reads_the_file_when_it_chooses_against_a_baseline():
+    judge = ScriptedModel('{"reason": "Alike.", "score": 5, "winner": "tie"}', name="judge")
+    how = {"prompt": "Sum it up.", "judge": judge, "grader": "judge"}
+    before = await compare("mail/bills", models=ScriptedModel("Old."), **how)
+    await compare("mail/bills", models=ScriptedModel("New."), baseline=before, **how)
+    both = [it.prompt for it in judge.requests if "Old." in it.prompt and "New." in it.prompt]
+    assert {"pay" in each for each in both} == {True}

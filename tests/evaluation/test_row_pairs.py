@@ -8,7 +8,7 @@ from assay import Question, read_questions
 from assay.data.gold import gold_text
 from assay.evaluation.baseline_file import StoredQuestion
 from assay.evaluation.grading_terms import tests_digest as digest
-from assay.evaluation.row_pairs import RowKeys, pair_rows
+from assay.evaluation.row_pairs import own_key, pair_rows
 
 
 def table(texts, **columns):
@@ -26,14 +26,14 @@ def paired(before, now, old_prompt="{text}", prompt="Say: {text}"):
             question=each.question,
             gold=gold_text(each.answer),
             answers=[],
-            key=RowKeys().own(each),
+            key=own_key(each),
             hidden_tests=digest(each),
         )
         for each in old
     ]
     questions = {str(at): each for at, each in enumerate(read_questions(now, prompt=prompt))}
     unprompted = lambda: [] if old_prompt else read_questions(now)  # noqa: E731
-    return pair_rows(stored, list(old[0]._row.shown), questions, RowKeys(), unprompted)
+    return pair_rows(stored, list(old[0]._row.shown), questions, unprompted)
 
 
 def ids(found):
@@ -104,5 +104,5 @@ def test_another_table_with_the_same_ids_does_not_pair():
 def test_a_file_goes_by_what_it_holds():
     for name, text in {"a": "one", "b": "one", "c": "two"}.items():
         Path(name).write_text(text)
-    first, moved, other = (RowKeys().own(Question("What?", files=[name])) for name in "abc")
+    first, moved, other = (own_key(Question("What?", files=[name])) for name in "abc")
     assert first == moved != other

@@ -45,7 +45,8 @@ def list_(job: str | None, limit: int, as_json: bool) -> None:
         for record in records:
             usage = record.usage
             spent = usage.calls, f"{usage.input_tokens + usage.output_tokens:,}", cost(usage)
-            show(row(record.id, _when(record), record.verdict, *spent, one_line(_what(record), 40)))
+            what = one_line(_what(record), 40) + "".join(f" [{each}]" for each in _tags(record))
+            show(row(record.id, _when(record), record.verdict, *spent, what))
 
 
 @runs.command("show")
@@ -160,6 +161,12 @@ def _what(record: "RunRecord") -> str:
     return ": ".join(filter(None, (record.title, record.meta.get("description"))))
 
 
+def _tags(record: "RunRecord") -> list[str]:
+    from assay.store.tags import tags_of
+
+    return tags_of(record.meta)
+
+
 def _when(record: "RunRecord") -> str:
     return f"{datetime.fromtimestamp(record.created_at):%Y-%m-%d %H:%M}"
 
@@ -169,6 +176,7 @@ def _summary(record: "RunRecord") -> dict[str, Any]:
         "run_id": record.id,
         "name": record.meta["name"],
         "description": record.meta.get("description", ""),
+        "tag": next(iter(_tags(record)), None),
         "status": record.verdict,
         "started": datetime.fromtimestamp(record.created_at).astimezone().isoformat(),
         "budget": record.limits,

@@ -10,7 +10,6 @@ from assay.data.question import Question, content_of
 from assay.evaluation.arms import RunningArm
 from assay.evaluation.baseline_file import StoredAnswer, StoredArm, StoredComparison
 from assay.evaluation.figures import BaselineArm, BaselineResult, GradedAnswer, PairResult
-from assay.evaluation.grader import Grader
 from assay.evaluation.grading_terms import TERMS
 from assay.evaluation.paired import (
     Gap,
@@ -24,7 +23,7 @@ from assay.evaluation.paired import (
     scored_gap,
 )
 from assay.evaluation.row_pairs import RowPairs
-from assay.evaluation.runner import Asking, ComparisonRecord
+from assay.evaluation.runner import Asking, ComparisonRecord, ComparisonRules
 from assay.evaluation.statistics import ALPHA
 from assay.evaluation.summary import Summary
 from assay.jobs.job import Job
@@ -112,7 +111,7 @@ class Baseline:
     is_its_latest: bool
     _preferences: dict[tuple[Asking, str, str], Preference | None] = field(default_factory=dict)
 
-    async def judge(self, job: Job, grader: Grader, record: ComparisonRecord) -> None:
+    async def judge(self, job: Job, rules: ComparisonRules, record: ComparisonRecord) -> None:
         """Have the judge choose between each new answer and the stored one.
 
         It reads the baseline's question: by a broken prompt's own words, its answers may be better.
@@ -123,13 +122,14 @@ class Baseline:
             question = replace(self.questions[asking[0]], question=asked)
 
             async def script() -> None:
-                with current_scope("Grading").nested(meters=(record.grading,)):
+                files = rules.files_for(question)
+                with current_scope("Grading").nested(meters=(record.grading,), files=files):
                     for arm in self.arms:
                         trial, old = record.trials[asking, arm.name], self._answer(asking, arm)
                         key = (asking, trial.outcome.answer, old.answer)
                         has_one = not trial.failure and trial.outcome.status != "abstained"
                         if has_one and _answered(old) and key not in self._preferences:
-                            self._preferences[key] = await grader.prefer(question, *key[1:])
+                            self._preferences[key] = await rules.grader.prefer(question, *key[1:])
 
             about = f"Grading against the baseline: {question.question}"
             await job.member(["baseline", *asking], about, script)

@@ -33,7 +33,7 @@ from assay.evaluation.history import (
     require_tag,
 )
 from assay.evaluation.report import as_html
-from assay.evaluation.row_pairs import RowKeys, pair_rows
+from assay.evaluation.row_pairs import own_key, pair_rows
 from assay.evaluation.runner import (
     ComparisonRecord,
     ComparisonRules,
@@ -53,6 +53,7 @@ from assay.runtime.models import roster_of
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
 from assay.solving.pins import beside_policy
+from assay.solving.problem import Problem
 from assay.strategies.registry import find_strategy
 from assay.verifiers import Judge
 
@@ -108,36 +109,18 @@ class ComparisonPlan(JobPlan[Comparison]):
         return "batch" if self.options.provider_batch else "ordinary"
 
     async def prepare(self, run: Run, launch: Launch) -> PreparedJob[Comparison]:
-        shared, settings = replace(self.options, memory=None), launch.settings
-        arms, extra, prompts = arms_of(self.strategies, None), [], dict(self.prompts)
-        if prompts and not arms and not self.policy:
-            arms = arms_of(["single"], None)
-        if self.policy:
-            shared = self._beside(self.policy, shared, settings, arms)
-            extra = [Arm(shared.strategy, name=self.policy._name, models=shared.models)]
-        models = self.options.models or shared.models
-        if not (arms := arms_of(arms, models or None, extra)):
-            raise UsageError("Give a --strategy to compare, a --prompt, or a --policy.")
-        resolve, templates = run.options.resolve_model, list(prompts.values())
-        given = with_prompts(arms[: len(arms) - len(extra)], list(prompts), resolve)
-        for pinned in with_prompts(arms[len(arms) - len(extra) :], [], resolve):
-            if shared.prompt:  # it answers in its own words, and by default so do the others
-                templates = list(dict.fromkeys([*templates, own := Template(shared.prompt)]))
-                names = [*prompts, "its prompt"] if len(templates) > 1 else [""]
-                pinned = replace(pinned, prompt=(at := templates.index(own)), wording=names[at])
-            given.append(pinned)
+        settings = launch.settings
+        given, templates, shared, lead = self._given(run, settings)
         if self.fail_if and self.baseline is None and len(given) < 2:
             raise UsageError(
                 "--fail-if needs a --baseline, or a second arm to set against the first."
             )
         source, shared = self.source.asking(templates, shared), replace(shared, prompt=None)
-        lead = next(iter(models or roster_of(arms[0].models)), None)
         rules = self._rules(source, shared, settings, lead)
         record = ComparisonRecord(*line_up(given, self.baselines, self.all_pairs))
         groups = {} if self.by is None else groups_by(self.by, rules.questions, source)
-        keys = RowKeys()
-        baseline = self._baseline(rules, given, keys, launch)
-        row_keys = {row: keys.own(each) for row, each in rules.questions.items()}
+        baseline = self._baseline(rules, given, launch)
+        row_keys = {row: own_key(each) for row, each in rules.questions.items()}
         terms = grading_terms(rules.grader, rules.options)
         keep_tags(run, launch, self.tag)
 
@@ -146,7 +129,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             if job.halted and not record.graded:
                 raise job.halted
             if baseline and rules.grader.judge:
-                await baseline.judge(job, rules.grader, record)
+                await baseline.judge(job, rules, record)
             found = await self._summed_up(job, rules, record, baseline, groups, row_keys)
             found = replace(found, grading=terms)
             await job.keep_report(lambda: as_html(found))
@@ -157,15 +140,33 @@ class ComparisonPlan(JobPlan[Comparison]):
         estimate = await _vetted(
             rules, record, run, settings, len(baseline.arms) if baseline else 0
         )
-        first = next(iter(rules.questions.values()))
-        openings = {
-            arm.wording: rules.method(arm, settings, run.header.id).problem(
-                as_asked(first, arm.prompt), **rules.changes(first, 0)
-            )
-            for arm in reversed(given)
-        }
-        preview = preview_of(source, dict(reversed(openings.items())), run)
+        preview = preview_of(source, _first_problems(rules, given, run, settings), run)
         return PreparedJob(estimate, script, answering, preview)
+
+    def _given(
+        self, run: Run, settings: Settings
+    ) -> tuple[list[RunningArm], list[Template], SolveOptions, str | Model | None]:
+        """The arms that were asked for, their templates, their options, and the lead model."""
+        shared = replace(self.options, memory=None)
+        arms, extra = arms_of(self.strategies, None), []
+        if self.policy:
+            shared = self._beside(self.policy, shared, settings, arms)
+            extra = [Arm(shared.strategy, name=self.policy._name, models=shared.models)]
+        elif self.prompts and not arms:
+            arms = arms_of(["single"], None)
+        models, own = self.options.models or shared.models, len(arms)
+        if not (arms := arms_of(arms, models or None, extra)):
+            raise UsageError("Give a --strategy to compare, a --prompt, or a --policy.")
+        resolve, templates = run.options.resolve_model, list(self.prompts.values())
+        given = with_prompts(arms[:own], list(self.prompts), resolve)
+        for pinned in with_prompts(arms[own:], [], resolve):
+            if shared.prompt:  # it answers in its own words, and by default so do the others
+                templates = list(dict.fromkeys([*templates, Template(shared.prompt)]))
+                names = [*self.prompts, "its prompt"] if len(templates) > 1 else [""]
+                at = templates.index(Template(shared.prompt))
+                pinned = replace(pinned, prompt=at, wording=names[at])
+            given.append(pinned)
+        return given, templates, shared, next(iter(models or roster_of(arms[0].models)), None)
 
     def _beside(
         self, policy: Policy, shared: SolveOptions, settings: Settings, arms: list[Arm]
@@ -217,7 +218,7 @@ class ComparisonPlan(JobPlan[Comparison]):
         )
 
     def _baseline(
-        self, rules: ComparisonRules, given: Sequence[RunningArm], keys: RowKeys, launch: Launch
+        self, rules: ComparisonRules, given: Sequence[RunningArm], launch: Launch
     ) -> Baseline | None:
         if self.baseline is None:
             return None
@@ -232,7 +233,7 @@ class ComparisonPlan(JobPlan[Comparison]):
         terms = grading_terms(rules.grader, rules.options)
         require_comparable(stored, title, rules.grader.name, terms)
         arms = counterparts(stored, title, [each.name for each in given], self.baseline_arm)
-        rows = pair_rows(stored.questions, stored.shown_columns, rules.questions, keys, unprompted)
+        rows = pair_rows(stored.questions, stored.shown_columns, rules.questions, unprompted)
         require_enough(rows, title, len(stored.questions), len(rules.questions))
         is_this_run = launch.resume and stored.run_id == launch.run_id
         return Baseline(
@@ -308,6 +309,17 @@ class ComparisonPlan(JobPlan[Comparison]):
                 for row, each in summary.questions().items()
             ],
         )
+
+
+def _first_problems(
+    rules: ComparisonRules, given: Sequence[RunningArm], run: Run, settings: Settings
+) -> dict[str, Problem]:
+    """The first row, as the first arm with each prompt is given it."""
+    first, found = next(iter(rules.questions.values())), dict[str, Problem]()
+    for arm in (each for each in given if each.wording not in found):
+        method = rules.method(arm, settings, run.header.id)
+        found[arm.wording] = method.problem(as_asked(first, arm.prompt), **rules.changes(first, 0))
+    return found
 
 
 async def _vetted(

@@ -4,15 +4,14 @@ A stored row has a `key`, made of the columns that its prompt showed. Today's ro
 those same columns, so it does not matter what today's prompt says or shows.
 """
 
-import hashlib
 import json
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
+from assay.core.attached import contents_of
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
 from assay.data.gold import gold_text
@@ -25,22 +24,19 @@ _SAME_GOLDS = 0.9  # with fewer, the ids are another table's, which numbers its 
 _MOST_COLUMNS = 50  # that are tried as a question's own
 
 
-class RowKeys:
+def own_key(question: Question) -> str:
     """Names what a row asks, in a way that is the same on every machine. Files go by content."""
+    row = question._row
+    return _key_of(question, row.shown.values() if row.wordings else [question.question])
 
-    def __init__(self) -> None:
-        self._file = cache(_file_digest)
 
-    def own(self, question: Question) -> str:
-        row = question._row
-        return self.of(question, row.shown.values() if row.wordings else [question.question])
+def _key_of(question: Question, texts: Iterable[str]) -> str:
+    return _key(texts, [*contents_of(question.files)])
 
-    def of(self, question: Question, texts: Iterable[str]) -> str:
-        return _key(texts, [self._file(Path(each)) for each in question.files])
 
-    def showing(self, columns: Sequence[str], question: Question) -> str:
-        """The key that it would have if a prompt showed these columns."""
-        return self.of(question, [_text_in(question, each) for each in columns])
+def _key_showing(columns: Sequence[str], question: Question) -> str:
+    """The key that it would have if a prompt showed these columns."""
+    return _key_of(question, [_text_in(question, each) for each in columns])
 
 
 @dataclass(frozen=True)
@@ -61,13 +57,12 @@ def pair_rows(
     stored: Sequence[StoredQuestion],
     columns: Sequence[str],
     questions: Mapping[str, Question],
-    keys: RowKeys,
     unprompted: Callable[[], Sequence[Question]] = tuple,
 ) -> RowPairs:
     """`columns` are those that the stored prompt showed. `unprompted` reads with no prompt."""
     before = [each.key or _key([each.question], []) for each in stored]
     known, now, most = set(before), dict[str, str](), -1
-    for found in _ways_to_key(columns, list(questions.values()), keys, unprompted):
+    for found in _ways_to_key(columns, list(questions.values()), unprompted):
         if (shared := len(known.intersection(found))) > most:
             now, most = dict(zip(questions, found, strict=True)), shared
         if 2 * most >= min(len(known), len(questions)):
@@ -116,20 +111,19 @@ def pair_rows(
 def _ways_to_key(
     columns: Sequence[str],
     questions: Sequence[Question],
-    keys: RowKeys,
     unprompted: Callable[[], Sequence[Question]],
 ) -> Iterator[list[str]]:
     """The likeliest first. The others allow for a renamed column, or a baseline with no prompt."""
     if columns:
-        yield list(map(partial(keys.showing, columns), questions))
-    yield list(map(keys.own, questions))
+        yield list(map(partial(_key_showing, columns), questions))
+    yield list(map(own_key, questions))
     if not columns:
-        yield [keys.of(each, [each.question]) for each in questions]
+        yield [_key_of(each, [each.question]) for each in questions]
         if len(plain := unprompted()) == len(questions):
-            yield list(map(keys.own, plain))
+            yield list(map(own_key, plain))
     if len(columns) <= 1:
         for name in list(questions[0].cells)[:_MOST_COLUMNS]:
-            yield list(map(partial(keys.showing, [name]), questions))
+            yield list(map(partial(_key_showing, [name]), questions))
 
 
 def _are_names(stored: Sequence[str], questions: Mapping[str, Question]) -> bool:
@@ -165,12 +159,3 @@ def _gold(text: str | None) -> str:
         with suppress(ValueError, RecursionError):
             return digest_of(json.loads(text))
     return " ".join((text or "").split())
-
-
-def _file_digest(path: Path) -> str:
-    """One that cannot be read goes by its name, and is refused where it is to be sent."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    return path.name

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
-from assay.core.attached import files_of
+from assay.core.attached import AttachedFile, files_of
 from assay.core.digest import digest_of
 from assay.core.usage import Usage
 from assay.data.question import Question, as_asked, worded_by
@@ -67,6 +67,10 @@ class ComparisonRules:
         memory = self._memory(arm, settings, run_id)
         options = replace(self.options, strategy=arm.strategy, models=arm.models, memory=memory)
         return Method(options, settings, toolless=arm.role == "matched" or arm.strategy == SINGLE)
+
+    def files_for(self, question: Question) -> tuple[AttachedFile, ...]:
+        """Those that its arms are given, which a judge needs too."""
+        return (*self.options.files, *files_of(question.files))
 
     def changes(self, question: Question, repeat: int) -> dict[str, Any]:
         """A vote asks for a marked answer. If that is what is graded, every arm has to."""
@@ -196,7 +200,7 @@ class ComparisonRunner:
         )
 
         async def script() -> bool:
-            files = (*self._rules.options.files, *files_of(question.files)) if answers else ()
+            files = self._rules.files_for(question) if answers else ()
             with current_scope("Grading").nested(meters=(record.grading,), files=files):
                 for arm, text in [*answers.items(), *drafts]:
                     prompt = 0 if judge else arm.prompt  # a judge holds all to one question
