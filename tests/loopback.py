@@ -70,6 +70,7 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/{secrets.token_hex(4)}/v1"
         self.requests, self.headers, self.times, self.paths = [], [], [], []
         self.deleted = []
+        self.pages, self.fetched = {}, []  # what a GET is given, by how its path ends
         self.respond = lambda body: "ok"
         self.released = threading.Event()
 
@@ -104,6 +105,11 @@ class Handler(BaseHTTPRequestHandler):
         if callable(response):
             response = response(body)
         self.send(response)
+
+    def do_GET(self):
+        self.server.fetched.append(self.path)
+        found = (page for end, page in self.server.pages.items() if self.path.endswith(end))
+        self.send(next(found, error(404)))
 
     def do_DELETE(self):
         self.server.deleted.append(self.path)

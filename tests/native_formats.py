@@ -1,12 +1,16 @@
 """The formats of the providers that are reached through their own SDKs. See `formats`."""
 
+import io
 import json
 import os
+import random
 from contextlib import aclosing, asynccontextmanager
 
 from formats import KEY, SIGNATURE, Chat
 from loopback import Response
+from PIL import Image
 
+from assay.core.attachment import Attachment
 from assay.core.model import Message, Request
 from assay.runtime.models import Models
 from assay.runtime.settings import Settings
@@ -230,11 +234,28 @@ NATIVE_FORMATS = [Anthropic(), Gemini(), Vertex(), Bedrock()]
 
 
 @asynccontextmanager
-async def opened(name=None):
+async def opened(name=None, **endpoints):
     """The default model or the named one, as a run would open it."""
-    async with aclosing(Models(Settings().with_environment(), None)) as models:
+    settings = Settings().with_environment().with_arguments(None, endpoints)
+    async with aclosing(Models(settings, None)) as models:
         yield models.resolve(name)
 
 
-def question(text="q", **settings):
-    return Request((Message("user", text),), **settings)
+def question(text="q", *attachments, **settings):
+    return Request((Message("user", text, attachments=attachments),), **settings)
+
+
+def picture(size=(400, 300), colour="red", kind="PNG", name="scan.png"):
+    """A picture of one colour, or of noise, which hardly compresses."""
+    if colour == "noise":
+        image = Image.frombytes("RGB", size, random.Random(0).randbytes(3 * size[0] * size[1]))
+    else:
+        image = Image.new("RGB", size, colour)
+    image.save(file := io.BytesIO(), kind, compress_level=1)
+    return Attachment(name, f"image/{kind.lower()}", file.getvalue(), (size,))
+
+
+def pdf(pages=1, size=200, text_bytes=500):
+    """Providers never look inside a PDF, so this only starts like one."""
+    data = b"%PDF-1.7".ljust(size, b"x")
+    return Attachment("invoice.pdf", "application/pdf", data, ((595, 842),) * pages, text_bytes)

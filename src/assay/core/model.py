@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from assay.core.attachment import Attachment
+from assay.core.attachment import Attachment, any_model_tokens
+from assay.core.errors import RequestError
 from assay.core.generation import Generation, Reasoning
 from assay.core.logprobs import Logprobs
 from assay.core.stream import ReplyStream
@@ -68,6 +69,11 @@ class Request:
         """The text of the last message."""
         return self.messages[-1].content
 
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        """Those of all its messages, in order."""
+        return tuple([each for message in self.messages for each in message.attachments])
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -128,6 +134,10 @@ class Model(ABC):
         """Whether a PDF can be sent as itself."""
         return False
 
+    def _attachment_bound(self, attachment: Attachment) -> int:
+        """An upper bound on the input tokens of one picture or PDF."""
+        return attachment.tokens_by(any_model_tokens)
+
     def _least_cap(self, request: Request) -> int:
         """An output cap under this one would make the model think less than it was asked to."""
         return 0
@@ -139,6 +149,8 @@ class Model(ABC):
         for message in request.messages:
             bound += len(message.content.encode()) + MESSAGE_TOKENS + _size(message.extras)
             bound += sum(_size(asdict(call)) + 2 * CALL_TOKENS for call in message.tool_calls)
+            for attachment in message.attachments:
+                bound += self._attachment_bound(attachment)
         return bound
 
     async def close(self) -> None:  # noqa: B027 (most models hold nothing)
@@ -148,6 +160,15 @@ class Model(ABC):
 def distinct(models: Iterable[Model]) -> int:
     """How many different models these are."""
     return len({each._origin or id(each) for each in models})
+
+
+def require_user_attachments(request: Request) -> None:
+    """No provider has a place for the attachments of any other message."""
+    for message in request.messages:
+        if message.attachments and message.role != "user":
+            raise RequestError(
+                f"Only a user's message can have attachments, not the {message.role}'s."
+            )
 
 
 def _size(data: Any) -> int:

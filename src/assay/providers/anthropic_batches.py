@@ -106,13 +106,16 @@ class MessageBatches(BatchApi):
             raise TransientError(f"{model.name} did not run a request of its batch ({kind}).")
         response = httpx2.Response(status, content=json.dumps(body), headers=_JSON)
         try:
-            return await model._send(
+            reply = await model._send(
                 Exchange(_ANY_REQUEST, ReplyStream(), False, lambda posted: response)
             )
         except ServerFault as fault:
             if fault.status == 400 and self._learns_from(fault.message, request):
                 raise TransientError(str(model._error(fault))) from None
             raise model._error(fault) from None
+        if request:
+            model._sight.check_reply(request, reply)
+        return reply
 
     def _learns_from(self, message: str, request: Request | None) -> bool:
         """Whether the request would be sent in another form after this error."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from assay.core.attachment import Attachment
 from assay.core.logprobs import ALTERNATIVES
 from assay.core.model import Finish, Message, Reply, Request
 from assay.providers.faults import ServerFault, first, objects, read_fault
@@ -58,6 +59,9 @@ def tools(request: Request) -> list[dict[str, Any]]:
 
 def _message(message: Message) -> dict[str, Any]:
     written: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.attachments:
+        text = [{"type": "text", "text": message.content}] if message.content else []
+        written["content"] = [*map(_part, message.attachments), *text]
     if message.answers:
         written["tool_call_id"] = message.answers.id
     if message.tool_calls:
@@ -77,6 +81,18 @@ def _message(message: Message) -> dict[str, Any]:
             for call, extra in zip(message.tool_calls, kept[1:], strict=True)
         ]
     return written
+
+
+def _part(attachment: Attachment) -> dict[str, Any]:
+    if attachment.is_pdf:
+        return {"type": "file", "file": file_fields(attachment)}
+    return {"type": "image_url", "image_url": {"url": attachment.as_url()}}
+
+
+def file_fields(pdf: Attachment) -> dict[str, str]:
+    """OpenAI tells a file's type by its name."""
+    name = pdf.name if pdf.name.endswith(".pdf") else f"{pdf.name}.pdf"
+    return {"filename": name, "file_data": pdf.as_url()}
 
 
 def reply(headers: Mapping[str, str], data: dict[str, Any]) -> Reply:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
 
+from assay.core.attachment import Attachment
 from assay.core.model import Request, ToolSpec
 from assay.providers.faults import first
 from assay.providers.native import NativeModel
@@ -26,6 +27,7 @@ class ClaudeHostModel(NativeModel):
     _host_name: str
     _is_claude = True
     _last = _heading = ""
+    _last_attachments: tuple[Attachment, ...] = ()
 
     async def input_bound(self, request: Request) -> int:
         hidden = request.tools or request.schema or _tools_used(request)
@@ -90,6 +92,9 @@ class ClaudeHostModel(NativeModel):
 
     def _shared_heading(self, request: Request) -> str:
         """The paragraphs, such as a list of labels, that this prompt and the last one open with."""
+        if (attachments := request.attachments) != self._last_attachments:
+            # They come first, so nothing after them would be read from the cache.
+            self._last, self._heading, self._last_attachments = "", "", attachments
         prompt = next((each.content for each in request.messages if each.role == "user"), "")
         if not (self._heading and prompt.rstrip().startswith(f"{self._heading}\n\n")):
             pairs = zip(prompt.rstrip().split("\n\n")[:-1], self._last.split("\n\n"), strict=False)

@@ -303,4 +303,4 @@ class Dialect:
 
 
 def _hash(request: Request) -> int:
-    return hash(tuple(each.content for each in request.messages))
+    return hash(tuple((each.content, each.attachments) for each in request.messages))

@@ -25,6 +25,7 @@ class Endpoint:
     `key_variable` is the environment variable that holds its key; no other key is sent there.
     `api` is the format that it speaks, `"openai"` by default. `prices` go by the model's own name.
     `extra_body` is merged into every request, below any `extra_body` of the request's own.
+    `sees_images` and `reads_pdfs` overrule what Assay would find out about its models.
     Under the name of a built-in provider, it changes that provider.
     """
 
@@ -36,6 +37,8 @@ class Endpoint:
     tokens_per_minute: float | None = None
     prices: Mapping[str, Price] = field(default_factory=dict)
     extra_body: Mapping[str, Any] | None = None
+    sees_images: bool | None = None
+    reads_pdfs: bool | None = None
 
     def __post_init__(self) -> None:
         if self.url is not None:
@@ -48,6 +51,9 @@ class Endpoint:
         for name in ("requests_per_minute", "tokens_per_minute"):
             if getattr(self, name) is not None:
                 require_number(f"An endpoint's {name}", getattr(self, name), zero=False)
+        for name in ("sees_images", "reads_pdfs"):
+            if not isinstance(value := getattr(self, name), bool | None):
+                raise UsageError(f"An endpoint's {name} is true or false, not {value!r}.")
         require_prices(self.prices)
         object.__setattr__(self, "extra_body", checked_body(self.extra_body))
 
@@ -69,6 +75,8 @@ class Connection:
     throttle: Throttle
     pricing: Pricing | None
     cache_from: int | None
+    sees_images: bool | None = None
+    reads_pdfs: bool | None = None
 
     @property
     def name(self) -> str:

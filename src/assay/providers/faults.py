@@ -40,6 +40,16 @@ _TOO_LONG = re.compile(
     r"|range of input length|request too large for|input token count .{0,16}exceeds the maximum",
     re.IGNORECASE,
 )
+# How servers say that a model is text-only, as opposed to that one picture is bad.
+_CANNOT_SEE = re.compile(
+    r"(image( input| content)?s?|vision|multi-?modal( input)?) (is|are) not supported"
+    r"|(not|n't|no endpoints found that) support (the )?(image(s|_url| input| content| field|\W*$)"
+    r"|vision|multi-?modal)|image_url is only supported|not a multi-?modal model|at most 0 image"
+    r"|data required for image input|image input modality is not enabled"
+    r"|unknown variant .image_url",
+    re.IGNORECASE,
+)
+CHOOSE_SIGHTED = "Choose a model that can."
 _CAP_REACHED = "max_tokens or model output limit was reached"
 
 
@@ -61,8 +71,15 @@ class ServerFault(Exception):
         refused = self.status in (200, 400, 413, 422, 429, 500)
         return bool(coded or (refused and _TOO_LONG.search(self.message)))
 
+    @property
+    def cannot_see(self) -> bool:
+        """Whether the model takes no pictures. llama.cpp says so with a 500, OpenRouter a 404."""
+        return bool(_CANNOT_SEE.search(self.message))
+
     def as_error(self, model: str, key_hint: str) -> errors.ModelError:
         said = f"(HTTP {self.status}): {self.message.rstrip('.')}."
+        if self.cannot_see:
+            return errors.ProviderError(f"{model} cannot see pictures {said} {CHOOSE_SIGHTED}")
         if self.status == 402 or _NO_CREDIT & set(self.codes):
             return errors.ProviderError(f"The account for {model} has no credit left {said}")
         if any("PerDay" in code for code in self.codes):

@@ -116,9 +116,17 @@ class GoogleModel(NativeModel):
         await super().close()
 
     async def _count(self, request: Request) -> int:
-        """AI Studio counts only messages, so all text is sent as those, and the rest is bounded."""
+        """AI Studio counts only messages, so all text is sent as those, and the rest is bounded.
+
+        Pictures are bounded too, because some models count one as a single tile and bill more.
+        """
         texts = tuple(Message("user", each.content) for each in request.messages if each.content)
-        emptied = tuple(replace(each, content="") for each in request.messages)
+        if pdfs := tuple(each for each in request.attachments if each.is_pdf):
+            texts = (Message("user", "", attachments=pdfs), *texts)
+        emptied = tuple(
+            replace(m, content="", attachments=tuple(a for a in m.attachments if not a.is_pdf))
+            for m in request.messages
+        )
         count = await self._counted(Request(texts))
         count += await Model.input_bound(self, replace(request, messages=emptied))
         size = prefix_size(request)

@@ -75,6 +75,7 @@ class NativeModel(RemoteModel):
         self, request: Request, stream: ReplyStream, stand_in: StandIn | None = None
     ) -> Reply:
         """Ask again without what is refused, which is not billed. If that works, remember it."""
+        request = await self._sendable(request)
         learned: dict[tuple[str, Any], Any] = {}
         refusals, tools = ChainMap(learned, self._refusals), bool(request.tools)
         while True:
@@ -85,6 +86,8 @@ class NativeModel(RemoteModel):
             try:
                 reply = await self._send(self._exchange_type(sent, stream, streamed, stand_in))
             except ServerFault as fault:
+                if fault.cannot_see:
+                    raise self._error(fault) from None
                 refused = fault.status in (400, 403, 404)
                 if streamed and refused and NAMES_STREAM.search(fault.message):
                     learned["streaming", tools] = None
@@ -94,12 +97,15 @@ class NativeModel(RemoteModel):
                     raise self._error(fault) from None
             else:
                 self._remember(learned)
+                if not stand_in:
+                    self._sight.check_reply(request, reply)
                 return reply
 
     async def _count_input(self, request: Request) -> int | None:
         exchange = self._exchange_type(request, ReplyStream(), False)
         with suppress(Exception), making(exchange):
             async with asyncio.timeout(COUNT_SECONDS), aclosing(exchange):
+                request = await self._sendable(request)
                 count = await self._count(without_refused(self._as_taken(request), self._refusals))
             return int(count * (1 + COUNT_MARGIN)) + COUNT_MARGIN_TOKENS
         return None

@@ -1,6 +1,7 @@
 """Requests and replies in pydantic-ai's terms."""
 
 from dataclasses import replace
+from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_ai import messages as parts
@@ -46,8 +47,13 @@ def message_for(adapter: Adapter, message: Message, heading: str) -> parts.Model
         return parts.ModelRequest([parts.SystemPromptPart(message.content)])
     if message.role == "user":
         rest = message.content.removeprefix(heading)
-        content = rest if rest == message.content else [heading, parts.CachePoint(), rest]
-        return parts.ModelRequest([parts.UserPromptPart(content)])  # type: ignore[arg-type]
+        content: Any = rest if rest == message.content else [heading, parts.CachePoint(), rest]
+        if message.attachments:
+            files = [
+                parts.BinaryContent(a.data, media_type=a.media_type) for a in message.attachments
+            ]
+            content = files + (content if isinstance(content, list) else [rest] if rest else [])
+        return parts.ModelRequest([parts.UserPromptPart(content)])
     if call := message.answers:
         return parts.ModelRequest([parts.ToolReturnPart(call.name, message.content, call.id)])
     if kept := (message.extras or {}).get("parts"):

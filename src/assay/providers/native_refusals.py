@@ -73,4 +73,4 @@ def _key(name: str, value: Any) -> tuple[str, Any]:
 
 
 def _room_key(request: Request) -> tuple[str, Any]:
-    return "max_tokens", hash(tuple(each.content for each in request.messages))
+    return "max_tokens", hash(tuple((each.content, each.attachments) for each in request.messages))

@@ -53,6 +53,8 @@ def with_extra(written: dict[str, Any], extra: Mapping[str, Any]) -> dict[str, A
 
 def _message(message: Message) -> dict[str, Any]:
     written: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.attachments:
+        written["images"] = [each.as_base64() for each in message.attachments]
     if message.answers:
         written |= {"tool_name": message.answers.name, "tool_call_id": message.answers.id}
     if thinking := first((message.extras or {}).get("chat")).get("reasoning"):

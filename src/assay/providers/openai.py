@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 
 from assay.core.batch_api import BatchApi, BatchingModel
-from assay.core.errors import RequestError
+from assay.core.errors import ModelError, RequestError
 from assay.core.generation import merged
 from assay.core.model import Reply, Request
 from assay.core.stream import ReplyStream
@@ -31,6 +31,8 @@ _WIRES: dict[Wire, tuple[str, type[StreamReader]]] = {
 _CLOSING_SECONDS = 0.5
 # OpenRouter lets Claude think for a share of the cap, which at this one is about Claude's own.
 _CAP_FOR_CLAUDE = 20_480
+# Otherwise OpenRouter may pass on only what a paid OCR service reads in a PDF.
+_NATIVE_PDFS = [{"id": "file-parser", "pdf": {"engine": "native"}}]
 
 
 class OpenAIModel(WireModel, BatchingModel):
@@ -41,6 +43,7 @@ class OpenAIModel(WireModel, BatchingModel):
 
     async def _stream(self, request: Request, stream: ReplyStream) -> Reply:
         """Send the request, in another form each time that its form is refused."""
+        request = await self._sendable(request)
         dialect, modes = self.dialect, json_modes(request.schema)
         step = dialect.json_step(request)
         bound = await self.input_bound(request) if request.max_tokens else 0
@@ -59,6 +62,8 @@ class OpenAIModel(WireModel, BatchingModel):
             except ServerFault as fault:
                 error = self._error(fault)
                 refused.append((wire, body))
+                if fault.cannot_see:
+                    raise error from None
                 if wire == "ollama" and _no_such_path(fault):
                     no_native = True
                 elif wire == "responses" and dialect.wire(request) == "chat" and not fault.lost:
@@ -77,7 +82,15 @@ class OpenAIModel(WireModel, BatchingModel):
         if self._vendor != "openai":
             return None
         counter = InputCounter(self.poster, self.dialect, self._host)
-        return await counter.bound(request)
+        if not (attachments := request.attachments):
+            return await counter.bound(request)
+        if counter.counts_attachments(self._connection.model):
+            with suppress(ModelError):  # sending the request reports it
+                return await counter.bound(await self._sendable(request))
+            return None
+        texts = tuple(replace(each, attachments=()) for each in request.messages)
+        count = await counter.bound(replace(request, messages=texts))
+        return count and count + sum(map(self._attachment_bound, attachments))
 
     def _least_cap(self, request: Request) -> int:
         is_claude = self._connection.api == "openrouter" and "claude" in self._connection.model
@@ -94,6 +107,8 @@ class OpenAIModel(WireModel, BatchingModel):
         body = self.dialect.body(request, wire, json_mode, streamed, prompt_bound)
         if self._connection.api == "openrouter":
             self._mark_for_caching(request, body)
+            if any(each.is_pdf for each in request.attachments):
+                body["plugins"] = _NATIVE_PDFS
         return body
 
     def _mark_for_caching(self, request: Request, body: dict[str, Any]) -> None:
@@ -105,8 +120,9 @@ class OpenAIModel(WireModel, BatchingModel):
         if self._worth_caching(loop_size(request)) and messages[-1]["content"]:
             marked.append(messages[-1])
         for message in marked:
-            part = {"type": "text", "text": message["content"]}
-            message["content"] = [part | {"cache_control": {"type": "ephemeral"}}]
+            parts = message["content"]
+            *earlier, last = parts if isinstance(parts, list) else [{"type": "text", "text": parts}]
+            message["content"] = [*earlier, last | {"cache_control": {"type": "ephemeral"}}]
 
     async def _post(
         self, request: Request, wire: Wire, body: dict[str, Any], stream: ReplyStream

@@ -130,7 +130,7 @@ class OpenAIBatchApi(BatchApi):
             raise error from None
 
     async def _body(self, request: Request) -> dict[str, Any]:
-        dialect = self._dialect
+        dialect, request = self._dialect, await self._model._sendable(request)
         dialect.foresee(request)
         mode = json_modes(request.schema)[dialect.json_step(request)]
         bound = await self._model.input_bound(request)

@@ -26,6 +26,10 @@ class InputCounter:
     def __init__(self, poster: Poster, dialect: Dialect, host: str) -> None:
         self._poster, self._dialect, self._host = poster, dialect, host
 
+    def counts_attachments(self, model: str) -> bool:
+        """Other servers than OpenAI's may count only the marker that stands for a picture."""
+        return self._host == "api.openai.com" or bool(_OPENAI_NAME.match(model))
+
     async def bound(self, request: Request) -> int | None:
         with suppress(TimeoutError, aiohttp.ClientError, ServerFault):
             async with asyncio.timeout(_SECONDS):

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from assay.core.attachment import Attachment
 from assay.core.logprobs import ALTERNATIVES
 from assay.core.model import Finish, Message, Reply, Request
+from assay.providers.chat_wire import file_fields
 from assay.providers.faults import first, objects, read_fault
 from assay.providers.replies import clean, logprobs_of, tokens_of, tool_call
 from assay.providers.strict_schema import JsonMode
@@ -46,6 +48,10 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
         call_id = message.answers.id
         yield {"type": "function_call_output", "call_id": call_id, "output": message.content}
         return
+    if message.attachments:
+        text = [{"type": "input_text", "text": message.content}] if message.content else []
+        yield {"role": message.role, "content": [*map(_part, message.attachments), *text]}
+        return
     # The turn's items in their order. A call is there by its id alone, and is filled in here.
     kept = (message.extras or {}).get("responses")
     if kept is None:
@@ -58,6 +64,12 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
             arguments = json.dumps(call.arguments or {}, ensure_ascii=False)
             item = item | {"call_id": call.id, "name": call.name, "arguments": arguments}
         yield item
+
+
+def _part(attachment: Attachment) -> dict[str, Any]:
+    if attachment.is_pdf:
+        return {"type": "input_file", **file_fields(attachment)}
+    return {"type": "input_image", "image_url": attachment.as_url(), "detail": "auto"}
 
 
 def reply(headers: Mapping[str, str], data: dict[str, Any], cap: int | None) -> Reply:

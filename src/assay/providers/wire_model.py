@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from assay.core.errors import TransientError
 from assay.core.logprobs import of_answer
 from assay.core.model import Reply, Request
 from assay.core.usage import Price
@@ -18,9 +19,11 @@ from assay.providers.dialect import Dialect, Wire
 from assay.providers.endpoint import Connection
 from assay.providers.faults import ServerFault, first, read_fault
 from assay.providers.http import NO_CONNECTION, Poster
+from assay.providers.modalities import ask_modalities
 from assay.providers.reasoning import was_opened, without_reasoning
 from assay.providers.remote import RemoteModel
 from assay.providers.replies import stated_cost
+from assay.providers.sight import Modalities
 
 URLS = {
     "openai": "https://api.openai.com/v1",
@@ -53,6 +56,18 @@ class WireModel(RemoteModel):
 
     async def close(self) -> None:
         await self.poster.close()
+
+    async def _ask_modalities(self) -> Modalities:
+        if self._host == "api.openai.com":
+            return Modalities()
+        try:
+            return await ask_modalities(self.poster, self._connection.api, self._connection.model)
+        except NO_CONNECTION as error:
+            raise self._unreachable(error) from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError):
+            raise TransientError(f"{self._host} did not say whether {self.name} sees.") from None
+        except ServerFault as fault:
+            raise self._error(fault) from None
 
     @asynccontextmanager
     async def response(
@@ -90,6 +105,7 @@ class WireModel(RemoteModel):
             reply = ollama_v1.checked(self.name, data, reply, cap)
         text, cost, usage = without_reasoning(reply.text), None, first(data.get("usage"))
         if request:
+            self._sight.check_reply(request, reply)
             self._check_not_cut(request, reply)
             opens, level = self.dialect.opens_reasoning, request.reasoning
             if reply.finish == "stop" and reply.text:

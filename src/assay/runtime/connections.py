@@ -44,6 +44,8 @@ def connect(provider: str, model: str, settings: Settings) -> Connection:
         raise UsageError(
             f"azure:{model} needs AZURE_OPENAI_ENDPOINT, such as https://NAME.openai.azure.com."
         )
+    if endpoint.reads_pdfs and api in ("ollama", "bedrock", "local"):
+        raise UsageError(f"{provider} cannot be sent a PDF as itself. Remove its reads_pdfs.")
 
     names: tuple[str, ...] = (endpoint.key_variable,) if endpoint.key_variable else ()
     names = names or (spec.keys if built_in else ())
@@ -77,6 +79,8 @@ def connect(provider: str, model: str, settings: Settings) -> Connection:
         throttle=_throttle(provider.removesuffix("-responses"), url, limits),
         pricing=settings.prices.get(f"{provider}:{model}") or endpoint.prices.get(model),
         cache_from=cache_from if settings.context_cache else None,
+        sees_images=endpoint.sees_images,
+        reads_pdfs=endpoint.reads_pdfs,
     )
 
 
@@ -110,7 +114,7 @@ def custom_url(provider: str, settings: Settings) -> str | None:
 
 
 def addresses(settings: Settings) -> list[str | None]:
-    """All that can send a model's requests elsewhere."""
+    """All that can send a model's requests elsewhere, or change how their files are sent."""
     specs = PROVIDERS.built_in
     names = [name for it in specs if it not in _LATER_PROVIDERS for name in specs[it].urls]
     names += ["OLLAMA_HOST", "GOOGLE_VERTEX_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI"]
@@ -120,6 +124,11 @@ def addresses(settings: Settings) -> list[str | None]:
         *map(variable, names),
         *(each.url for each in settings.endpoints.values()),
         *(f"{name}={value}" for name in later if (value := variable(name))),
+        *(
+            f"{name} sees_images={each.sees_images} reads_pdfs={each.reads_pdfs}"
+            for name, each in settings.endpoints.items()
+            if (each.sees_images, each.reads_pdfs) != (None, None)
+        ),
     ]
 
 
