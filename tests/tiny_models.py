@@ -89,3 +89,61 @@ def steered(model, *replies, on_token=lambda count: None):
 
     with torch.nn.modules.module.register_module_forward_hook(steer, with_kwargs=True):
         yield prompts
+
+
+VISION_SOURCE = "HuggingFaceTB/SmolVLM-256M-Instruct"
+EYES = SIZES | {"num_attention_heads": 4, "image_size": 32, "patch_size": 8}
+# As LLaVA's does, it leaves out system messages, and content that is not a list of parts.
+PARTS_ONLY = """{% for m in messages if m.role != "system" %}{{ m.role }}: \
+{% for part in m.content %}{{ PICTURE if part.type == "image" else part.text }}{% endfor %}
+{% endfor %}assistant
+"""
+
+
+def tiny_vision_model(folder, kind):
+    """Saves a random Idefics3, Llava or Gemma3 with SmolVLM's tokenizer, and returns its name."""
+    import torch
+    import transformers
+
+    markers = {"image_token": "<image>", "boi_token": "<boi>", "eoi_token": "<eoi>"}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        VISION_SOURCE, extra_special_tokens=markers
+    )
+    square, options = {"height": 32, "width": 32}, {"initializer_range": 0.5}
+    text = SIZES | HEADS | options | {"vocab_size": len(tokenizer), "max_position_embeddings": 512}
+    text |= {"bos_token_id": 1, "eos_token_id": tokenizer.eos_token_id, "pad_token_id": 2}
+    parts = {"text_config": text | {"head_dim": 8}, "vision_config": EYES | options, **options}
+    if kind == "Idefics3":
+        eyes = transformers.Idefics3ImageProcessorPil(
+            size={"longest_edge": 64}, max_image_size={"longest_edge": 32}
+        )
+        processor = transformers.Idefics3Processor(eyes, tokenizer, 4, tokenizer.chat_template)
+        config = transformers.Idefics3Config(
+            **parts, image_token_id=tokenizer.image_token_id, pad_token_id=2
+        )
+    elif kind == "Llava":
+        eyes = transformers.LlavaImageProcessorPil(size=square, crop_size=square)
+        template = PARTS_ONLY.replace("PICTURE", '"<image>"')
+        processor = transformers.LlavaProcessor(
+            eyes, tokenizer, 8, "default", template, num_additional_image_tokens=1
+        )
+        config = transformers.LlavaConfig(**parts, image_token_index=tokenizer.image_token_id)
+    else:
+        eyes = transformers.Gemma3ImageProcessorPil(size=square)
+        template = PARTS_ONLY.replace("PICTURE", '"<boi>"')
+        processor = transformers.Gemma3Processor(eyes, tokenizer, template, 4)
+        parts["text_config"] |= {"sliding_window": 8, "tie_word_embeddings": False}
+        config = transformers.Gemma3Config(
+            **parts,
+            mm_tokens_per_image=4,
+            image_token_index=tokenizer.image_token_id,
+            tie_word_embeddings=False,
+        )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForImageTextToText.from_config(config)
+    for name, weight in model.named_parameters():
+        if "mm_input_projection" in name:  # Gemma's starts at zero, which would hide the picture
+            torch.nn.init.normal_(weight)
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return f"local:{folder}"

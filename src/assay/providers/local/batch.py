@@ -18,6 +18,8 @@ from assay.providers.local.attention import GROWTH, Past
 from assay.providers.local.pages import trim_heap
 from assay.providers.local.pending import PendingRequest
 from assay.providers.local.row import BatchRow
+from assay.providers.local.vision import VisionDecoder
+from assay.providers.local.vision_chat import VisionChat
 from assay.providers.local.weights import Weights
 
 MAX_ROWS = 32
@@ -28,7 +30,7 @@ READ_AT_ONCE = 512
 
 def serve(weights: Weights, jobs: "queue.SimpleQueue[PendingRequest | None]") -> None:
     """Answer jobs until None arrives."""
-    batch = DecodingBatch(weights) if weights.packs else Alone(weights)
+    batch = _decoder_for(weights)
     with torch.inference_mode():
         while True:
             job = None
@@ -46,6 +48,12 @@ def serve(weights: Weights, jobs: "queue.SimpleQueue[PendingRequest | None]") ->
                 for each in [job] if job else [row.job for row in batch.rows]:
                     each.finish(failure)
             batch.release()
+
+
+def _decoder_for(weights: Weights) -> "DecodingBatch | Alone | VisionDecoder":
+    if isinstance(weights.chat, VisionChat):
+        return VisionDecoder(weights, weights.chat)
+    return DecodingBatch(weights) if weights.packs else Alone(weights)
 
 
 class DecodingBatch:

@@ -1,6 +1,7 @@
 """A model's chat template and tokenizer: from a request to tokens, and from tokens to text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,13 +19,14 @@ _NO_DATE = "{% macro strftime_now(format) %}unknown{% endmacro %}"
 class ChatFormat:
     """How one model's conversations are written. `markers` are the tokens that are not text."""
 
-    def __init__(self, name: str, tokenizer: Any) -> None:
+    def __init__(self, name: str, tokenizer: Any, placeholders: Sequence[str] = ()) -> None:
+        """`placeholders` stand for pictures, and like special tokens cannot be written by users."""
         self._name, self.tokenizer = name, tokenizer
         added = tokenizer.added_tokens_decoder
         self.markers = {at for at, t in added.items() if t.special and t.content not in _TAGS}
         self.think_token = next((at for at, t in added.items() if t.content == THINK), None)
-        specials = [re.escape(each.content) for each in added.values() if each.special]
-        self._special = re.compile("|".join(specials) or "(?!)")
+        specials = [*(each.content for each in added.values() if each.special), *placeholders]
+        self._special = re.compile("|".join(map(re.escape, specials)) or "(?!)")
         self.knows_tools, self._writes_calls = self._probe_tools()
         self._marks_results = self.knows_tools and self._probe_results()
 
@@ -46,14 +48,19 @@ class ChatFormat:
             raise RequestError(f"The chat template of {self._name} refused: {error}") from None
         # The template has the last word: it may obey a /no_think, or have no switch at all.
         opened, closed = (text.rstrip().endswith(tag) for tag in (THINK, END_THINK))
-        tokens = self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
         may_think = opened or (not closed and (thinking or self.think_token is not None))
-        return EncodedPrompt(tokens, may_think, opened)
+        return replace(self._tokenized(text, request), may_think=may_think, opened=opened)
 
     def decode(self, tokens: list[int]) -> str:
         spoken = [each for each in tokens if each not in self.markers]
         text: str = self.tokenizer.decode(spoken, clean_up_tokenization_spaces=False)
         return text
+
+    def _tokenized(self, text: str, request: Request) -> EncodedPrompt:
+        return EncodedPrompt(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def _as_template_wants(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return messages
 
     def _probe_tools(self) -> tuple[bool, bool]:
         """Whether the template offers tools in a form that we can read, and writes past calls."""
@@ -98,7 +105,7 @@ class ChatFormat:
             # A file or a tool's result must not be able to end its turn and speak as the system.
             message["content"] = self._special.sub(_as_mere_text, message["content"])
         text: str = self.tokenizer.apply_chat_template(
-            messages, add_generation_prompt=True, tokenize=False, **options
+            self._as_template_wants(messages), add_generation_prompt=True, tokenize=False, **options
         )
         return text
 

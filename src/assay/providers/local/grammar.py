@@ -46,9 +46,12 @@ def vocabulary_of(chat: ChatFormat, size: int, ends: list[int]) -> llguidance.LL
     return llguidance.LLTokenizer(wrapped, size, ends)
 
 
-def grammar_for(request: Request, chat: ChatFormat) -> str | None:
+def grammar_for(request: Request, chat: ChatFormat, spaced: bool = False) -> str | None:
+    """If the answer may be `spaced`, it can start with the token that the model was taught."""
     if request.schema is not None:
         schema = dates.unforced(request.schema)
+        if spaced:
+            return f'start: " "? %json {json.dumps(schema | {"x-guidance": _JSON})}'
         return llguidance.LLMatcher.grammar_from_json_schema(schema, defaults=_JSON)
     if request.tools and not chat.knows_tools:
         schema = dates.unforced(tool_text.calls_schema(request.tools))

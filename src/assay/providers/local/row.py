@@ -28,7 +28,7 @@ class BatchRow:
         self._end = min(len(self.tokens) + cap, weights.context)
         self._sampler = TokenSampler(request, weights.defaults)
         self._speller = Speller(weights.chat)
-        grammar = grammar_for(request, weights.chat)
+        grammar = grammar_for(request, weights.chat, prompt.spaced)
         self._grammar = matcher_of(grammar, weights.vocabulary) if grammar else None
         self._thinking = prompt.opened
         self._opener = weights.chat.think_token if prompt.may_think and not prompt.opened else None
@@ -80,13 +80,17 @@ class BatchRow:
     def _spell(self, token: int, logits: torch.Tensor) -> None:
         """Log-probabilities are from before the grammar, which would make a forced token sure."""
         if not self.job.request.logprobs or self._thinking:
-            self.job.pieces.append(self._speller.add(token))
+            self._add_piece(token)
             return
         logprobs = logits.log_softmax(-1).clamp_(min=IMPOSSIBLE)
         values, tokens = logprobs.topk(ALTERNATIVES)
         others = tuple(zip(map(self._speller.peek, tokens.tolist()), values.tolist(), strict=True))
-        self.job.pieces.append(piece := self._speller.add(token))
-        self._logprobs.append(TokenLogprob(piece, float(logprobs[token]), others))
+        self._logprobs.append(TokenLogprob(self._add_piece(token), float(logprobs[token]), others))
+
+    def _add_piece(self, token: int) -> str:
+        piece, pieces = self._speller.add(token), self.job.pieces
+        pieces.append(piece.removeprefix(" ") if self.job.prompt.spaced and not pieces else piece)
+        return pieces[-1]
 
     def _deliver(self, finish: Finish) -> None:
         request, prompt = self.job.request, self.job.prompt

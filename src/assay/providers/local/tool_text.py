@@ -18,6 +18,7 @@ from assay.core.stream import ReplyStream
 from assay.providers.replies import tool_call
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
+PICTURES = "pictures"  # the key under which a message for a template says how many it has
 
 TOOLS = """You can call these functions:
 <tools>{tools}</tools>
@@ -58,7 +59,7 @@ def with_results_as_text(request: Request) -> Request:
 def as_plain_messages(request: Request) -> list[dict[str, Any]]:
     """The conversation, with only system, user and assistant messages."""
     said = with_results_as_text(request).messages
-    messages = [{"role": each.role, "content": _with_calls(each)} for each in said]
+    messages = [_for_template(each, _with_calls(each)) for each in said]
     if request.tools:
         listed = json.dumps(list(map(asdict, request.tools)), ensure_ascii=False)
         own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
@@ -71,7 +72,7 @@ def as_template_messages(request: Request, writes_calls: bool) -> list[dict[str,
     """The conversation for a template with tools. Past calls are text unless it writes them."""
     messages = []
     for each in request.messages:
-        message: dict[str, Any] = {"role": each.role, "content": each.content}
+        message = _for_template(each, each.content)
         if each.tool_calls and not writes_calls:
             calls = (json.dumps(_call_data(call), ensure_ascii=False) for call in each.tool_calls)
             tagged = (f"{OPEN}\n{call}\n{CLOSE}" for call in calls)
@@ -82,6 +83,11 @@ def as_template_messages(request: Request, writes_calls: bool) -> list[dict[str,
             ]
         messages.append(message | ({"name": each.answers.name} if each.answers else {}))
     return messages
+
+
+def _for_template(message: Message, content: str) -> dict[str, Any]:
+    written: dict[str, Any] = {"role": message.role, "content": content}
+    return written | {PICTURES: len(message.attachments)} if message.attachments else written
 
 
 class ProseStream(ReplyStream):
