@@ -191,7 +191,7 @@ async def test_a_picture_over_claudes_limits_is_shrunk_and_no_other(wire, server
 
 @pytest.mark.parametrize("wire", [Anthropic()], ids=named, indirect=True)
 async def test_many_pictures_are_shrunk_to_fit_one_request(wire, server):
-    async with opened() as model:
+    async with seeing(wire) as model:
         await model.complete(question("q", *[picture((2400, 60))] * 21))
         await model.complete(question("q", *[picture((1000, 1000), "noise")] * 9))
     crowded, heavy = map(sent_pictures, server.requests)

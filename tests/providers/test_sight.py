@@ -164,9 +164,10 @@ def reading(server, tokens):
     server.respond = lambda body: reply if "messages" in body else error(404)
 
 
-async def test_a_reply_that_cannot_have_read_the_picture_is_charged_and_not_used(server):
+@pytest.mark.parametrize("name", ["openai:test", "openai:gpt-4o"], ids=["unknown", "an alias"])
+async def test_a_reply_that_cannot_have_read_the_picture_is_charged_and_not_used(server, name):
     reading(server, 30)
-    async with opened() as model:
+    async with opened(name) as model:
         with pytest.raises(TransientError, match="read only 30 tokens") as caught:
             await model.complete(question("What is it?", PNG))
         assert caught.value.lost
@@ -175,6 +176,13 @@ async def test_a_reply_that_cannot_have_read_the_picture_is_charged_and_not_used
             await model.complete(question("What is it?", PNG))
         assert (await model.complete(question())).text == "It is a cat."
     assert sum("messages" in body for body in server.requests) == 2
+
+
+async def test_a_server_that_says_that_its_model_sees_need_not_count_pictures(server):
+    reading(server, 30)
+    server.pages["/props"] = Response({"modalities": {"vision": True}})
+    async with opened() as model:
+        assert (await model.complete(question("What is it?", PNG))).text == "It is a cat."
 
 
 async def test_a_server_in_anthropics_format_is_checked_in_the_same_way(keys, server):

@@ -19,6 +19,8 @@ _TEXT_ONLY = re.compile(
 _OPENAI = re.compile(r"(\w+/|ft:)?((chat)?gpt-[4-9]|o\d\b)")
 _CLAUDE = re.compile(r"([\w.-]+[./])?claude-")
 _GEMINI = re.compile(r"(.*/)?gemini-")
+# At these, a picture that the model cannot see is an error.
+_REFUSING_APIS, _REFUSING_HOSTS = ("bedrock", "google"), ("api.openai.com", "api.anthropic.com")
 _FEWEST_PICTURE_TOKENS = 64  # that open models spend on a picture of ordinary size
 _SMALL_PICTURE_PIXELS = 256 * 256
 # English takes about four bytes a token.
@@ -40,13 +42,16 @@ AskServer = Callable[[], Awaitable[Modalities]]
 class Sight:
     """What one model can be sent. Its endpoint's settings decide, then its server, then its name.
 
-    If none of them tells, pictures are sent, and the reply's count of tokens must show them.
+    Any model can be served under any name, so unless the settings or the server have vouched for
+    it, a reply's count of tokens must show the pictures.
     """
 
     def __init__(self, connection: Connection, host: str, ask_server: AskServer) -> None:
         self._connection, self._host, self._ask_server = connection, host, ask_server
         self._known: Modalities | None = None
         self._asking = asyncio.Lock()
+        self._refuses = connection.api in _REFUSING_APIS or host in _REFUSING_HOSTS
+        self._vouched = self._refuses or connection.sees_images is not None
         self._dropped, self._warned = "", False
 
     async def modalities(self) -> Modalities:
@@ -75,7 +80,7 @@ class Sight:
         The error is a lost try, so that the reply is charged. The next try is refused unsent.
         """
         known, name = self._known, self._connection.name
-        if known is None or (known.images is not None and not self._dropped):
+        if known is None or self._vouched:
             return
         sizes = [each.sizes[0] for each in request.attachments if not each.is_pdf]
         if not sizes:
@@ -92,7 +97,8 @@ class Sight:
         if self._dropped:
             raise TransientError(self._dropped, lost=True)
         as_text = (size + len(words)) // _FEW_BYTES_PER_TOKEN + TEMPLATE_TOKENS
-        if not self._warned and (not reply.tokens or reply.tokens.input <= as_text):
+        is_shown = reply.tokens and reply.tokens.input > as_text
+        if not (is_shown or known.images or self._warned):
             self._warned = True
             logger.warning(
                 "%s may be ignoring pictures: its count of tokens does not show them. %s",
@@ -107,7 +113,8 @@ class Sight:
         ask = images is None and (not found.images or api == "ollama")
         if ask or (api == "openrouter" and pdfs is None):
             told = await self._ask_server()
-            found = found if told.images is None else told
+            if told.images is not None:
+                found, self._vouched = told, True
         images = found.images if images is None else images
         return Modalities(images, found.pdfs and images is not False if pdfs is None else pdfs)
 
@@ -124,5 +131,4 @@ class Sight:
             return Modalities(True, api == "anthropic")
         if _GEMINI.match(model):
             return Modalities(True, api == "google")
-        # These refuse what a model cannot see.
-        return Modalities(api in ("bedrock", "google") or self._host == "api.openai.com" or None)
+        return Modalities(self._refuses or None)

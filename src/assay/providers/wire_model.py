@@ -65,7 +65,10 @@ class WireModel(RemoteModel):
         except NO_CONNECTION as error:
             raise self._unreachable(error) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError):
-            raise TransientError(f"{self._host} did not say whether {self.name} sees.") from None
+            raise TransientError(
+                f"{self._host} did not say whether {self.name} sees pictures. Set sees_images for "
+                "its endpoint."
+            ) from None
         except ServerFault as fault:
             raise self._error(fault) from None
 
