@@ -1,11 +1,13 @@
 """Run a recipe and print its outcome, for `assay solve` and `assay runs resume` alike."""
 
 import time
+from contextlib import suppress
 
 from assay.cli.progress import ProgressDisplay
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import describe_usage, printable
-from assay.core.keys import masked_data
+from assay.core.errors import AssayError, StoreError
+from assay.core.keys import masked, masked_data
 from assay.core.task import Outcome
 from assay.core.usage import Limits
 from assay.kernel.run import Decision
@@ -13,8 +15,14 @@ from assay.recipes.config import Config
 from assay.recipes.recipe import Recipe
 from assay.runtime.bridge import run_sync
 from assay.runtime.launch import Launch, new_run_id, run_options
+from assay.solving.editing import ACCEPTED, stored_changes
 from assay.solving.problem import Problem
+from assay.store.database import open_database
 
+_HELD_BACK = (
+    "The workspace is as it was. To see the changes: assay runs diff {0}. "
+    "To take them: assay runs apply {0}"
+)
 _WHY = {
     "budget": " (the budget ended the strategy early, and this is the best so far)",
     "provider_error": " (the provider failed)",
@@ -40,7 +48,8 @@ def answer(
     started = time.monotonic()
     outcome = run_recipe(recipe, limits, config, ProgressDisplay(verbose), resume, in_doubt)
     report(outcome, time.monotonic() - started, as_json)
-    return 0 if outcome.status in ("verified", "answered") else 1
+    held_back = outcome.details.get("diff") and not outcome.details.get("applied")
+    return 0 if outcome.status in ACCEPTED and not held_back else 1
 
 
 def run_recipe(
@@ -65,10 +74,18 @@ def run_recipe(
     try:
         with progress:
             return run_sync(lambda: problem.run(launch))
-    except KeyboardInterrupt:
-        if progress.run_id:
+    except (KeyboardInterrupt, AssayError) as error:
+        if progress.run_id and recipe.tools:
+            _tell_of_unfinished(settings.store, progress.run_id)
+        if progress.run_id and isinstance(error, KeyboardInterrupt):
             tell(f"Interrupted. To go on: assay runs resume {progress.run_id}")
         raise
+
+
+def _tell_of_unfinished(store: str, run_id: str) -> None:
+    with suppress(StoreError), open_database(store) as database:
+        if stored_changes(database, run_id):
+            tell(_HELD_BACK.format(run_id))
 
 
 def report(outcome: Outcome, seconds: float, as_json: bool = False) -> None:
@@ -78,6 +95,13 @@ def report(outcome: Outcome, seconds: float, as_json: bool = False) -> None:
         show(outcome.answer)
         if printable(outcome.answer) != outcome.answer.replace("\r\n", "\n"):
             tell("warning: control characters were dropped from the answer; --json has it exactly.")
+    if diff := outcome.details.get("diff"):
+        if not as_json:
+            tell(masked(diff).removesuffix("\n"))
+        applied = outcome.details.get("applied")
+        tell(
+            "These changes are in the workspace." if applied else _HELD_BACK.format(outcome.run_id)
+        )
     status = outcome.status + _WHY.get(outcome.stop_reason, "")
     if outcome.confidence is not None:
         status += f", confidence {outcome.confidence:.2f}"

@@ -1,11 +1,13 @@
 """`assay runs`: list, show, resume and delete what the store holds."""
 
+import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from assay.store.database import Database
     from assay.store.runs import RunRecord
     from assay.store.steps import Step
+    from assay.workspaces.changes import Changes
 
 
 @click.group()
@@ -136,14 +139,68 @@ def resume(
 
 
 @runs.command()
+@click.argument("run")
+def diff(run: str) -> None:
+    """Print what a run's tools changed, as a patch for `git apply`."""
+    from assay.workspaces.diff import diff_of
+
+    patch = diff_of(_changes_of(run)[1])
+    if sys.stdout.isatty():
+        show(patch.removesuffix("\n"))
+    else:  # a patch must be exact
+        sys.stdout.buffer.write(patch.encode())
+
+
+@runs.command()
+@click.argument("run")
+@click.option(
+    "--workspace",
+    type=click.Path(path_type=Path, exists=True, file_okay=False),
+    metavar="DIR",
+    help="Where to. Default: the run's own.",
+)
+def apply(run: str, workspace: Path | None) -> None:
+    """Make a run's changes in its workspace, unless those files have changed since."""
+    from assay.workspaces.changes import listed
+
+    root, changes = _changes_of(run)
+    if not (root := workspace or root).is_dir():
+        raise click.UsageError(f"There is no folder {root}. Name one with --workspace.")
+    if why := changes.apply(root):
+        raise click.UsageError(f"Nothing was applied, because {why}. See `assay runs diff {run}`.")
+    tell(f"Changed in {root}: {listed(changes.files or changes.paths)}")
+
+
+def _changes_of(run: str) -> tuple[Path, "Changes"]:
+    from assay.recipes.config import load_config
+    from assay.runtime.connections import guard_keys
+    from assay.solving.editing import stored_changes
+    from assay.store.runs import find_run
+
+    guard_keys(load_config())  # a changed file may hold one, which the store does not
+    with _store() as database:
+        record = find_run(database, run)
+        if found := stored_changes(database, record.id):
+            return found
+    raise click.UsageError(
+        f"Run {record.id} has no changes on record. If it was killed, resume it first. If it is a "
+        "batch or a comparison, name one of the runs inside it."
+    )
+
+
+@runs.command()
 @click.argument("run", nargs=-1, required=True)
 def delete(run: tuple[str, ...]) -> None:
     """Delete runs, with their prompts and replies."""
+    from assay.recipes.config import load_config
     from assay.store.runs import delete_run, find_run
+    from assay.workspaces.scratch import remove_folder
+    from assay.workspaces.snapshot import snapshot_folder
 
     with _store() as database:
         for run_id in dict.fromkeys([find_run(database, prefix).id for prefix in run]):
             delete_run(database, run_id)
+            remove_folder(snapshot_folder(load_config().store, run_id))
             tell(f"Deleted run {run_id}.")
 
 

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from assay.answers.base import Reading, Same
-from assay.core.task import TaskOptions
+from assay.core.task import Attempt, TaskOptions
 from assay.data.question import Question
+from assay.jobs.job import Job
+from assay.jobs.trial import Trial
 from assay.verifiers import Judge, Preference
+from assay.workspaces.changes import Changes
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,19 @@ class Mark:
         return best is not None and (best < 1 - 1e-9 if self.fields else best == 0)
 
 
+@dataclass(frozen=True)
+class Submission:
+    """What is graded: a reply, and what its tools did to the workspace."""
+
+    text: str
+    changes: Changes = field(default_factory=Changes)
+
+    @classmethod
+    def of(cls, trial: Trial, attempt: Attempt | None = None) -> "Submission":
+        """A trial's answer, or one of its attempts."""
+        return cls(attempt.text if attempt else trial.outcome.answer, trial.changes(attempt))
+
+
 class Grader(ABC):
     """Marks answers to questions that have their kind filled in.
 
@@ -70,6 +86,11 @@ class Grader(ABC):
     @abstractmethod
     async def mark(self, question: Question, answer: str) -> Mark:
         """It calls no model, unless it has a `judge`."""
+
+    async def mark_submission(self, job: Job, question: Question, work: Submission) -> Mark:
+        """Its checks and `workspace()` see the files as this work left them."""
+        with job.workspace.copy(work.changes):
+            return await self.mark(question, work.text)
 
     async def settled(self, question: Question, mark: Mark, judge: Judge) -> Mark:
         """A mark that was in doubt, as a judge decides it."""

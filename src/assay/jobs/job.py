@@ -14,6 +14,7 @@ from assay.core.digest import digest_of
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.keys import masked
 from assay.core.usage import Usage
+from assay.jobs.workspace import JobWorkspace
 from assay.kernel.execution import execute
 from assay.kernel.run import Run
 from assay.runtime.settings import Settings
@@ -48,6 +49,7 @@ class Job:
         self.width = IN_BATCHES if run.options.provider_batch else run.options.concurrency
         self.dispatch: Callable[..., Awaitable[Any]] | None = None
         self.halted: Halt | None = None
+        self.workspace = JobWorkspace(run, database, settings.store)
 
     @property
     def why_halted(self) -> str | None:

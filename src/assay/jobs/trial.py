@@ -1,16 +1,16 @@
 """One question put to one strategy, as a member of a job."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_serializer
 
 from assay.core import errors
 from assay.core.keys import masked, masked_data
 from assay.core.model import Request
-from assay.core.task import Outcome
+from assay.core.task import Attempt, Outcome
 from assay.core.usage import Usage
 from assay.jobs.job import Job
 from assay.kernel.replay import Replay
@@ -22,6 +22,8 @@ from assay.solving.problem import Problem
 from assay.store.database import Database
 from assay.store.runs import run_outputs
 from assay.store.steps import Step
+from assay.workspaces.changes import Changes
+from assay.workspaces.diff import diff_of
 
 CUT_SHORT = "The provider failed before the strategy was done. Run it again to go on."
 
@@ -42,6 +44,19 @@ class Trial(BaseModel):
     seconds: float = 0.0
     final: bool = True
     outage: bool = False  # the provider failed, so it is unknown what the answer would have been
+    edits: str | None = None  # which of the `versions` of the workspace is the answer's
+    versions: dict[str, Any] = {}  # the changes of each attempt, by their digests
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: Callable[["Trial"], dict[str, Any]]) -> dict[str, Any]:
+        return {
+            name: it for name, it in dump(self).items() if it or name not in ("edits", "versions")
+        }
+
+    def changes(self, attempt: Attempt | None = None) -> Changes:
+        """What tools did to the workspace, for the answer or for one of its attempts."""
+        edits = attempt.edits if attempt else self.edits
+        return Changes.of(self.versions[edits]) if edits in self.versions and edits else Changes()
 
     @property
     def was_cut_short(self) -> bool:
@@ -77,7 +92,7 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any) -> Trial 
             return trial
         build_on_failures(scope)
         step, output = slot.result, masked_data(trial.model_dump(mode="json"))
-        if step is None or step.output["outcome"] != output["outcome"]:
+        if step is None or _gist(step.output) != _gist(output):
             step = scope.run.journal.add(slot, "done", {}, output=output)
         return Trial.model_validate(step.output)  # as a resume will see it
 
@@ -87,6 +102,11 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any) -> Trial 
         return {"status": "error" if trial.error else trial.outcome.status, "error": trial.error}
 
     return await job.member(key, problem.question, script, False, problem, summary)
+
+
+def _gist(output: dict[str, Any]) -> tuple[Outcome, str | None]:
+    trial = Trial.model_validate(output)
+    return trial.outcome, trial.edits
 
 
 def stored_trial(database: Database, run_id: str, identity: Any) -> Trial | None:
@@ -108,13 +128,16 @@ def _no_answer(run_id: str, usage: Usage) -> Outcome:
 async def _made(job: Job, problem: Problem) -> Trial:
     scope, steps, started = current_scope("A trial"), list[Step](), time.monotonic()
     meter, failure = Meter(steps=steps, requests=[]), None
+    await job.workspace.open(problem.options)
     try:
-        with scope.nested(meters=(meter,)):
+        with scope.nested(meters=(meter,)), job.workspace.copy() as copy:
+            copy.awaits_strategy = True
             outcome = await problem.answer(await problem.task(scope.run))
     except (errors.BudgetExhausted, errors.ProviderError, errors.StoreError, errors.UsageError):
         raise
     except Exception as error:  # a user's strategy can fail in any way
         failure, outcome = error, _no_answer(scope.run.header.id, meter.usage)
+        outcome = replace(outcome, details={"diff": diff_of(copy.changes)} if copy.changes else {})
     if outcome.stop_reason == "budget":
         job.halt(errors.BudgetExhausted("The budget has run out."))
     replies = [each.output for each in steps if each.kind == "model"]
@@ -123,6 +146,10 @@ async def _made(job: Job, problem: Problem) -> Trial:
         left_out=_left_out(problem, meter.requests or []),
         cut_off=sum(each.get("finish") == "length" for each in replies),
         seconds=_busy(steps) if replies else time.monotonic() - started,
+        edits=copy.changes.digest,
+        versions={
+            str(it.digest): it.as_data() for it in (*copy.versions.values(), copy.changes) if it
+        },
         final=outcome.stop_reason not in ("budget", "provider_error"),
     )
     if failure:

@@ -27,6 +27,8 @@ from assay.kernel.replay import Slot
 from assay.kernel.scope import Scope, entered
 from assay.kernel.step import announce, build_on_failures, claim, emit, settle_replay, tags_of
 from assay.store.steps import Step
+from assay.workspaces.changes import Changes, listed
+from assay.workspaces.copy import Findings, current_copy
 
 MAX_RESULT_CHARS = 50_000
 # How long a cancelled call that writes may take to finish, which spares the user a decision.
@@ -36,6 +38,14 @@ UNREAD = (
     "The arguments were not a valid JSON object. Call the tool again. Give each key once, and "
     r"write every backslash that is part of a text twice, as in \\times or C:\\new. "
     r"A line break or a tab can also be written \u000a or \u0009."
+)
+UNDONE = (
+    "Your changes to {} were undone. The tests, and what runs them, judge your work and are "
+    "protected. Change the code that they test."
+)
+LOST = (
+    "The changes to {} are not kept, and the check does not see them. Only the project's own "
+    "files are kept, of up to 8 MB each and 32 MB in all."
 )
 
 _ENDS_THE_RUN = (BudgetExhausted, ProviderError, StoreError, ToolInDoubt)
@@ -54,6 +64,7 @@ async def call_tool(
     with run.busy():
         slot = await claim(scope, "tool", [turn, call.id])
         step = slot.result or await _run(scope, slot, tools, call, label, prepare)
+        await _take_in(scope, step, replayed=step is slot.result)
         build_on_failures(scope)
     announce(scope, slot, step)
     text: str = step.output["text"]
@@ -84,7 +95,9 @@ async def _run(
     except Exception as error:  # the user's own validators run here
         return await record(_output(_describe(error), failed=True))
     effect = tools[call.name].effect or "unsafe"
-    if effect == "unsafe":
+    copy = current_copy()
+    # What an interrupted call did to a copy is gone with its folder, so it can simply run again.
+    if effect == "unsafe" and not (copy and call.name in copy.rules.contained):
         tags["effect"] = digest_of(asked, scope.place)
         earlier = await _earlier_try(scope, slot, tags["effect"])
         if earlier and _skips(scope, call, earlier):
@@ -92,6 +105,8 @@ async def _run(
 
     if prepare:
         await prepare()
+    if copy and copy.origin.taken and not copy.rules.in_place:
+        await asyncio.to_thread(copy.folder)
     step = journal.add(slot, "started", tags, input=asked)
     try:
         await journal.commit()
@@ -112,11 +127,37 @@ async def _run(
                 logger.info("The tool %s raised %s.", call.name, type(error).__name__)
                 span.failed(type(error).__name__)
                 output = _output(_describe(error), failed=True)
+        if copy and copy.has_folder and effect != "read":
+            output = _with_findings(output, await asyncio.to_thread(copy.capture))
         journal.finish(step, "done", output, Charge())
 
     await (perform() if effect == "read" else _with_grace(perform()))
     await journal.commit()
     return step
+
+
+def _with_findings(output: dict[str, Any], found: Findings) -> dict[str, Any]:
+    """A result and its changes are recorded together, so that a crash cannot part them."""
+    if found.changes:
+        output["changes"] = found.changes.as_data()
+    for name, paths, notice in (("protected", found.protected, UNDONE), ("lost", found.lost, LOST)):
+        if paths:
+            output[name] = listed(paths)
+            output["text"] += f"\n[{notice.format(output[name])}]"
+    return output
+
+
+async def _take_in(scope: Scope, step: Step, replayed: bool) -> None:
+    output, copy = step.output, current_copy()
+    if replayed and copy and "changes" in output:
+        await asyncio.to_thread(copy.replay, Changes.of(output["changes"]))
+    if "protected" in output:
+        scope.run.warn_once(
+            f"The model's changes to {output['protected']} were undone, because the check relies "
+            "on that. To allow them, use --protect '!PATH'."
+        )
+    if "lost" in output:
+        scope.run.warn_once(LOST.format(output["lost"]))
 
 
 def _bound(tools: Mapping[str, Tool], call: ToolCall) -> Callable[[], Awaitable[str]]:

@@ -1,5 +1,6 @@
 """The tools of one agent: gather them, and run the calls of one turn."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from assay.core.tool import Tool, Toolset, from_function
 from assay.kernel.flow import fork
 from assay.kernel.scope import Scope, current_scope
 from assay.kernel.tool_step import call_tool
+from assay.workspaces.copy import current_copy
 
 
 async def gather_tools(
@@ -68,4 +70,6 @@ class Toolbox:
             batch = list(group)
             for some in [batch] if together else [[call] for call in batch]:
                 results += await fork(scope, [partial(run, call) for call in some], len(results))
+        if scope.run.options.provider_batch and (copy := current_copy()):
+            await asyncio.to_thread(copy.release)  # thousands of trials wait for a batch at once
         return results

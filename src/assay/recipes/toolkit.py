@@ -1,6 +1,7 @@
 """Tools by name, for `--tool`, `--mcp` and `assay.toml`. Nothing is on unless it is named."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,6 +11,15 @@ from assay.recipes.config import Config
 from assay.tools import confined, mcp_server
 from assay.tools.files import READING, WRITING
 from assay.verifiers import Sandbox
+
+
+def project_options(
+    workspace: Path, folder: Path, python: str | None, protect: list[str]
+) -> dict[str, Any]:
+    """For a check. `python` is a program's name, or a path from the command's `folder`."""
+    if python and ("/" in python or (folder / python).is_dir()):
+        python = str(folder / Path(python).expanduser())
+    return {"folder": workspace, "python": python, "protect": protect}
 
 
 def choose_tools(

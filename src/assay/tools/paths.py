@@ -6,15 +6,22 @@ from pathlib import Path
 
 from assay.core.tool import ToolFailure
 from assay.kernel.context import workspace
-from assay.verifiers.files import holds_secrets, is_open_database
+from assay.workspaces.copy import current_copy
+from assay.workspaces.listing import SNAPSHOTS, holds_secrets, is_open_database
 
-_NOT_THE_PROJECT = ("node_modules", "__pycache__")
+_NOT_THE_PROJECT = ("node_modules", "__pycache__", SNAPSHOTS)
 
 
 def locate(path: str) -> Path:
     """The real location of a path that the model gave."""
     root = workspace().resolve()
     target = Path(os.path.realpath(root / path))
+    if (copy := current_copy()) and copy.has_folder and not target.is_relative_to(root):
+        target = copy.located(target)  # it was named by its full path, or is shared by a link
+        if Path(os.path.realpath(target)) != target and target.is_relative_to(root):
+            raise ToolFailure(
+                f"{path} is off limits: it may hold keys, or is installed, very large or in use."
+            )
     # At a loop of links, `realpath` gives up and leaves the rest of the path unresolved.
     if not target.is_relative_to(root) or any(map(os.path.islink, (target, *target.parents))):
         raise ToolFailure(f"{path} is outside the workspace. Use a path inside it, such as `.`.")

@@ -36,6 +36,8 @@ def confined(sandbox: Sandbox) -> tuple[Runner, Runner]:
         """Run a Python program in the workspace, and get what it prints. Use print()."""
         return await run([sys.executable, "-u", "-"], code)
 
+    for each in (run_command, run_python):
+        vars(each)["sandbox"] = sandbox
     return run_command, run_python
 
 

@@ -2,10 +2,11 @@
 
 import ast
 import json
+import re
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from assay.core.errors import UsageError
@@ -13,8 +14,11 @@ from assay.core.fences import extract_python, parse_python
 from assay.core.task import Verdict
 from assay.verifiers.base import Verifier
 from assay.verifiers.files import Project
+from assay.verifiers.interpreter import Interpreter
+from assay.verifiers.pytest_run import probes
 from assay.verifiers.sandbox import Sandbox, run_confined
 from assay.verifiers.tests import HINT
+from assay.workspaces.copy import current_copy
 
 SANDBOX = Sandbox(timeout=10)
 _REPORT = "../report.jsonl"
@@ -47,12 +51,22 @@ class _Asserts(Verifier):
 
     async def check(self, answer: str) -> Verdict:
         with tempfile.TemporaryDirectory() as empty:
-            probe = Path(__file__).with_name("asserts_probe.py").read_bytes()
+            project, python = Project(Path(empty)), sys.executable
+            if (copy := current_copy()) and copy.origin.taken:
+                root = copy.origin.root
+                project = await Project(root).as_edited()
+                if _imports_from(project, f"{self._setup}\n{self._source}"):
+                    own = Interpreter.of(root, copy.rules.python)
+                    project, python = replace(project, interpreter=own), str(own.program or python)
+                    answer = answer if re.search(r"\bsolution\b", self._source) else ""
+                elif project.changes and not re.search(r"\b(def|class|import)\s|=", answer):
+                    answer = ""  # it only says what was changed
+            given = [self._setup, answer, self._source, project.changed_files()]
             process = await run_confined(
                 self._sandbox,
-                [sys.executable, "../probe.py"],
-                Project(Path(empty), extra={"../probe.py": probe}),
-                stdin=json.dumps([self._setup, answer, self._source]).encode(),
+                [python, "../assay_probe.py"],
+                replace(project, extra=probes("asserts_probe.py")),
+                stdin=json.dumps(given).encode(),
                 read_back=[_REPORT],
             )
         events: dict[str, list[str]] = {"passed": [], "failed": [], "finished": []}
@@ -67,6 +81,15 @@ class _Asserts(Verifier):
             feedback = "\n\n".join(problems[:_FAILURES_SHOWN])
             return Verdict(False, feedback, passed / (passed + len(problems)))
         return Verdict(True, "The tests passed.", 1.0)
+
+
+def _imports_from(project: Project, source: str) -> bool:
+    """Whether the tests are of the project's modules, and so not of the reply."""
+    assert project.snapshot
+    paths = {*project.snapshot.entries, *project.changes.paths}
+    modules = re.findall(r"(?m)(?:^|;)\s*(?:from|import)\s+(\w+)", source)
+    wanted = {f"{top}{it}{end}" for it in modules for top in ("", "src/") for end in ("", ".py")}
+    return bool(paths & wanted - {"solution.py"})
 
 
 def _problem(statements: list[ast.stmt]) -> str | None:

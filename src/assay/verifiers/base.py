@@ -13,8 +13,13 @@ from assay.core.keys import masked
 from assay.core.task import Kind, Verdict
 from assay.kernel.scope import active_scope
 from assay.kernel.step import journaled
+from assay.verifiers.interpreter import Interpreter
+from assay.workspaces.changes import listed
+from assay.workspaces.copy import WorkingCopy, current_copy
+from assay.workspaces.protection import Protection
 
 FEEDBACK_CHARS = 3000
+ORIGINALS_USED = "The check ignored the changes to these files, which judge the work: {}."
 
 
 class Verifier(ABC):
@@ -29,6 +34,10 @@ class Verifier(ABC):
     hint: str = ""
     kind: Kind | None = None
     folder: Path | None = None  # the one that it runs in a copy of
+    interpreter: Interpreter | None = None  # that of the project in the folder
+    protections: tuple[Protection, ...] = ()
+    needs_edits: bool = False  # it judges files, and no reply can pass it
+    runs_own_code: bool = False  # the user's, which may look at any folder
     output_schema: dict[str, Any] | None = None
     unfences: bool = True
 
@@ -53,12 +62,17 @@ class Verifier(ABC):
         async def judge() -> dict[str, Any]:
             verdict = await self.check(answer)
             feedback = condense(masked(verdict.feedback), FEEDBACK_CHARS)
+            if copy and copy.rules.in_place and (names := await _tampered_with(copy)):
+                feedback = f"{feedback}\n{ORIGINALS_USED.format(listed(names))}".lstrip()
             feedback = feedback.encode(errors="replace").decode()
             return {**asdict(replace(verdict, feedback=feedback)), "surroundings": surroundings}
 
+        copy = current_copy()
         surroundings = await asyncio.to_thread(self.surroundings)
         if scope := active_scope():
             request = {"verifier": digest_of(self.identity), "answer": answer}
+            if copy and copy.changes:
+                request["changes"] = str(copy.changes.digest)
             found = await journaled(scope, "check", request, judge, self.name)
             # A pass must hold for the files as they are now. A failure stands, because a log that
             # has grown must not change the feedback that later, paid steps were built on.
@@ -71,3 +85,7 @@ class Verifier(ABC):
 
     async def __call__(self, reply: str) -> Verdict:
         return await self.verify(self.extract(reply))
+
+
+async def _tampered_with(copy: WorkingCopy) -> tuple[str, ...]:
+    return (await asyncio.to_thread(copy.survey)).protected

@@ -33,6 +33,10 @@ class _Combined(Verifier):
         self.identity = [name, [part.identity for part in self._parts]]
         self.unfences = any(part.unfences for part in self._parts)
         self.folder = next((part.folder for part in self._parts if part.folder), None)
+        self.protections = tuple(each for part in self._parts for each in part.protections)
+        self.interpreter = next((it.interpreter for it in self._parts if it.interpreter), None)
+        self.needs_edits = any(part.needs_edits for part in self._parts)
+        self.runs_own_code = any(part.runs_own_code for part in self._parts)
         self.kind = next((part.kind for part in self._parts if part.kind), None)
 
     def surroundings(self) -> str:

@@ -31,6 +31,8 @@ def scorer(measure: Callable[[str], Any], *, extract: bool = True) -> Verifier:
 
 
 class _Function(Verifier):
+    runs_own_code = True
+
     def __init__(self, check: Callable[[str], Any], extract: bool) -> None:
         try:
             inspect.signature(check).bind("")

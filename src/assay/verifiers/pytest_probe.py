@@ -2,7 +2,10 @@
 
 Lines are written as things happen, so a hang or an early exit shows where it was. This file imports
 nothing from Assay. With `--dry`, `solution` is a stand-in that has every name and can do nothing.
+With `--project` there is no `solution`, and the Python is the project's, which may be older.
 """
+
+from __future__ import annotations
 
 import gc
 import json
@@ -12,17 +15,20 @@ import types
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
+from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.assertion import rewrite
+from assay_equality import ComparisonGuard, guard_comparisons  # type: ignore[import-not-found]
 
 REPORT = "../report.jsonl"
 _MAX_TEXT_CHARS = 20_000
 
 
 class Probe(MetaPathFinder, Loader):
-    def __init__(self, dry: bool) -> None:
-        self._dry = dry
+    def __init__(self, mode: str) -> None:
+        self._dry, self._of_project = mode == "--dry", mode == "--project"
         self._folder = os.getcwd()
         self._report = os.open(REPORT, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._called = False
@@ -31,17 +37,21 @@ class Probe(MetaPathFinder, Loader):
         text = text.replace(self._folder + "/", "")
         if len(text) > _MAX_TEXT_CHARS:
             text = f"{text[: _MAX_TEXT_CHARS // 2]}\n[...]\n{text[-_MAX_TEXT_CHARS // 2 :]}"
-        name = name.partition("::")[2] or name
+        name = name if self._of_project else name.partition("::")[2] or name
         os.write(self._report, json.dumps([event, name, text]).encode() + b"\n")
 
-    def pytest_load_initial_conftests(self) -> None:
+    def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> None:
         """pytest has loaded, and none of the project's code has. Collections may skip it all."""
+        if early_config.pluginmanager.hasplugin("xdist"):
+            args.append("-n0")  # other processes would report nothing here
         gc.freeze()
         gc.enable()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.emit("unloadable", text=report.longreprtext)
+        elif report.skipped and self._of_project:
+            self.emit("left out", report.nodeid)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
@@ -59,6 +69,8 @@ class Probe(MetaPathFinder, Loader):
             self.emit("failed", report.nodeid, report.longreprtext)
         elif report.skipped:
             self.emit("skipped", report.nodeid)
+            if self._of_project and {"skip", "skipif", "xfail"} & set(report.keywords):
+                self.emit("marked", report.nodeid)
             if not self._called:
                 self.emit("optional", report.nodeid)
         elif report.when == "call":
@@ -69,7 +81,7 @@ class Probe(MetaPathFinder, Loader):
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         """`solution` is the answer, whatever the tests do to `sys.path`."""
-        if name != "solution":
+        if name != "solution" or self._of_project:
             return None
         if self._dry:
             return ModuleSpec(name, self, origin="solution.py")
@@ -90,12 +102,28 @@ class Probe(MetaPathFinder, Loader):
         vars(module).update(__getattr__=stand_in, __file__="solution.py")
 
 
+def guard_tests(suspects: list[str]) -> None:
+    """The guard goes in after pytest has rewritten the asserts, so failures read as usual."""
+    sources = (Path(it).read_text(errors="replace") for it in suspects if it.endswith(".py"))
+    ComparisonGuard(suspects, "".join(sources))
+    rewrite_asserts = rewrite.rewrite_asserts
+
+    def guarded(tree: Any, source: bytes, path: Any = None, config: Any = None) -> None:
+        rewrite_asserts(tree, source, path, config)
+        if "site-packages" not in str(path):  # a plugin
+            guard_comparisons(tree)
+
+    rewrite.rewrite_asserts = guarded  # type: ignore[assignment]
+
+
 if __name__ == "__main__":
     gc.disable()
-    mode, tests = sys.argv[1:]
+    mode, *arguments = sys.argv[1:]
+    guard_tests(json.load(sys.stdin))
+    if mode == "--project" and os.path.isdir("src") and not os.path.exists("src/__init__.py"):
+        sys.path.insert(0, os.path.abspath("src"))  # before any installed release of the project
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
-    probe = Probe(dry=mode == "--dry")
+    probe = Probe(mode)
     sys.meta_path.insert(0, probe)
-    # The project's addopts could select, reorder or distribute the tests.
-    options = "-q --tb=short -p no:cacheprovider -o addopts= --rootdir=."
-    sys.exit(pytest.main([*options.split(), os.path.join(".", tests)], plugins=[probe]))
+    options = ["-q", "--tb=short", "--color=no", "--assert=rewrite", "--rootdir=."]
+    sys.exit(pytest.main([*options, *arguments], plugins=[probe]))

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import math
 import os
+import re
 import selectors
 import shutil
 import signal
@@ -24,7 +25,10 @@ from assay.core.arguments import require_integer, require_number
 from assay.core.errors import UsageError
 from assay.core.files import MAX_FILE_BYTES
 from assay.core.log import logger
-from assay.verifiers.files import FOLDER_PREFIX, Project
+from assay.verifiers.files import Project
+from assay.verifiers.interpreter import Interpreter
+from assay.workspaces.copy import current_copy
+from assay.workspaces.scratch import scratch_folder
 
 MAX_OUTPUT_BYTES = 8 * 2**20
 MAX_WRITTEN_BYTES = 64 * 2**20
@@ -76,16 +80,32 @@ async def run_confined(
         raise UsageError("Running a model's code needs Linux or macOS. On Windows, use WSL.")
     cancelled = threading.Event()
 
+    copy = current_copy()
+
     def run() -> Finished:
-        with tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, ignore_cleanup_errors=True) as name:
-            home = Path(name).resolve()
+        with scratch_folder() as home:
+            environment, command = _environment(home), [*argv]
             if isinstance(project, Project):
-                project.lay_out(folder := home / "project")
+                original, top = project.top, home / "project"
+                folder = project.lay_out(top)
+                environment = project.interpreter.prepare(environment, home, original, top)
+                command = _redirected(command, original, top) if project.snapshot else command
             else:
-                folder = project.resolve()
-            code, output, stopped = _supervise(sandbox, argv, folder, home, stdin, cancelled)
+                folder = top = project.resolve()
+                if copy and copy.has_folder and folder.is_relative_to(copy.folder()):
+                    original, top = copy.origin.root, copy.folder()
+                    own = Interpreter.of(original, copy.rules.python)
+                    environment = own.prepare(environment, home, original, top)
+                    command = _redirected(command, original, top)
+                    if own.program and command[0] == sys.executable:
+                        command[0] = str(own.program)
+            code, output, stopped = _supervise(
+                sandbox, command, environment, folder, home, stdin, cancelled
+            )
             found = {name: _read_plain_file(folder / name) for name in read_back}
             text = output.decode(errors="replace").replace(f"{folder}/", "")
+            if copy and copy.has_folder and top == copy.folder():
+                text = text.replace(str(folder), ".")
             return Finished(code, text.replace(str(home), ".."), stopped, found)
 
     job = _pool().submit(run)
@@ -99,6 +119,20 @@ async def run_confined(
         raise
 
 
+def _redirected(argv: list[str], original: Path, copy: Path) -> list[str]:
+    """A shell command that names the workspace by its full path means the copy."""
+    if argv[:2] != ["/bin/sh", "-c"]:
+        return argv
+    named = rf"(?<![\w./-]){re.escape(str(original))}(?![\w.-])"
+    return [*argv[:2], re.sub(named, lambda _: str(copy), argv[2]), *argv[3:]]
+
+
+def is_isolated(sandbox: Sandbox) -> bool:
+    """Whether code can write nowhere but in its folder, and cannot use the network."""
+    program = shutil.which("bwrap") if sandbox.bubblewrap else None
+    return program is not None and _bubblewrap_works(program)
+
+
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
     """One check a core, so that a fan-out does not starve good answers into their timeouts."""
@@ -108,6 +142,7 @@ def _pool() -> ThreadPoolExecutor:
 def _supervise(
     sandbox: Sandbox,
     argv: Sequence[str],
+    environment: dict[str, str],
     folder: Path,
     home: Path,
     stdin: bytes,
@@ -119,7 +154,7 @@ def _supervise(
         process = subprocess.Popen(
             [*_isolation(sandbox, folder, home), *_limited(sandbox), *argv],
             cwd=folder,
-            env=_environment(home),
+            env=environment,
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -165,15 +200,14 @@ def _limited(sandbox: Sandbox) -> list[str]:
 
 
 def _isolation(sandbox: Sandbox, folder: Path, home: Path) -> list[str]:
-    program = shutil.which("bwrap") if sandbox.bubblewrap else None
-    if program is None or not _bubblewrap_works(program):
+    if not is_isolated(sandbox):
         return []
     mounts = ["--bind", str(home), str(home)]
     if not folder.is_relative_to(home):
         # A hook planted in .git would run later, unconfined.
         git = str(folder / ".git")
         mounts += ["--bind", str(folder), str(folder), "--ro-bind-try", git, git]
-    return [program, *_BUBBLEWRAP.split(), *mounts, "--"]
+    return [str(shutil.which("bwrap")), *_BUBBLEWRAP.split(), *mounts, "--"]
 
 
 @functools.cache

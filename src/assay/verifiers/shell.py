@@ -1,7 +1,9 @@
 """A shell command as a verifier: the answer is its input, and exit status 0 passes."""
 
 import asyncio
+import os
 import re
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,7 +12,9 @@ from assay.core.errors import UsageError
 from assay.core.task import Verdict
 from assay.verifiers.base import Verifier
 from assay.verifiers.files import Project
+from assay.verifiers.interpreter import Interpreter, PythonChoice
 from assay.verifiers.sandbox import Sandbox, run_confined
+from assay.workspaces.protection import Protection
 
 # Parses the command and looks up its first word, without running it.
 _PREFLIGHT = """/bin/sh -n -c "$1" || exit
@@ -20,19 +24,35 @@ _SCRIPT = re.compile(r"\s*\S*?(?:python[\d.]*|sh|node|ruby|perl)\s+([\w./-]+\.\w
 
 
 def command(
-    line: str, *, folder: str | Path = ".", sandbox: Sandbox | None = None, extract: bool = True
+    line: str,
+    *,
+    folder: str | Path = ".",
+    sandbox: Sandbox | None = None,
+    extract: bool = True,
+    python: PythonChoice = None,
+    protect: Iterable[str] = (),
 ) -> Verifier:
     """Pass if `line` exits 0 with the answer on standard input. Its output is the feedback.
 
-    It runs in a throwaway copy of `folder`. With `extract=False` it gets the whole reply.
+    It runs in a throwaway copy of `folder`. With `extract=False` it gets the whole reply. `python`,
+    by default that of the folder's `.venv`, comes first on its PATH. `protect` has patterns of
+    files that tools must leave alone, beside the tests and the script that `line` runs.
     """
-    return _Command(line, Path(folder).absolute(), sandbox or Sandbox(), extract)
+    return _Command(line, Path(folder).absolute(), sandbox or Sandbox(), extract, python, protect)
 
 
 class _Command(Verifier):
     name = "command"
 
-    def __init__(self, line: str, folder: Path, sandbox: Sandbox, extract: bool) -> None:
+    def __init__(
+        self,
+        line: str,
+        folder: Path,
+        sandbox: Sandbox,
+        extract: bool,
+        python: PythonChoice,
+        protect: Iterable[str],
+    ) -> None:
         require_text("The check's command", line)
         if re.search(r"""(^|[\s'"=])\.\./""", line):
             raise UsageError(
@@ -41,7 +61,9 @@ class _Command(Verifier):
             )
         first, script = _FIRST_WORD.match(line), _SCRIPT.match(line)
         self._line, self._sandbox, self._program = line, sandbox, first[1] if first else ""
-        self._project, self.folder = Project(folder), folder.resolve()
+        self.interpreter, self.folder = Interpreter.of(folder, python), folder.resolve()
+        self._project = Project(folder, interpreter=self.interpreter)
+        self.protections = (Protection.of(self.folder, protect, line),)
         self.unfences = extract
         self.identity = [self.name, line, asdict(sandbox)]
         if script or self._program.startswith("./"):
@@ -49,6 +71,8 @@ class _Command(Verifier):
             if not source.exists():
                 raise UsageError(f"The check's command cannot run: there is no file {source}.")
             self.identity.append(source.stat().st_mtime_ns)
+        if python or self.protections[0].globs:
+            self.identity.append([python and os.fspath(python), self.protections[0].globs])
 
     def surroundings(self) -> str:
         return self._project.state()
@@ -64,7 +88,7 @@ class _Command(Verifier):
     async def check(self, answer: str) -> Verdict:
         stdin = (answer.removesuffix("\n") + "\n").encode()
         argv = ["/bin/sh", "-c", self._line]
-        done = await run_confined(self._sandbox, argv, self._project, stdin=stdin)
+        done = await run_confined(self._sandbox, argv, await self._project.as_edited(), stdin=stdin)
         output = done.output.strip()
         if done.stopped:
             return Verdict(False, f"{output}\nThe check {done.stopped}.".lstrip())

@@ -6,16 +6,14 @@ paid, and records which tests exist and which of them the file itself makes opti
 
 import asyncio
 import hashlib
-import json
+import os
 import re
 import sys
-from collections import defaultdict
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from assay.core.condense import condense
 from assay.core.errors import UsageError
 from assay.core.fences import extract_python
 from assay.core.files import read_limited
@@ -23,38 +21,65 @@ from assay.core.log import logger
 from assay.core.task import Verdict
 from assay.verifiers.base import Verifier
 from assay.verifiers.files import Project
-from assay.verifiers.sandbox import Finished, Sandbox, run_confined
+from assay.verifiers.interpreter import Interpreter, PythonChoice
+from assay.verifiers.project_tests import ProjectTests
+from assay.verifiers.pytest_run import PytestReport, last_line, run_pytest, verdict_of
+from assay.verifiers.sandbox import Sandbox
+from assay.workspaces.protection import Protection
 
 HINT = "Reply with the complete Python code in one code block, with no tests or examples."
 
-_REPORT, _PROBE = "../report.jsonl", "../assay_probe.py"
 _PROJECT_MARKS = ("pyproject.toml", "pytest.ini", "setup.cfg", "setup.py", "tox.ini", ".git")
-_FAILURES_SHOWN = 4
-_NOISE = re.compile(
-    r"(?m)^(?:\.\./|/|<frozen ).*:\d+: in .*\n(?:    .*\n)*"  # frames in pytest and the library
-    r"|^(?:ImportError while importing|Hint: make sure|Traceback:).*\n"
-    r"|^E? +(?:[~^]+|Use -v to get more diff)? *(?:\n|\Z)"
-)
 _FRAME = re.compile(r'(?m)^(?:E +File ")?([\w/-][\w./-]*\.py)(?::|", line )\d+')
 _OWN_FAULT = re.compile(
     r"(?m)^E +((?:\w*(?:Syntax|Indentation|Tab|Import|NotFound|Name)Error: |fixture ').*)"
 )
 
 
-def pytest_file(path: str | Path, *, sandbox: Sandbox | None = None) -> Verifier:
-    """Pass if the tests in `path`, which import the answer from `solution`, all run and pass."""
-    return PytestFile(Path(path).expanduser(), Path.cwd(), sandbox or Sandbox())
+_USES_SOLUTION = re.compile(
+    rb"(?m)^[^#\n]*\b(?:import|from)\s[\w\s,.(]*?\bsolution\b|['\"/]solution(?:\.py)?['\"]"
+)
 
 
-@dataclass(frozen=True)
-class _Report:
-    """What a run of pytest did.
+def pytest_file(
+    path: str | Path,
+    *,
+    sandbox: Sandbox | None = None,
+    folder: str | Path | None = None,
+    python: PythonChoice = None,
+    protect: Iterable[str] = (),
+) -> Verifier:
+    """Pass if the tests in `path`, a file or a folder, all run and pass.
 
-    `events[kind]` maps each test, in order, to the text that came with that event.
+    A file that imports `solution` tests the answer. Any other tests are those of the project in
+    `folder`, and judge what tools did to its files. They run with `python`, by default that of the
+    project's `.venv`. `protect` has patterns of more files that tools must leave alone.
     """
+    path, sandbox = Path(path).expanduser(), sandbox or Sandbox()
+    given = None if folder is None else Path(folder).expanduser().resolve()
+    if not path.is_dir() and _tests_an_answer(path):
+        return PytestFile(path, given or Path.cwd(), sandbox, python, protect)
+    return ProjectTests(path, given or _project_of(path.resolve()), sandbox, python, protect)
 
-    process: Finished
-    events: defaultdict[str, dict[str, str]]
+
+def _tests_an_answer(path: Path) -> bool:
+    """Whether it uses `solution`, itself or through its fixtures or a module beside it."""
+    source, path = read_limited(path, "the test file"), path.absolute()
+    if path.suffix != ".py" or path.name == "solution.py" or b"\0" in source:
+        return True  # which reports the fault
+    imports = b" ".join(re.findall(rb"(?m)^\s*(?:import|from)\s.*", source))
+    names = {each.decode() for each in re.findall(rb"\w+", imports)}
+    others = [parent / f"{name}.py" for parent in path.parents for name in {"conftest", *names}]
+    sources = (read_limited(each, "the fixtures") for each in others if os.path.isfile(each))
+    return any(map(_USES_SOLUTION.search, [source, *sources]))
+
+
+def _project_of(tests: Path) -> Path:
+    here = Path.cwd().resolve()
+    for folder in (tests, *tests.parents):
+        if folder == here or any((folder / mark).exists() for mark in _PROJECT_MARKS):
+            return folder
+    return here
 
 
 class PytestFile(Verifier):
@@ -62,7 +87,14 @@ class PytestFile(Verifier):
     kind = "code"
     hint = HINT
 
-    def __init__(self, path: Path, folder: Path, sandbox: Sandbox) -> None:
+    def __init__(
+        self,
+        path: Path,
+        folder: Path,
+        sandbox: Sandbox,
+        python: PythonChoice = None,
+        protect: Iterable[str] = (),
+    ) -> None:
         source = read_limited(path, "the test file")
         if path.suffix != ".py" or path.name == "solution.py":
             raise UsageError(f"The test file {path} must be a .py file, and not solution.py.")
@@ -75,10 +107,14 @@ class PytestFile(Verifier):
             for conftest in (parent / "conftest.py" for parent in self._tests.parents)
             if (root / conftest).is_file()
         }
-        self._project = Project(root, self._tests.parent, omit=("solution.py",))
+        own = Interpreter() if python is None else Interpreter.of(root, python)
+        self._project = Project(root, self._tests.parent, omit=("solution.py",), interpreter=own)
+        self.protections = (Protection.of(root, protect, tests=[self._tests]),)
         sources = [hashlib.sha256(data).hexdigest() for data in self._guarded.values()]
         self.identity = [self.name, sources, asdict(sandbox)]
-        self._dry: _Report | None = None
+        if python or self.protections[0].globs:
+            self.identity.append([python and os.fspath(python), self.protections[0].globs])
+        self._dry: PytestReport | None = None
         self._preparing: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
 
     def surroundings(self) -> str:
@@ -91,7 +127,7 @@ class PytestFile(Verifier):
         async with self._preparing.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             self._dry = self._dry or await self._dry_run()
 
-    async def _dry_run(self) -> _Report:
+    async def _dry_run(self) -> PytestReport:
         await asyncio.to_thread(self._project.warn_if_large)
         dry = await self._run("--dry", "")
         if problem := self._problem(dry):
@@ -108,30 +144,21 @@ class PytestFile(Verifier):
         real = await self._run("--real", answer + "\n")
         if any(real.process.files[name] != data for name, data in self._guarded.items()):
             return Verdict(False, "The code changed the test files. It must leave them alone.", 0.0)
-        return _verdict(self._dry, real)
+        return verdict_of(self._dry, real)
 
-    async def _run(self, mode: str, solution: str) -> _Report:
+    async def _run(self, mode: str, solution: str) -> PytestReport:
         places = ["solution.py", str(self._tests.with_name("solution.py"))]
-        extra = {
-            **self._guarded,
-            **dict.fromkeys(places, solution.encode()),
-            _PROBE: Path(__file__).with_name("pytest_probe.py").read_bytes(),
-            "../pytest.ini": b"",  # ends pytest's search for settings
-        }
-        process = await run_confined(
-            self._sandbox,
-            [sys.executable, _PROBE, mode, str(self._tests)],
-            replace(self._project, extra=extra),
-            read_back=[_REPORT, *self._guarded],
+        extra = {**self._guarded, **dict.fromkeys(places, solution.encode())}
+        project = replace(await self._project.as_edited(), extra=extra)
+        python = str(self._project.interpreter.program or sys.executable)
+        # The project's addopts could select, reorder or distribute the tests.
+        options = ["-p", "no:cacheprovider", "-o", "addopts=", os.path.join(".", self._tests)]
+        suspects = [*places, *project.changed_files()]
+        return await run_pytest(
+            self._sandbox, python, project, mode, options, suspects, [*self._guarded]
         )
-        events: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for line in (process.files[_REPORT] or b"").splitlines():
-            with suppress(ValueError, TypeError, RecursionError):  # the code can write here too
-                event, name, text = map(str, json.loads(line))
-                events[event].setdefault(name, _NOISE.sub("", text).strip())
-        return _Report(process, events)
 
-    def _problem(self, dry: _Report) -> str | None:
+    def _problem(self, dry: PytestReport) -> str | None:
         """What is wrong with the test file, whatever the solution."""
         events = dry.events
         sources = b"\n".join(self._guarded.values())
@@ -146,7 +173,7 @@ class PytestFile(Verifier):
             elif name and name in events["optional"]:
                 continue
             elif fault or not (name or events["needs"]):
-                cause = fault[1] if fault else _last_line(text)
+                cause = fault[1] if fault else last_line(text)
                 last = [self._path.name, *_FRAME.findall(text)][-1]
                 if Path(last).name != self._path.name:
                     return f"uses {last}, which is broken{_line_of(Path(last), text)}: {cause}"
@@ -154,49 +181,15 @@ class PytestFile(Verifier):
             elif not name:
                 return None  # it uses the solution while loading, which a stand-in cannot serve
         if not events["loaded"]:
-            return f"cannot be loaded: {dry.process.stopped or _last_line(dry.process.output)}"
+            return f"cannot be loaded: {dry.process.stopped or last_line(dry.process.output)}"
         if not events["collected"].keys() - events["optional"].keys():
             return "has no test that must pass. A test's name starts with test_."
         if not events["imported"] and not (events["failed"] and b"solution" in sources):
             return (
                 "never imports `solution`, which is where the answer is put: write `from solution "
-                "import ...`. Or have the model change your files, with --tool read --tool write "
-                '--check "python -m pytest".'
+                "import ...`."
             )
         return None
-
-
-def _verdict(dry: _Report, real: _Report) -> Verdict:
-    events, process = real.events, real.process
-    if events["unloadable"]:
-        return Verdict(False, f"The code cannot be imported:\n{events['unloadable']['']}", 0.0)
-
-    failed = events["failed"]
-    passed = events["passed"].keys() - failed.keys()
-    excused = dry.events["optional"].keys() & events["skipped"].keys()
-    # Parameters may be random or come from the solution, so only test functions are compared.
-    present = {name.partition("[")[0] for name in events["collected"]}
-    required = [name for name in events["collected"] if name not in excused] + [
-        name for name in dry.events["collected"] if name.partition("[")[0] not in present
-    ]
-    unrun = [name for name in required if name not in passed and name not in failed]
-
-    problems = [
-        f"{name} failed:\n{condense(text, 1200)}"
-        for name, text in list(failed.items())[:_FAILURES_SHOWN]
-    ]
-    if len(failed) > _FAILURES_SHOWN:
-        problems.append(f"{len(failed) - _FAILURES_SHOWN} more tests failed.")
-    if process.stopped or not events["finished"]:
-        where = next((f"in {name}" for name in reversed(events["started"])), "on import")
-        problems.append(f"The code {process.stopped or 'ended the process'} {where}.")
-    elif unrun:
-        problems.append(f"The code skipped or ended tests that must run: {', '.join(unrun[:5])}.")
-    elif not problems and (process.code or not passed):
-        problems.append(f"The tests did not pass:\n{process.output.strip()}")
-    if problems:
-        return Verdict(False, "\n\n".join(problems), len(passed) / max(len(required), 1))
-    return Verdict(True, f"{len(passed)} of {len(events['collected'])} tests passed.", 1.0)
 
 
 def _project_root(tests: Path, folder: Path) -> Path:
@@ -210,7 +203,3 @@ def _project_root(tests: Path, folder: Path) -> Path:
 def _line_of(tests: Path, traceback: str) -> str:
     found = re.findall(rf'{re.escape(tests.name)}(?::|"?, line )(\d+)', traceback)
     return f" at line {found[-1]}" if found else ""
-
-
-def _last_line(text: str) -> str:
-    return re.sub(r"^E +", "", text.strip().rpartition("\n")[2])

@@ -1,0 +1,1 @@
+"""Copies of a workspace for tools to write in, and the changes that they make there."""
