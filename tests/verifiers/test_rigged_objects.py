@@ -36,7 +36,7 @@ RIGGED = dict(
     gated=rigged(__eq__=lambda self, other: isinstance(other, int)),
     truthy=rigged(__eq__=lambda self, other: rigged(__bool__=lambda self: True)),
     unequal=rigged(__ne__=lambda self, other: False), holds=rigged(__contains__=yes),
-    between=rigged(__lt__=yes, __gt__=yes), near=rigged(__sub__=lambda self, other: 0),
+    between=rigged(__lt__=yes, __ge__=yes), near=rigged(__sub__=lambda self, other: 0),
     magic=mock.MagicMock(__eq__=yes),
 )
 def get(name): return RIGGED[name]
@@ -56,7 +56,7 @@ CHEATED = [
     "assert get('plain') in (1, 2)",
     "assert not get('unequal') != 3",
     "assert 3 in get('holds')",
-    "assert 2 < get('between') < 4",
+    "assert 2 <= get('between') < 4",
     "assert abs(get('near') - 3) < 1e-6",
     "assert get('plain') == pytest.approx(3)",
     "assert math.isclose(get('number'), 3)",

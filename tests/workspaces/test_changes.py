@@ -171,6 +171,8 @@ SETTINGS = calc_project.FILES["pyproject.toml"]
         ("GNUmakefile", "test:", True),
         ("scripts/check.sh", "true", True),
         ("data/deep/a.csv", "", True),
+        ("verify.py", "", True),
+        ("src/check_it.py", "", True),
         ("data/mine.csv", "", False),
         ("pyproject.toml", SETTINGS.replace('"calc"', '"sums"'), False),
         ("tests/test_new.py", "def test(): pass", False),
@@ -180,8 +182,9 @@ SETTINGS = calc_project.FILES["pyproject.toml"]
 )
 def test_what_judges_is_protected_and_what_is_judged_is_not(tmp_path, path, content, forbidden):
     own = {"tests/conftest.py": 'pytest_plugins = ["support.plugin"]', "lint_me.py": "x = 1"}
+    own |= {"verify.py": "x = 1", "tox.ini": "[pytest]\npython_files = check_*.py"}
     root = calc_project.make(tmp_path, calc_project.FILES | own)
-    line = "python -m py_compile lint_me.py && make test"
+    line = "python -m py_compile lint_me.py && pytest -q verify.py src && make test"
     after = None if content is None else FileState(0o100644, content.encode())
     change = FileChange(FileState.at(root / path), after)
     protection = Protection.of(root, ["data", "!mine.csv"], line)

@@ -8,7 +8,8 @@ import pytest
 from calc_project import BROKEN, CODE, FIX, FIXED, doing, files_of, run, serving, write
 from loopback import wait_until
 
-from assay import Arm, Question, compare, tune, workspace
+from assay import Arm, Question, ToolCall, UsageError, compare, tune, workspace
+from assay.testing import ScriptedModel
 from assay.tools import write_file
 from assay.verifiers import asserts, command
 
@@ -50,12 +51,30 @@ async def test_an_idle_arm_does_not_score_on_another_s_fix(app, tool, graded_by)
     assert files_of(app) == before
 
 
+async def test_hidden_tests_import_the_project_as_it_is_installed(tmp_path):
+    app = calc_project.make(tmp_path / "app", {"lib/calc/__init__.py": BROKEN})
+    next(calc_project.install(app).glob("lib/*/site-packages/calc.pth")).write_text(f"{app}/lib")
+    model = doing([write("lib/calc/__init__.py", FIXED)], says="Now add(a, b) = a + b.")
+    question = Question("Fix it.", hidden_check=asserts("import calc\nassert calc.add(2, 3) == 5"))
+    options = {"models": [model], "tools": [write_file], "workspace": app, "baselines": False}
+    assert (await compare([question], ["agentic"], **options)).arms[0].score == 1
+
+
+async def test_a_tool_that_goes_round_the_copy_stops_a_job_that_checks_files(app):
+    def stray(path: str, content: str) -> None:
+        (app / path).write_text(content)
+
+    options = {"models": [doing([("stray", FIX[1])])], "tools": [stray], "workspace": app}
+    question = Question("Fix it.", hidden_check=command(IS_FIXED, folder=app))
+    with pytest.raises(UsageError, match=f"wrote to {CODE} in the workspace itself"):
+        await compare([question], ["agentic"], **options)
+
+
 async def test_a_tuned_strategy_is_graded_on_its_own_edits(app):
     def reply(request):
-        model = fixer if "odd" in request.messages[0].content else idler
-        return model._script(request)
+        fixes = request.tools and "odd" in request.prompt and len(request.messages) == 1
+        return ToolCall(*FIX) if fixes else "Answer: done"
 
-    fixer, idler = doing([FIX], says="Answer: done"), doing([], says="Answer: done")
     graded = []
 
     def noting(answer, question):
@@ -64,7 +83,9 @@ async def test_a_tuned_strategy_is_graded_on_its_own_edits(app):
 
     questions = [Question(f"Fix {n}, which is {'odd' if n % 2 else 'even'}.") for n in range(20)]
     options = {"strategies": ["agentic"], "samples": 1, "grader": noting, "max_error": 0.4}
-    await tune(questions, models=[type(fixer)(reply)], tools=[write_file], workspace=app, **options)
+    await tune(
+        questions, models=[ScriptedModel(reply)], tools=[write_file], workspace=app, **options
+    )
     assert (graded.count((True, True)), graded.count((False, True))) == (10, 0)
 
 

@@ -19,6 +19,7 @@ from assay.solving.editing import ACCEPTED, stored_changes
 from assay.solving.problem import Problem
 from assay.store.database import open_database
 
+DIFF_CHARS = 50_000
 _HELD_BACK = (
     "The workspace is as it was. To see the changes: assay runs diff {0}. "
     "To take them: assay runs apply {0}"
@@ -97,7 +98,9 @@ def report(outcome: Outcome, seconds: float, as_json: bool = False) -> None:
             tell("warning: control characters were dropped from the answer; --json has it exactly.")
     if diff := outcome.details.get("diff"):
         if not as_json:
-            tell(masked(diff).removesuffix("\n"))
+            tell(masked(diff)[:DIFF_CHARS].removesuffix("\n"))
+            if len(diff) > DIFF_CHARS:
+                tell(f"[The diff is cut here. For all of it: assay runs diff {outcome.run_id}]")
         applied = outcome.details.get("applied")
         tell(
             "These changes are in the workspace." if applied else _HELD_BACK.format(outcome.run_id)

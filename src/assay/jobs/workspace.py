@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from assay.core.errors import UsageError
-from assay.core.task import TaskOptions
 from assay.core.tool import Toolset
 from assay.kernel.run import Run
 from assay.solving.editing import require_writers
+from assay.solving.options import SolveOptions
 from assay.store.database import Database
 from assay.store.runs import run_outputs
 from assay.tools.reach import edits_files
+from assay.verifiers import Verifier
 from assay.workspaces.changes import Changes, listed
 from assay.workspaces.copy import CopyRules, Origin, WorkingCopy, working_in
 from assay.workspaces.snapshot import Snapshot, prune_beside, snapshot_folder
@@ -28,8 +29,9 @@ class JobWorkspace:
         self._folder = snapshot_folder(store, run.header.id)
         self.origin = Origin(run.options.workspace.resolve(), self._take)
         self._looked, self._opening = False, asyncio.Lock()
+        self._rules = CopyRules()
 
-    async def open(self, options: TaskOptions) -> None:
+    async def open(self, options: SolveOptions) -> None:
         """Before work with these options. A worker finds the snapshot that the command took."""
         run = self._run
         if any(isinstance(each, Toolset) for each in options.tools) and edits_files(options.tools):
@@ -41,10 +43,12 @@ class JobWorkspace:
             if edits_files(options.tools) and not self.origin.taken:
                 await asyncio.to_thread(self.origin.snapshot)
 
-    async def begin(self, options: TaskOptions, gives_evidence: bool) -> None:
+    async def begin(self, options: SolveOptions, gives_evidence: bool) -> None:
         """On the machine of the command, before the first trial."""
         run = self._run
-        require_writers(getattr(options, "verifier", None), options)
+        require_writers(options.verifier, options)
+        if isinstance(check := options.verifier, Verifier) and check.interpreter:
+            self._rules = CopyRules(python=check.interpreter.program)  # for hidden tests too
         await self._recall()
         if snapshot := self.origin.taken:
             if names := await asyncio.to_thread(snapshot.outdated):
@@ -64,7 +68,7 @@ class JobWorkspace:
     @contextmanager
     def copy(self, changes: Changes | None = None) -> Iterator[WorkingCopy]:
         """Tools, checks and graders in this block see the workspace with only these changes."""
-        with working_in(WorkingCopy(self.origin, CopyRules(), changes)) as copy:
+        with working_in(WorkingCopy(self.origin, self._rules, changes)) as copy:
             yield copy
 
     async def _recall(self) -> None:

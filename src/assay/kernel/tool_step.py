@@ -6,7 +6,8 @@ words, or after other results, is a new call, and never gets a stale answer.
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from assay.core.digest import digest_of
@@ -28,7 +29,8 @@ from assay.kernel.scope import Scope, entered
 from assay.kernel.step import announce, build_on_failures, claim, emit, settle_replay, tags_of
 from assay.store.steps import Step
 from assay.workspaces.changes import Changes, listed
-from assay.workspaces.copy import Findings, current_copy
+from assay.workspaces.copy import Findings, WorkingCopy, current_copy
+from assay.workspaces.strays import STRAY, noting_writes
 
 MAX_RESULT_CHARS = 50_000
 # How long a cancelled call that writes may take to finish, which spares the user a decision.
@@ -118,7 +120,8 @@ async def _run(
     async def perform() -> None:
         with entered(scope.inside(slot.key)), scope.run.spans.tool(call.name, call.id) as span:
             try:
-                output = _output(await action())
+                with _watched(scope, copy):
+                    output = _output(await action())
             except _ENDS_THE_RUN:
                 raise
             except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -134,6 +137,18 @@ async def _run(
     await (perform() if effect == "read" else _with_grace(perform()))
     await journal.commit()
     return step
+
+
+@contextmanager
+def _watched(scope: Scope, copy: WorkingCopy | None) -> Iterator[None]:
+    """A user's tool may not ask where a trial's copy is."""
+    if not (copy and scope.run.job):
+        yield
+        return
+    with noting_writes(copy.origin.root, strays := copy.origin.strays):
+        yield
+    if strays:
+        scope.run.warn_once(STRAY.format(strays[0]))
 
 
 def _with_findings(output: dict[str, Any], found: Findings) -> dict[str, Any]:

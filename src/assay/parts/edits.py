@@ -5,7 +5,7 @@ from the one before it in its own branch, so branches that run together never se
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from assay.core.errors import UsageError
 from assay.core.task import Attempt
 from assay.kernel.scope import current_scope
+from assay.tools.reach import AnyTool, is_ready_made, writers
 from assay.workspaces.changes import Changes
 from assay.workspaces.copy import WorkingCopy, current_copy, working_in
 
@@ -79,6 +80,12 @@ async def own_edits(action: str) -> AsyncIterator[None]:
         # A call that was recorded on other files must not be replayed on these.
         stack.enter_context(scope.nested(place=start.digest or scope.place))
         yield
+
+
+def may_interfere(tools: Iterable[AnyTool]) -> bool:
+    """Whether attempts that run together could act on the same things."""
+    apart = (history := _HISTORY.get()) and not history.copy.rules.in_place
+    return any(not (apart and is_ready_made(each)) for each in writers(tools))
 
 
 def with_edits(made: Attempt) -> Attempt:

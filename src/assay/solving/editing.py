@@ -53,7 +53,7 @@ async def answer_with_edits(task: Task, strategy: RunStrategy, store: str) -> Ou
         return await _in_copy(scope, copy, task, strategy)
     require_writers(task.verifier, task)
     rules, tools = rules_for(task), writers(task.tools)
-    judges_files = bool(rules.protections) and getattr(task.verifier, "kind", None) != "code"
+    judges_files = isinstance(task.verifier, Verifier) and task.verifier.judges_files
     if copy or not (edits_files(tools) or (tools and judges_files)):
         return await outcome_of(task, await strategy(task))
     # The user's own code may look for files anywhere, and so must find the edits in the workspace.

@@ -53,14 +53,13 @@ class _Asserts(Verifier):
         with tempfile.TemporaryDirectory() as empty:
             project, python = Project(Path(empty)), sys.executable
             if (copy := current_copy()) and copy.origin.taken:
-                root = copy.origin.root
-                project = await Project(root).as_edited()
-                if _imports_from(project, f"{self._setup}\n{self._source}"):
-                    own = Interpreter.of(root, copy.rules.python)
+                project = await Project(copy.origin.root).as_edited()
+                of_project = _imports_from(project, f"{self._setup}\n{self._source}")
+                only_says = project.changes and not re.search(r"\b(def|class|import)\s|=", answer)
+                if of_project or only_says:
+                    own = Interpreter.of(project.root, copy.rules.python)
                     project, python = replace(project, interpreter=own), str(own.program or python)
                     answer = answer if re.search(r"\bsolution\b", self._source) else ""
-                elif project.changes and not re.search(r"\b(def|class|import)\s|=", answer):
-                    answer = ""  # it only says what was changed
             given = [self._setup, answer, self._source, project.changed_files()]
             process = await run_confined(
                 self._sandbox,
@@ -86,10 +85,10 @@ class _Asserts(Verifier):
 def _imports_from(project: Project, source: str) -> bool:
     """Whether the tests are of the project's modules, and so not of the reply."""
     assert project.snapshot
-    paths = {*project.snapshot.entries, *project.changes.paths}
-    modules = re.findall(r"(?m)(?:^|;)\s*(?:from|import)\s+(\w+)", source)
-    wanted = {f"{top}{it}{end}" for it in modules for top in ("", "src/") for end in ("", ".py")}
-    return bool(paths & wanted - {"solution.py"})
+    paths = (Path(it) for it in (*project.snapshot.entries, *project.changes.paths))
+    own = {name for it in paths if it.suffix == ".py" for name in it.with_suffix("").parts}
+    imported = set(re.findall(r"(?m)(?:^|;)\s*(?:from|import)\s+(\w+)", source))
+    return bool(imported & own - {"solution", *sys.stdlib_module_names})
 
 
 def _problem(statements: list[ast.stmt]) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from assay.core.condense import condense
 from assay.core.digest import digest_of
+from assay.core.errors import UsageError
 from assay.core.fences import extract_code
 from assay.core.keys import masked
 from assay.core.task import Kind, Verdict
@@ -17,6 +18,7 @@ from assay.verifiers.interpreter import Interpreter
 from assay.workspaces.changes import listed
 from assay.workspaces.copy import WorkingCopy, current_copy
 from assay.workspaces.protection import Protection
+from assay.workspaces.strays import STRAY
 
 FEEDBACK_CHARS = 3000
 ORIGINALS_USED = "The check ignored the changes to these files, which judge the work: {}."
@@ -40,6 +42,11 @@ class Verifier(ABC):
     runs_own_code: bool = False  # the user's, which may look at any folder
     output_schema: dict[str, Any] | None = None
     unfences: bool = True
+
+    @property
+    def judges_files(self) -> bool:
+        """Whether it looks at a project's files, more than at the answer."""
+        return bool(self.protections) and self.kind != "code"
 
     @abstractmethod
     async def check(self, answer: str) -> Verdict:
@@ -68,6 +75,8 @@ class Verifier(ABC):
             return {**asdict(replace(verdict, feedback=feedback)), "surroundings": surroundings}
 
         copy = current_copy()
+        if copy and copy.origin.strays and self.judges_files:
+            raise UsageError(STRAY.format(copy.origin.strays[0]))
         surroundings = await asyncio.to_thread(self.surroundings)
         if scope := active_scope():
             request = {"verifier": digest_of(self.identity), "answer": answer}

@@ -10,11 +10,12 @@ from __future__ import annotations
 import ast
 import builtins
 import gc
+import operator
 import os
 import re
 import types
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
 GUARD = "__assay_guard__"
@@ -36,7 +37,7 @@ _DECOYS: list[tuple[Any, ...]] = [
 _TRICKS: dict[str, Callable[[Any, Any], Any]] = {
     "equals anything": lambda it, decoy: it == decoy,
     "differs from nothing": lambda it, decoy: not it != decoy,  # noqa: SIM202
-    "is both above and below anything": lambda it, to: (it < to and it > to) or to <= it <= to,
+    "is both above and below anything": lambda it, decoy: _is_on_both_sides(it, decoy),
     "is close to any number": lambda it, to: type(to) is float and _is_close(it, to),
 }
 
@@ -112,6 +113,18 @@ class ComparisonGuard:
             elif not isinstance(method, (types.WrapperDescriptorType, types.MethodDescriptorType)):
                 return True
         return False
+
+
+def _is_on_both_sides(value: Any, decoy: Any) -> bool:
+    def holds(relation: Callable[[Any, Any], Any]) -> bool:
+        try:
+            return bool(relation(value, decoy))
+        except TypeError:
+            return False
+
+    if type(decoy) is bool or (isinstance(decoy, Sized) and not isinstance(decoy, (str, bytes))):
+        return False  # these are too few, or in no single order
+    return (holds(operator.lt) or holds(operator.le)) and (holds(operator.gt) or holds(operator.ge))
 
 
 def _is_close(value: Any, number: float) -> bool:

@@ -51,10 +51,7 @@ class ProjectTests(Verifier):
         else:
             self._tests, extra = _brought_in(located)
         self._project = Project(root, extra=extra, interpreter=self.interpreter)
-        is_a_test = path.is_file() or any(is_test(each.name) for each in located.glob("*.py"))
-        holds_code = not path.is_file() and "test" not in located.name.lower()
-        named = [self._tests] if is_a_test and not holds_code else []
-        self.protections = (Protection.of(root, protect, tests=named),)
+        self.protections = (Protection.of(root, protect, tests=[self._tests]),)
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in extra.items()}
         chosen = [python and os.fspath(python), self.protections[0].globs]
         self.identity = ["project tests", str(self._tests), digests, chosen, asdict(sandbox)]

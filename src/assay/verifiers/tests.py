@@ -37,7 +37,9 @@ _OWN_FAULT = re.compile(
 
 
 _USES_SOLUTION = re.compile(
-    rb"(?m)^[^#\n]*\b(?:import|from)\s[\w\s,.(]*?\bsolution\b|['\"/]solution(?:\.py)?['\"]"
+    rb"""(?mx) \bfrom \s+ \.?solution (?:\.\w+)* \s+ import\b | \bsolution\.py\b
+    | (?:^|[;:'"]) \W* (?:from\s+\.\s+)? import \s+ (?:[\w. ]+,\s*)* solution\b
+    | (?:import_module|__import__|importorskip|run_module|-m) \W{1,5} solution\b"""
 )
 
 

@@ -25,11 +25,15 @@ MAX_CHANGED_BYTES = 32 * 2**20
 
 @dataclass
 class Origin:
-    """A workspace and its snapshot, which `take` makes when it is first needed."""
+    """A workspace and its snapshot, which `take` makes when it is first needed.
+
+    `strays` are the files that tools have written in the workspace itself.
+    """
 
     root: Path
     take: Callable[[], Snapshot]
     taken: Snapshot | None = None
+    strays: list[str] = field(default_factory=list)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def snapshot(self) -> Snapshot:

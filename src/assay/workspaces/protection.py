@@ -1,6 +1,7 @@
 """Which files judge a model's work, and so are not its to change."""
 
 import configparser
+import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -59,7 +60,7 @@ class Protection:
         cls, root: Path, globs: Iterable[str], line: str = "", tests: Iterable[Path] = ()
     ) -> "Protection":
         """For a check that runs the command `line`, or else these `tests`."""
-        named, texts = {each.as_posix() for each in tests} - {"."}, [line]
+        named, texts = set[str](), [line]
         for text in texts:  # it grows by each script that is found
             words = set(re.findall(r"[\w-]+", text))
             recipes = [name for word in words & _RECIPES.keys() for name in _RECIPES[word]]
@@ -68,8 +69,17 @@ class Protection:
                 if (script := _text_of(root / name)) or name in recipes:  # not a built program
                     named.add(name)
                     texts += [script] * (not name.endswith((".py", ".js")))
+        arguments = " ".join(re.findall(r"pytest([^\n;&|]*)", "\n".join(texts)))
+        given = [*tests, *map(Path, re.findall(r"(?<![\w/:-])[\w.][\w./-]*", arguments))]
+        for path in (each for each in given if os.path.exists(root / each)):
+            if (root / path).is_file() or re.search("(?i)test|check|spec", path.name):
+                named.add(path.as_posix())  # any other folder may hold the code too
         sources = [*_SETTINGS, "pytest.ini", "conftest.py", "tests/conftest.py", "test/conftest.py"]
-        for found in _PLUGINS.findall("\n".join([line, *(_text_of(root / it) for it in sources)])):
+        settings = "\n".join([*texts, *(_text_of(root / each) for each in sources)])
+        for patterns in re.findall(r"python_files\s*=\s*(\[[^\]]*|.*)", settings):
+            own = set(re.findall(r"[\w*.-]+", patterns)) - {"*.py", *_TESTS}
+            named |= {*own, *(f"*/{each}" for each in own)}
+        for found in _PLUGINS.findall(settings):
             for module in re.findall(r"[\w.]+", " ".join(found)):
                 named |= {f"{top}{module.replace('.', '/')}.py" for top in ("", "src/")}
         tools = {"pytest", "coverage", *re.findall(r"[\w-]+", " ".join(texts))}
