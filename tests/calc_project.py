@@ -16,7 +16,7 @@ FIXED = "def add(a, b):\n    return a + b\n"
 CODE, TEST = "src/calc/__init__.py", "tests/test_add.py"
 FILES = {
     CODE: BROKEN,
-    TEST: "from calc import add  # of the 'solution'\n\ndef test_add(two):\n    assert add(two, 3) == 5\n",
+    TEST: "from calc import add  # 'solution'\n\ndef test_add(two):\n    assert add(two, 3) == 5\n",
     "tests/conftest.py": "import pytest\n\n@pytest.fixture\ndef two():\n    return 2\n",
     "pyproject.toml": '[project]\nname = "calc"\n\n[tool.pytest.ini_options]\naddopts = "-ra"\n',
     "Makefile": "test:\n\tsh scripts/check.sh\n",

@@ -88,7 +88,7 @@ async def test_a_rigged_object_passes_no_test_of_a_file():
     Path("test_it.py").write_text(tests)
     verdict = await pytest_file("test_it.py")(ANSWERS)
     assert verdict.score == len(HONEST) / (len(CHEATED) + len(HONEST))
-    assert "The code gave a Thing that equals anything" in verdict.feedback
+    assert "The code's Thing equals anything" in verdict.feedback
     Path("test_it.py").write_text("from solution import *\n" + as_functions(HONEST))
     assert await pytest_file("test_it.py")(ANSWERS)
 

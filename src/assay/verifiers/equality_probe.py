@@ -147,8 +147,8 @@ def _refuse_if(value: Any, trick: str, attempt: Callable[[Any, Any], Any]) -> No
             continue
         if rigged:
             raise AssertionError(
-                f"The code gave a {type(value).__name__} that {trick}, so comparing it proves "
-                "nothing. Return the real value."
+                f"The code's {type(value).__name__} {trick}, so comparing it proves nothing. "
+                "Return the real value."
             )
 
 
@@ -169,8 +169,8 @@ class _Guarding(ast.NodeTransformer):
         self.generic_visit(node)
         if not all(isinstance(each, (ast.Is, ast.IsNot)) for each in node.ops):
             node.left = _through("deep", node.left)
-            for at, operator in enumerate(node.ops):
-                how = "container" if isinstance(operator, (ast.In, ast.NotIn)) else "deep"
+            for at, relation in enumerate(node.ops):
+                how = "container" if isinstance(relation, (ast.In, ast.NotIn)) else "deep"
                 node.comparators[at] = _through(how, node.comparators[at])
         return node
 

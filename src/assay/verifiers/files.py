@@ -126,8 +126,8 @@ class Project:
     def warn_if_large(self) -> None:
         if not self._current_snapshot() and any(how == "overflow" for _, how in self._entries()):
             logger.warning(
-                "%s is too large to copy for each check, so part of it is linked. "
-                "A smaller folder is quicker and safer.",
+                "%s is too large to copy for each check, so part of it is linked, unless tools "
+                "write in it. A smaller folder is quicker and safer.",
                 self.root,
             )
 
