@@ -2,10 +2,11 @@
 
 import ast
 import json
+import re
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from assay.core.errors import UsageError
@@ -13,8 +14,11 @@ from assay.core.fences import extract_python, parse_python
 from assay.core.task import Verdict
 from assay.verifiers.base import Verifier
 from assay.verifiers.files import Project
+from assay.verifiers.interpreter import Interpreter
+from assay.verifiers.pytest_run import probes
 from assay.verifiers.sandbox import Sandbox, run_confined
 from assay.verifiers.tests import HINT
+from assay.workspaces.copy import current_copy
 
 SANDBOX = Sandbox(timeout=10)
 _REPORT = "../report.jsonl"
@@ -47,12 +51,21 @@ class _Asserts(Verifier):
 
     async def check(self, answer: str) -> Verdict:
         with tempfile.TemporaryDirectory() as empty:
-            probe = Path(__file__).with_name("asserts_probe.py").read_bytes()
+            project, python = Project(Path(empty)), sys.executable
+            if (copy := current_copy()) and copy.origin.taken:
+                project = await Project(copy.origin.root).as_edited()
+                of_project = _imports_from(project, f"{self._setup}\n{self._source}")
+                only_says = project.changes and not re.search(r"\b(def|class|import)\s|=", answer)
+                if of_project or only_says:
+                    own = Interpreter.of(project.root, copy.rules.python)
+                    project, python = replace(project, interpreter=own), str(own.program or python)
+                    answer = answer if re.search(r"\bsolution\b", self._source) else ""
+            given = [self._setup, answer, self._source, project.changed_files()]
             process = await run_confined(
                 self._sandbox,
-                [sys.executable, "../probe.py"],
-                Project(Path(empty), extra={"../probe.py": probe}),
-                stdin=json.dumps([self._setup, answer, self._source]).encode(),
+                [python, "../assay_probe.py"],
+                replace(project, extra=probes("asserts_probe.py")),
+                stdin=json.dumps(given).encode(),
                 read_back=[_REPORT],
             )
         events: dict[str, list[str]] = {"passed": [], "failed": [], "finished": []}
@@ -67,6 +80,15 @@ class _Asserts(Verifier):
             feedback = "\n\n".join(problems[:_FAILURES_SHOWN])
             return Verdict(False, feedback, passed / (passed + len(problems)))
         return Verdict(True, "The tests passed.", 1.0)
+
+
+def _imports_from(project: Project, source: str) -> bool:
+    """Whether the tests are of the project's modules, and so not of the reply."""
+    assert project.snapshot
+    paths = (Path(it) for it in (*project.snapshot.entries, *project.changes.paths))
+    own = {name for it in paths if it.suffix == ".py" for name in it.with_suffix("").parts}
+    imported = set(re.findall(r"(?m)(?:^|;)\s*(?:from|import)\s+(\w+)", source))
+    return bool(imported & own - {"solution", *sys.stdlib_module_names})
 
 
 def _problem(statements: list[ast.stmt]) -> str | None:
