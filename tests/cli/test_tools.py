@@ -69,9 +69,13 @@ def test_the_file_names_tools_servers_and_endpoints(cli):
 
 
 def test_a_killed_command_is_not_run_again_without_a_decision(cli, server):
-    waits = "echo x >> count; while [ ! -e over ]; do sleep 0.05; done"
+    Path("assay.toml").write_text(
+        "[sandbox]\nbubblewrap = false\n"
+    )  # so that it can write anywhere
+    Path("work").mkdir()
+    waits = f"cd {Path.cwd()}; echo x >> count; while [ ! -e over ]; do sleep 0.05; done"
     server.script(calling("run_command", command=waits), "done")
-    command = ["-m", "assay", "solve", "q", "--tool", "run_command"]
+    command = ["-m", "assay", "solve", "q", "--tool", "run_command", "--workspace", "work"]
     with launch.python(*command, stderr=subprocess.PIPE) as process:
         run = process.stderr.readline().split()[-1]
         wait_until(lambda: Path("count").exists() and Path("count").read_text())

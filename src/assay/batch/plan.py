@@ -19,6 +19,7 @@ from assay.core.usage import Usage
 from assay.data.question import BadRow, Question, as_asked
 from assay.data.row import Pairs
 from assay.data.sources import PROBLEMS_SHOWN, Source, refuse
+from assay.jobs.delivery import RowChanges
 from assay.jobs.estimate import Workload, size_of
 from assay.jobs.job import Job
 from assay.jobs.method import Method
@@ -116,7 +117,7 @@ class BatchPlan(JobPlan[BatchResult]):
         rows: int,
         job: Job,
     ) -> BatchResult:
-        done = itertools.count()
+        done, changes = itertools.count(), RowChanges(job)
         job.report_progress("Answering", next(done), rows)
 
         async def answer(keyed: Keyed) -> AnsweredRow | None:
@@ -126,6 +127,7 @@ class BatchPlan(JobPlan[BatchResult]):
                 outcome, error = _NO_ANSWER, row.problem
             elif trial := await method.answer(job, key, as_asked(row)):
                 outcome, error = trial.outcome, trial.without_a_guess().error
+                changes.add(trial)
             elif isinstance(self.out, Path):
                 return None
             else:
@@ -151,6 +153,7 @@ class BatchPlan(JobPlan[BatchResult]):
                 f"A spreadsheet would take {count(output.guarded, 'kept cell')} for a formula, so "
                 "an apostrophe is put in front. JSON Lines and Parquet keep every cell as it is."
             )
+        await changes.deliver()
         return BatchResult(
             job.run.header.id,
             rows,

@@ -69,8 +69,12 @@ _SHARED = [
         "--tests",
         type=_FILE,
         multiple=True,
-        metavar="FILE",
-        help="pytest tests that import `solution`.",
+        metavar="PATH",
+        help="pytest tests that import `solution`, or the project's own.",
+    ),
+    click.option("--python", metavar="PATH", help="For checks. Default: the project's .venv."),
+    click.option(
+        "--protect", multiple=True, metavar="GLOB", help="More files that tools must leave alone."
     ),
     click.option(
         "--check",
@@ -187,6 +191,7 @@ def plan(question: str, flags: dict[str, Any], config: "Config") -> tuple["Recip
         schemas=[*named, *flags["schemas"]],
         schema_is_a_check=False,
         **{name: flags[name] for name in ("tests", "checks", "whole_reply", "mcp")},
+        **{name: flags[name] for name in ("python", "protect")},
     )
     return recipe, limits
 

@@ -73,6 +73,12 @@ def describe_output(kind: str, output: Any) -> tuple[str, str]:
         return "passed" if output["passed"] else "failed", output["feedback"]
     if kind == "tool":
         return "error" if output["failed"] else "done", output["text"]
+    if kind == "snapshot":
+        return count(len(output["entries"]), "path"), ""
+    if kind == "changes":
+        return "applied" if "applied" in output else count(
+            len(output["changes"]["paths"]), "path"
+        ), ""
     if kind == "worktree":
         kept = output.get("kept")
         return "kept" if kept else "", f"{output['path']}, on {output['branch']}" if kept else ""

@@ -1,5 +1,6 @@
 """Keep the keys that this process knows out of everything that it stores, logs or reports."""
 
+import hashlib
 import json
 import re
 from typing import Any, TypeVar
@@ -27,6 +28,23 @@ def masked(text: str, *also: str | None) -> str:
     for key in filter(None, also):
         text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", MASK, text)
     return text
+
+
+def sealed(text: str) -> str:
+    """With a mark for each key, which a process that knows the key can turn back into it."""
+    for key in _known:
+        text = text.replace(key, _seal_of(key))
+    return text
+
+
+def unsealed(text: str) -> str:
+    for key in _known:
+        text = text.replace(_seal_of(key), key)
+    return text
+
+
+def _seal_of(key: str) -> str:
+    return f"[key {hashlib.sha256(key.encode()).hexdigest()[:16]}]"
 
 
 def unfinished_key(text: str) -> int:

@@ -161,6 +161,7 @@ class Attempt:
 
     `verdict` is the verifier's. `score` and `critique` are the scorer's or the judge's.
     `confidence` is the model's own report. `logprobs` are of the whole reply that `text` is from.
+    `edits` tells apart the changes that tools had made to the workspace by then.
     """
 
     model: str
@@ -175,6 +176,7 @@ class Attempt:
     confidence: float | None = None
     output_tokens: int | None = None
     logprobs: Logprobs | None = None
+    edits: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,14 +7,14 @@ _ENSEMBLE = ("new", "refine")
 _INDEPENDENT = ("sample", "gather")
 
 
-def rounds_of(outcome: Outcome) -> list[str]:
+def rounds_of(outcome: Outcome) -> list[Attempt]:
     """What was proposed in each round, whether or not it came to stand.
 
     Independent samples are one round, for which the first of them stands.
     """
     made = [each for each in outcome.history if not each.error]
-    first = [each.text for each in made if each.action in _INDEPENDENT][:1]
-    return [each.text for each in made if _is_a_round(each, outcome)] or first
+    first = [each for each in made if each.action in _INDEPENDENT][:1]
+    return [each for each in made if _is_a_round(each, outcome)] or first
 
 
 def _is_a_round(attempt: Attempt, outcome: Outcome) -> bool:

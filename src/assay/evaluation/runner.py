@@ -14,7 +14,7 @@ from assay.core.digest import digest_of
 from assay.core.usage import Usage
 from assay.data.question import Question, as_asked, worded_by
 from assay.evaluation.arms import SINGLE, Pairing, RunningArm
-from assay.evaluation.grader import Grader, Mark
+from assay.evaluation.grader import Grader, Mark, Submission
 from assay.evaluation.matching import (
     BEST_OF,
     VOTE,
@@ -101,7 +101,7 @@ class ComparisonRecord:
     arms: list[RunningArm]
     pairings: list[Pairing]
     trials: dict[tuple[Asking, str], Trial] = field(default_factory=dict)  # by the arm's name
-    marks: dict[tuple[Asking, int, str], Mark] = field(default_factory=dict)
+    marks: dict[tuple[Asking, int, Submission], Mark] = field(default_factory=dict)
     rulings: dict[tuple[Asking, Hashable], Mark] = field(default_factory=dict)  # by the reading
     preferences: dict[tuple[Asking, str, str], Preference | None] = field(default_factory=dict)
     graded: set[Asking] = field(default_factory=set)
@@ -195,18 +195,18 @@ class ComparisonRunner:
         judge = grader.judge
         trials = {each: record.trials[asking, each.name] for each in arms}
         answers = {each: it.outcome.answer for each, it in trials.items() if not it.failure}
-        drafts = (
-            [] if judge else [(a, t) for a, it in trials.items() for t in rounds_of(it.outcome)]
-        )
+        works = [(arm, Submission.of(it)) for arm, it in trials.items() if not it.failure]
+        for arm, it in () if judge else trials.items():
+            works += [(arm, Submission.of(it, each)) for each in rounds_of(it.outcome)]
 
         async def script() -> bool:
             files = self._rules.files_for(question) if answers else ()
             with current_scope("Grading").nested(meters=(record.grading,), files=files):
-                for arm, text in [*answers.items(), *drafts]:
+                for arm, work in works:
                     prompt = 0 if judge else arm.prompt  # a judge holds all to one question
-                    if (key := (asking, prompt, text)) not in record.marks:
+                    if (key := (asking, prompt, work)) not in record.marks:
                         record.marks[key] = await self._mark(*key)
-                    record.marks[asking, arm.prompt, text] = record.marks[key]
+                    record.marks[asking, arm.prompt, work] = record.marks[key]
                 for each in pairings:
                     if judge and each.arm in answers and each.baseline in answers:
                         both = answers[each.arm], answers[each.baseline]
@@ -217,10 +217,10 @@ class ComparisonRunner:
         about = f"Grading: {question.question}"
         return bool(await self._job.member(["grading", *asking], about, script, free=not judge))
 
-    async def _mark(self, asking: Asking, prompt: int, text: str) -> Mark:
+    async def _mark(self, asking: Asking, prompt: int, work: Submission) -> Mark:
         rules, rulings = self._rules, self._record.rulings
         question = worded_by(rules.questions[asking[0]], prompt)
-        mark = await rules.grader.mark(question, text)
+        mark = await rules.grader.mark_submission(self._job, question, work)
         if not (mark.doubt and mark.reading and rules.referee):
             return mark
         if (key := (asking, mark.reading.identity)) not in rulings:

@@ -26,7 +26,7 @@ from assay.evaluation.figures import (
     PairResult,
     QuestionResult,
 )
-from assay.evaluation.grader import Mark
+from assay.evaluation.grader import Mark, Submission
 from assay.evaluation.grading_terms import tests_digest
 from assay.evaluation.matching import cost_in, unit_for
 from assay.evaluation.paired import (
@@ -76,7 +76,7 @@ class Summary:
         failures = Counter(each.failure for each in trials)
         unread = sum(mark.unread for mark in marks.values())
         withheld = [
-            self._record.marks[asking, arm.prompt, it.outcome.answer].score
+            self._record.marks[asking, arm.prompt, Submission.of(it)].score
             for asking, it in zip(self._askings, trials, strict=True)
             if it.outcome.status == "abstained"
         ]
@@ -192,7 +192,7 @@ class Summary:
             return Mark(0.0, trial.error or "", doubt=float(trial.outage))
         if trial.outcome.status == "abstained":
             return Mark(0.0, ABSTAINED)
-        return self._record.marks[asking, arm.prompt, trial.outcome.answer]
+        return self._record.marks[asking, arm.prompt, Submission.of(trial)]
 
     def _score(self, arm: RunningArm, askings: Sequence[Asking]) -> GroupScore:
         marks = {asking: self._mark(asking, arm) for asking in askings}
@@ -256,13 +256,13 @@ class Summary:
         for asking in self._askings:
             trial = self._trial(asking, arm)
             failed = {
-                it.text for it in trial.outcome.history if it.verdict is not None and not it.verdict
+                Submission.of(trial, it)
+                for it in trial.outcome.history
+                if it.verdict is not None and not it.verdict
             }
-            marks = (
-                (text, self._record.marks[asking, arm.prompt, text])
-                for text in rounds_of(trial.outcome)
-            )
-            scores = [mark.score if text in failed else mark.firm_score for text, mark in marks]
+            works = [Submission.of(trial, each) for each in rounds_of(trial.outcome)]
+            marks = ((work, self._record.marks[asking, arm.prompt, work]) for work in works)
+            scores = [mark.score if work in failed else mark.firm_score for work, mark in marks]
             for number, step in enumerate(pairwise(scores), 2):
                 steps[number].append(step)
             if trial.outcome.status != "abstained":

@@ -109,6 +109,7 @@ async def run_job(
                     if run.ledger.spent.usage.lost_calls:
                         await collect_batches(run)
                         run.ledger.spent = await database.ask(charge_of, database, run.header.id)
+                    await job.workspace.begin(plan.options, plan.gives_evidence)
                     async with staffing(job):
                         results.append(await prepared.script(job))
                 if job.halted:

@@ -15,6 +15,7 @@ from assay.kernel.git import Worktree
 from assay.kernel.run import Run
 from assay.kernel.scope import Scope, active_scope, current_scope
 from assay.kernel.step import note
+from assay.workspaces.copy import located
 
 
 class Budget:
@@ -66,12 +67,12 @@ def run_id() -> str:
 
 
 def workspace() -> Path:
-    """The folder that the calling tool works in: its agent's worktree, if it has one.
+    """The folder that the calling tool works in: a worktree or a copy, if the work has one.
 
     Outside a run it is the current folder, so a tool can be tried alone.
     """
     scope = active_scope()
-    return scope.workspace if scope else Path.cwd()
+    return located(scope.workspace) if scope else Path.cwd()
 
 
 def worktrees(label: str | None = None) -> list[Worktree]:

@@ -21,7 +21,7 @@ from assay.core.usage import Charge
 from assay.kernel.spilling import SpillingDict
 from assay.store.steps import Step, is_batched
 
-NOTES = ("log", "phase", "budget", "case", "trial", "provider_batch")
+NOTES = ("log", "phase", "budget", "case", "trial", "provider_batch", "snapshot", "changes")
 
 
 @dataclass(slots=True)

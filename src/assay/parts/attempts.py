@@ -21,6 +21,7 @@ from assay.kernel.agent import MAX_TURNS, agent
 from assay.kernel.conversation import Described
 from assay.kernel.scope import Meter, current_scope
 from assay.kernel.transcript import logprobs_of
+from assay.parts.edits import may_interfere, own_edits, with_edits
 from assay.verifiers.shape import SchemaCheck
 
 MATH = Prompt("format.math", 'Work step by step. End with a line "Answer: <the final answer>".')
@@ -115,6 +116,19 @@ async def attempt(
 
     If `rated`, the model is asked for its confidence, which is then taken out of the reply.
     """
+    async with own_edits(action):
+        return with_edits(await _made(task, model, prompt, action, temperature, max_turns, rated))
+
+
+async def _made(
+    task: Task,
+    model: Model,
+    prompt: str,
+    action: str,
+    temperature: float | None,
+    max_turns: int,
+    rated: bool,
+) -> Attempt:
     schema = _schema_for(task)
     rating = RATING.render(task.prompts) if rated and schema is None else ""
     scope, meter = current_scope("attempt"), Meter(steps=[])
@@ -230,7 +244,7 @@ async def outcome_of(task: Task, result: object) -> Outcome:
     """What a strategy returned, with its `value`. Bare text is put to the task's checks."""
     if isinstance(result, str):
         raw = Attempt(model=task.models[0].name, text=result)
-        result = conclude(task, [await assessed(task, raw)])
+        result = conclude(task, [with_edits(await assessed(task, raw))])
     if not isinstance(result, Outcome):
         raise UsageError(f"A strategy returns an Outcome or text, not {type(result).__name__}.")
     answers = answer_type(task)
@@ -247,7 +261,7 @@ def only_reading(
 
 
 def warn_of_side_effects(task: Task) -> None:
-    if only_reading(task.tools) != task.tools:
+    if may_interfere(task.tools):
         current_scope("A strategy").run.warn_once(
             "This strategy makes several answers at once, and each may call tools that are not "
             'marked @tool(effect="read").'

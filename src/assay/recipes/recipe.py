@@ -21,13 +21,12 @@ from assay.core.usage import Price
 from assay.policy.policy import Policy
 from assay.providers.endpoint import host_of
 from assay.recipes.config import Config, ExpertEntry
-from assay.recipes.toolkit import choose_tools
+from assay.recipes.toolkit import choose_tools, project_options
 from assay.runtime.connections import custom_url, url_variable
 from assay.runtime.models import split_name
 from assay.solving.options import SolveOptions
 from assay.solving.pins import under_policy
 from assay.strategies.registry import find_strategy
-from assay.verifiers.tests import PytestFile
 
 # Version 1 had these options, and always wrote them.
 _UNSET_IN_VERSION_1: dict[str, Any] = {
@@ -70,6 +69,8 @@ class Recipe(BaseModel):
     workspace: Path
     policy: Path | None = None
     schema_is_a_check: bool = True
+    python: str | None = None
+    protect: list[str] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -85,6 +86,7 @@ class Recipe(BaseModel):
         """What tells one comparison from another. Stored ids depend on it, so it is version 1's."""
         named = {"question", "namespace", "experts", "tests", "checks", "schemas", "whole_reply"}
         own = self.model_dump(mode="json", include={*named, "hosts", "tools", "mcp", "policy"})
+        own |= self.model_dump(include={"python", "protect"}, exclude_defaults=True)
         options = {name: it for name, it in self.options.items() if name != "provider_batch"}
         return {"version": 1, **_UNSET_IN_VERSION_1, **own, **options}
 
@@ -102,13 +104,14 @@ class Recipe(BaseModel):
             own["schema"] = schemas.pop(0)
         if key := key_of(self.options.get("key")):
             own["key"] = replace(key, folder=folder)
+        project = project_options(self.workspace, folder, self.python, self.protect)
+        project["sandbox"] = sandbox
+        if (self.python or self.protect) and not (self.tests or self.checks):
+            raise UsageError("--python and --protect are for a check. Add --tests or --check.")
         checks = [
             *map(verifiers.schema, schemas),
-            *(PytestFile(folder / path, self.workspace, sandbox) for path in self.tests),
-            *(
-                verifiers.command(line, folder=self.workspace, sandbox=sandbox, extract=extract)
-                for line in self.checks
-            ),
+            *(verifiers.pytest_file(folder / path, **project) for path in self.tests),
+            *(verifiers.command(line, extract=extract, **project) for line in self.checks),
         ]
         strategy = find_strategy(str(self.options.get("strategy", "auto")), folder)
         options = SolveOptions.of(

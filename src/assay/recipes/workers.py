@@ -48,7 +48,7 @@ class WorkerRecipe(BaseModel):
         functions = [*strategies, str(recipe.options.get("key"))]
         scripts = [found[1] for each in functions if (found := FUNCTION.fullmatch(each or ""))]
         named = [*recipe.tests, *recipe.schemas, recipe.policy, fields["beside"], *scripts]
-        paths = [Path(each).expanduser() for each in named if each]
+        paths = [Path(each).expanduser() for each in named if each and not Path(each).is_dir()]
         return cls(
             recipe=recipe,
             settings=config.of_provider() | {"embedder": config.embedder},

@@ -20,10 +20,10 @@ from assay.kernel.run import Run
 from assay.kernel.scope import Meter, current_scope
 from assay.learning.memory import Memory
 from assay.learning.remembering import file_case, learn_from, with_recall, with_records
-from assay.parts.attempts import outcome_of
 from assay.parts.poll import with_confidence
 from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
+from assay.solving.editing import answer_with_edits
 from assay.solving.files import files_meta, require_sight
 from assay.solving.options import SolveOptions
 from assay.solving.wording import worded
@@ -154,7 +154,7 @@ class Problem:
                     task = await with_recall(inner, memory, task)
                 elif memory == "auto":
                     task = await with_records(self.settings, task)
-                outcome = await outcome_of(task, await strategy(task))
+                outcome = await answer_with_edits(task, strategy, self.settings.store)
                 if options.confidence and outcome.confidence is None:
                     outcome = await with_confidence(task, outcome, options.confidence)
                 case = file_case(inner, task, strategy, outcome)

@@ -18,7 +18,7 @@ from assay.core.task import Attempt, Outcome, Task
 from assay.core.usage import Usage
 from assay.data.gold import gold_text
 from assay.data.question import Question, as_asked
-from assay.evaluation.grader import Grader, Mark
+from assay.evaluation.grader import Grader, Mark, Submission
 from assay.jobs.estimate import size_of
 from assay.jobs.job import Job
 from assay.jobs.method import Method
@@ -183,19 +183,20 @@ class Collector:
             if not all(await job.gather(answer, names)):
                 return None
         trials = {name: trials[name] for name in methods}
-        grading = partial(self._graded, question, task, trials)
+        grading = partial(self._graded, job, question, task, trials)
         return await job.member(["grading", *own], f"Grading: {task.question}", grading, free=True)
 
     async def _graded(
-        self, question: Question, task: Task, trials: dict[str, Trial]
+        self, job: Job, question: Question, task: Task, trials: dict[str, Trial]
     ) -> QuestionCells:
-        votes, scores, cells = Votes(task), dict[str, float](), []
+        votes, scores, cells = Votes(task), dict[Submission, float](), []
         count, places, answers = votes.new_count(), dict[str, int](), list[Attempt]()
 
-        async def score(text: str) -> float:
-            if text not in scores:
-                scores[text] = self._score(await self.grader.mark(question, text), question)
-            return scores[text]
+        async def score(text: str, trial: Trial | None = None) -> float:
+            if (work := Submission.of(trial) if trial else Submission(text)) not in scores:
+                mark = await self.grader.mark_submission(job, question, work)
+                scores[work] = self._score(mark, question)
+            return scores[work]
 
         async def cell_of(answer: Attempt, usage: Usage) -> Cell:
             if answer.error or (group := await count.add(answer)) is None:
@@ -212,7 +213,7 @@ class Collector:
             lost += trial.outage if is_named else outcome.details.get("lost", 0)
             if is_named:
                 agreement = None if trial.failure else agreement_of(outcome)
-                right = 0 if agreement is None else await score(outcome.answer)
+                right = 0 if agreement is None else await score(outcome.answer, trial)
                 cells.append(
                     Cell(NO_VOTE if agreement is None else agreement, right, outcome.usage)
                 )
