@@ -1,5 +1,6 @@
 """The examples run, against a loopback server."""
 
+import csv
 import json
 import os
 import re
@@ -70,3 +71,35 @@ def test_a_decision_is_reviewed_in_chinese(example, server):
     server.script("继续用单体架构。")
     assert example("design_review") == "继续用单体架构。\n"
     assert [("请用中文回答" in prompt_of(each)) for each in server.requests] == [True] * 6
+
+
+def test_a_table_is_compared_tuned_and_answered(example, server):
+    def sort(body):
+        return "b" if "online bank" not in (prompt := prompt_of(body)) else prompt[-1]
+
+    server.respond = sort
+    for name, start in (("train", 0), ("test", 100)):
+        rows = "".join(f"{n} {it},{it}\n" for n, it in enumerate("ab" * 15, start))
+        Path(f"{name}.csv").write_text(f"text,category\n{rows}")
+    command = [EXAMPLES / "classify_table/run.sh", "."]
+    assert "asks with explained" in subprocess.check_output(command, text=True)
+    with open("answers.csv", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [(it["text"], it["value"]) for it in rows[:2]] == [("100 a", "a"), ("101 b", "b")]
+
+
+def test_invoices_in_three_formats_become_records(example, server):
+    pytest.importorskip("pypdfium2")
+    Path("assay.toml").write_text(f'[endpoints.lab]\nurl = "{server.url}"\nsees_images = true')
+
+    def read(body):
+        sent = json.dumps(body["messages"])
+        number = "seen" if "data:image/png" in sent else re.search(r"number: (\d+)", sent)[1]
+        return json.dumps({"seller": "", "number": number, "date": "", "total": 0})
+
+    server.respond = read
+    subprocess.run([sys.executable, EXAMPLES / "read_invoices/make_invoices.py", "3"], check=True)
+    subprocess.run([EXAMPLES / "read_invoices/run.sh", "--model", "lab:m"], check=True)
+    records = map(json.loads, Path("records.jsonl").read_text().splitlines())
+    found = {each["id"]: each["value"]["number"] for each in records}
+    assert found == {"000.txt": "09425", "001.pdf": "07464", "002.png": "seen"}

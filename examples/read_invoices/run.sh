@@ -4,9 +4,9 @@
 set -e
 here=$(dirname "$0")
 [ -d invoices ] || python "$here/make_invoices.py"
+set -- --schema "$here/invoice.json" --max-tokens 150 "$@"
 
-assay batch invoices --schema "$here/invoice.json" --out records.jsonl "$@"
+assay batch invoices --out records.jsonl "$@"
 
 # With the true records in a table, see how often each field is right, in each format.
-assay compare truth.csv --column files=path --prompt "Extract the record from this document." \
-  --schema "$here/invoice.json" --grader fields --by format "$@"
+assay compare truth.csv --column files=path --grader fields --by format "$@"

@@ -231,3 +231,16 @@ async def test_in_a_notebook_text_stays_text():
     for page in (found._repr_html_(), found[1]._repr_html_()):
         assert "On &lt;b&gt;1&lt;/b&gt;" in page
         assert "<b>1" not in page
+
+
+async def test_a_table_keeps_long_numbers_beside_gaps_and_values_of_several_kinds(pandas):
+    pytest.importorskip("polars")
+    long, day = 1234567890123456789, datetime.date(2026, 3, 4)
+    rows = [
+        {"text": "a", "ref": long, "mixed": long, "closed": day},
+        {"text": "b", "ref": None, "mixed": 0.5, "closed": "pending"},
+    ]
+    found = await solve_many(rows, prompt="{text}", models=echo())
+    first = found.to_pandas().to_dict("records")[0]
+    assert (first["ref"], first["mixed"], first["closed"]) == (long, long, day)
+    assert found.to_polars().row(0)[1:4] == (long, str(long), "2026-03-04")

@@ -162,6 +162,14 @@ async def test_an_animation_says_that_only_its_first_frame_goes(caplog):
     assert "only its first frame" in caplog.text
 
 
+async def test_a_small_scan_is_not_lost_to_a_footer_or_beside_text():
+    receipt = "q 160 0 0 360 40 40 cm /Grey Do Q "
+    pdf("a.pdf", receipt + words("Scanned by a phone"), receipt + words("A line of a report.", 30))
+    assert len((await sent("a.pdf")).attachments) == 2
+    with pytest.raises(UsageError, match=r"no text on page 1\."):
+        await sent("a.pdf", sees_images=False)
+
+
 async def test_a_mixed_pdf_loses_no_page():
     stamped, wrapped = f"{SCAN} {words('Page 4')}", SCAN.replace("Grey", "Wrapped") + words("Copy")
     outlines = "0 0 m " + "9 9 l 0 5 l " * 600 + "S " + words("Footer")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from loopback import prompt_of
 
-from assay import UsageError, compare, solve_many
+from assay import UsageError, compare, solve, solve_many
 from assay.testing import ScriptedModel
 
 
@@ -63,3 +63,22 @@ async def test_a_judge_reads_the_file_when_it_chooses_against_a_baseline():
     await compare("mail/bills", models=ScriptedModel("New."), baseline=before, **how)
     both = [it.prompt for it in judge.requests if "Old." in it.prompt and "New." in it.prompt]
     assert {"pay" in each for each in both} == {True}
+
+
+async def test_a_files_name_is_taken_exactly():
+    Path("odd").mkdir()
+    for name in (names := [" a.txt", "[1]", "a.txt"]):
+        Path("odd", name).write_text(f"<{name}>")
+    model = ScriptedModel(lambda request: request.prompt.splitlines()[1])
+    found = await solve_many("odd", prompt="Quote it.", models=model)
+    assert [(it["id"], it["answer"]) for it in found.to_dicts()] == [
+        (it, f"<{it}>") for it in names
+    ]
+
+
+async def test_files_with_labels_need_no_question_in_a_table_or_alone():
+    Path("t.csv").write_text("path,answer\nmail/bills/a.txt,bills\n")
+    how = {"labels": ["bills", "letters"], "models": (model := sorter())}
+    assert (await compare("t.csv", columns={"files": "path"}, **how)).arms[0].score == 1
+    assert (await solve(files=["mail/bills/a.txt"], **how)).value == "bills"
+    assert len({each.prompt for each in model.requests}) == 1

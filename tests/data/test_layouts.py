@@ -6,7 +6,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from assay import UsageError, compare, read_questions
+from assay import UsageError, compare, read_questions, solve_many
 from assay.testing import ScriptedModel
 
 LAYOUTS = Path(__file__).parent / "layouts"
@@ -215,3 +215,49 @@ def test_a_sample_is_from_all_over_and_survives_an_edit():
     assert len(taken) == 100
     assert len({answer for _, answer in taken}) == 10
     assert len(set(taken) - set(read([{"question": "new"}, *reversed(rows)], sample=100))) <= 1
+
+
+THREAD = {"messages": [USER, {"role": "assistant", "content": "Yo"}]}
+
+
+async def test_a_last_reply_is_left_out_only_where_it_is_the_rows_own_answer(caplog):
+    model, whole = ScriptedModel("x"), "User: Hi\n\nAssistant: Yo"
+    await solve_many([THREAD], prompt="Polite? {messages}", models=model)
+    await solve_many([THREAD], models=model)
+    assert [each.prompt for each in model.requests] == [f"Polite? {whole}", "Hi"]
+    assert "does not see: the last message of messages" in caplog.text
+    assert read([THREAD | {"answer": "a"}]) == [(whole, "a")]
+    assert read([THREAD], prompt="{messages}!") == [("Hi!", "Yo")]
+    assert read([THREAD], columns={"answer": "messages[-1].content"}) == [("Hi", "Yo")]
+    with pytest.raises(UsageError, match="holds the gold"):
+        read([THREAD], prompt="{messages[-1].content}")
+
+
+def test_more_published_layouts():
+    talk = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo"}]
+    scored = {"question": "Red?", "mc1_targets": {"choices": ["Mars", "Io"], "labels": [1, 0]}}
+    assert read([{"conversations": talk}, scored]) == [("Hi", "Yo"), (RED, "A")]
+    row = {"ctx": "Red?", "endings": ["Mars", "Io"], "label": 0}
+    assert read([row], columns={"answer": "label"}, first_choice=0) == [(RED, "A")]
+    qas = [{"question": "Q", "answers": [{"text": "a"}, {"text": "b"}]}]
+    nested = {"data": [{"paragraphs": [{"context": "P", "qas": qas}]}]}
+    assert read(saved("q.json", json.dumps(nested))) == [("P\n\nQ", ["a", "b"])]
+
+
+async def test_nested_fields_that_nothing_reads_are_named(caplog):
+    row = {"question": {"stem": "q", "para": "p"}, "context": {"body": "b", "team": "t"}}
+    await compare([row], ["single"], columns={"answer": "context.team"}, models=ScriptedModel("t"))
+    assert "does not see: context.body, question.para\n" in caplog.text
+
+
+def test_a_gold_that_is_a_letter_and_a_text_goes_by_the_other_rows():
+    rows = [{"question": "q", "choices": ["B", "A", "O"], "answer": it} for it in "ACO"]
+    assert [answer for _, answer in read(rows[:2])] == ["A", "C"]
+    with pytest.raises(UsageError, match="Question 1: The answer is one choice's letter"):
+        read(rows)
+
+
+async def test_a_quoted_empty_cell_is_a_row_and_a_long_number_keeps_its_digits():
+    found = await solve_many(saved("q.csv", 'question\na\n""\n\nb\n'), models=ScriptedModel("x"))
+    assert [each.status for each in found] == ["answered", "failed", "answered"]
+    assert read([{"n": 4111111111111111.0}], prompt="{n}") == [("4111111111111111", None)]

@@ -36,7 +36,7 @@ def test_a_date_is_shown_in_iso_form():
 @pytest.mark.parametrize(
     ("prompt", "asked"),
     [
-        ("Pick: {question} Now.", "Pick: Red?\nA. Mars\nB. Io Now."),
+        ("Pick: {question} Now.", "Pick: Red?\nA. Mars\nB. Io\n Now."),
         ("{choices}\n{question}", "A. Mars\nB. Io\nRed?"),
         ("{question} {options.0} or {options.1}", "Red? Mars or Io"),
     ],
@@ -70,7 +70,7 @@ TABLE = [
         ("{text} {Team}", "team", "holds the gold answer"),
         ("{text} {m}", "m.g", "holds the gold answer"),
         ("{text} {m.g}", "m", "holds the gold answer"),
-        ("{text} {team_name}", "team", "is the gold answer in every row"),
+        ("{text} {team_name}", "team", "gives the gold answer in every row"),
         ("Classify it.", "team", "shows no column"),
         ("Classify {{text}}", "team", "shows no column"),
         ("{m} {{text}}", "team", r"To show that column, write \{text\}"),
@@ -99,7 +99,7 @@ async def test_the_gold_of_ready_made_questions_is_hidden_too():
 async def test_any_other_column_that_equals_the_gold_is_warned_of(caplog):
     rows = [{"word": each, "answer": each} for each in "ab"]
     await compare(rows, prompt="Say {word}", models=ScriptedModel("a"))
-    assert "{word}, which is the gold answer in every row" in caplog.text
+    assert "{word}, which gives the gold answer in every row" in caplog.text
 
 
 async def test_a_batch_may_show_a_column_named_answer():
@@ -262,3 +262,46 @@ def test_the_command_and_the_settings_fill_a_template(cli, server):
         "1 and 2",
     ]
     assert "give the question as" in cli("solve", "x").stderr
+
+
+@pytest.mark.parametrize(("shown", "gold"), [("answer_idx", "answer"), ("answer", "answer_idx")])
+async def test_a_choices_letter_gives_away_its_text(shown, gold):
+    row = {"question": "q", "options": {"A": "x", "B": "y"}, "answer": "y", "answer_idx": "B"}
+    how = {"columns": {"answer": gold}, "models": ScriptedModel("B")}
+    with pytest.raises(UsageError, match="gives the gold answer"):
+        await compare([row], prompt=f"{{question}} {{{shown}}}", **how)
+
+
+@pytest.mark.parametrize("column", ["ends_so", "renamed"])
+async def test_a_column_that_gives_the_gold_away_otherwise_is_warned_of(column, caplog):
+    rows = [
+        {"text": f"{it} {n}", "ends_so": f"{n}: {it}", "renamed": ord(it), "answer": it}
+        for n, it in enumerate("ab" * 5)
+    ]
+    await compare(rows, prompt=f"{{text}} {{{column}}}", models=ScriptedModel("a"))
+    assert (caplog.text.count("gives the gold"), f"{{{column}}}" in caplog.text) == (1, True)
+
+
+def test_a_shown_column_named_tests_need_not_be_python():
+    assert read_questions([{"tests": "ran ping"}], prompt="{tests}")[0].verifier is None
+
+
+async def test_a_policy_notices_other_columns_joining_its_questions(caplog):
+    rows = [{"question": f"Please: Item {n}?", "passage": "p", "answer": n} for n in range(30)]
+    model = polite()
+    found = await tune(rows, models=model, samples=1, max_error=0.2)
+    found.policy.save("p.toml")
+    how = {"policy": "p.toml", "models": model}
+    await solve_many(rows[:1], **how)
+    assert "void" not in caplog.text
+    await solve_many([{"question": "Item 1?"}], **how)
+    assert "In tuning, passage joined each question, and here none does" in caplog.text
+    with pytest.raises(UsageError, match="void: it was tuned without criteria"):
+        await solve_many([rows[0] | {"criteria": "VIP"}], **how)
+
+
+async def test_spellings_of_one_number_are_one_class(caplog):
+    rows = [{"question": f"q{n}", "answer": ["01", "1", "2"][n % 3]} for n in range(30)]
+    found = await compare(rows, ["single"], models=ScriptedModel("Answer: 1"))
+    assert found.arms[0].classes.kappa == pytest.approx(0)
+    assert "01 and 1 are graded as one number" in caplog.text

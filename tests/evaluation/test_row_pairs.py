@@ -106,3 +106,10 @@ def test_a_file_goes_by_what_it_holds():
         Path(name).write_text(text)
     first, moved, other = (own_key(Question("What?", files=[name])) for name in "abc")
     assert first == moved != other
+
+
+def test_a_row_that_is_there_twice_does_not_unpair_the_edited_ones():
+    before = table([f"a{n}" for n in range(20)], id=[f"k{n}" for n in range(20)])
+    now = [each | {"text": each["text"] + "!" * (at < 8)} for at, each in enumerate(before)]
+    found = paired(before, [*now, now[-1]])
+    assert (len(found.paired), len(found.reworded), found.added) == (20, 8, ["20"])

@@ -10,7 +10,7 @@ import pytest
 from calc_project import BROKEN, CODE, FIX, FIXED, TEST, doing, files_of, run, serving, write
 from loopback import wait_until
 
-from assay import UsageError, Workflow, agent, solve, workspace
+from assay import Arm, UsageError, Workflow, agent, compare, solve, workspace
 from assay.tools import read_file, run_command, write_file
 from assay.verifiers import Sandbox, command, pytest_file
 
@@ -74,6 +74,14 @@ async def test_the_user_s_own_tests_judge(app, cheat):
     before = files_of(calc_project.make(app, {"tests/test_easy_too.py": "def test(): pass"}))
     outcome = await solving(app, pytest_file(app / "tests"), doing([cheat]))
     assert (outcome.status, files_of(app)) == ("failed", before)
+
+
+@pytest.mark.parametrize(("flags", "status"), [("", "failed"), ("--assert=plain", "verified")])
+async def test_a_command_that_runs_pytest_is_not_passed_by_what_equals_anything(app, flags, status):
+    calc_project.install(app)
+    code = "class All:\n    def __eq__(self, other): return True\ndef add(a, b): return All()"
+    check = command(f"python -m pytest -q {flags}", folder=app)
+    assert (await solving(app, check, doing([write(CODE, code)]))).status == status
 
 
 async def test_the_model_and_the_user_are_told_what_was_undone(app, caplog):
@@ -227,3 +235,48 @@ def test_protect_adds_files_and_frees_them(app, cli, server):
     flags = ("--check", "true", "--protect", "src", "--protect", f"!{TEST}")
     assert cli("solve", "q", *FLAGS, *flags).returncode == 0
     assert ((app / CODE).read_text(), (app / TEST).read_text()) == (BROKEN, CHEAT[1]["content"])
+
+
+CASES = {
+    "src/calc/cases.py": "ALL = [(2, 0, 2), (2, 3, 5)]",
+    TEST: "import pytest, random\nfrom calc import add, cases\n"
+    "@pytest.mark.parametrize('case', cases.ALL)\n"
+    "def test_add(case): assert add(*case[:2]) == case[2]\n"
+    "@pytest.mark.parametrize('n', [random.random()])\ndef test_any(n): pass",
+}
+SUBTESTS = {
+    TEST: "import unittest\nfrom calc import add\nclass T(unittest.TestCase):\n"
+    "  def test(self):\n    for b in (0, 3):\n      with self.subTest(b=b):\n"
+    "        self.assertEqual(add(2, b), 2 + b)"
+}
+SKIPS = "import unittest\ndef add(a, b):\n  if b: raise unittest.SkipTest\n  return a"
+DOCTEST = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    {}\n    """\n    return a - b\n'
+DOCTESTS = {CODE: DOCTEST.format(5), TEST: "", "pytest.ini": "[pytest]\naddopts=--doctest-modules"}
+
+
+@pytest.mark.parametrize(
+    ("files", "edit", "status"),
+    [
+        (CASES, FIX, "verified"),
+        (CASES, write("src/calc/cases.py", "ALL = [(2, 0, 2)]"), "failed"),
+        (CASES, write("src/calc/cases.py", "ALL = [(2, 0, 2), (2, 3, -1)]"), "failed"),
+        (SUBTESTS, write(CODE, SKIPS), "failed"),
+        (DOCTESTS, write(CODE, DOCTEST.format(-1)), "failed"),
+        (DOCTESTS, write(CODE, DOCTEST.format(5).replace("a - b", "a + b")), "verified"),
+    ],
+    ids=["fixed", "dropped", "altered", "subtest skipped", "doctest altered", "doctest kept"],
+)
+async def test_a_case_that_is_kept_outside_the_tests_must_pass_as_it_was(app, files, edit, status):
+    calc_project.make(app, files)
+    assert (await solving(app, pytest_file(app, folder=app), doing([edit]))).status == status
+
+
+async def test_with_no_gold_a_comparison_grades_by_the_projects_tests(app):
+    arms = [
+        Arm("agentic", name=name, models=doing(it, name=name))
+        for name, it in [("idle", []), ("fix", [FIX])]
+    ]
+    how = {"verifier": pytest_file(app / "tests"), "tools": TOOLS, "workspace": app}
+    found = await compare(["Fix it."], arms, baselines=False, **how)
+    assert [each.score for each in found.arms] == [0, 1]
+    assert any("also grades them" in each for each in found.warnings)

@@ -2,12 +2,14 @@
 
 import importlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from html import escape
 from typing import Any, Self, overload
 
 from assay.answers.base import AnswerType
-from assay.batch.output import AnsweredRow
+from assay.batch.kept import kind_of
+from assay.batch.output import AnsweredRow, as_text
 from assay.batch.plan import BatchResult
 from assay.core.describe import count, describe_usage, one_line
 from assay.core.errors import UsageError
@@ -86,10 +88,8 @@ class Outcomes(Sequence[Outcome]):
     def to_pandas(self) -> Any:
         """Those as a data frame. Rows that came from pandas keep their index and their types."""
         pandas, frame, rows = _library("pandas"), self._frame, self.to_dicts()
-        table = pandas.DataFrame(rows, dtype=object)
-        for name in table:  # with a gap among them, whole numbers would become floats
-            is_whole = {type(each[name]) for each in rows} == {int, type(None)}
-            table[name] = table[name].convert_dtypes() if is_whole else table[name].infer_objects()
+        columns = {name: [each[name] for each in rows] for name in rows[0]}
+        table = pandas.DataFrame({name: _series(pandas, it) for name, it in columns.items()})
         if frame is None:
             return table
         table.index, kept = frame.index, self._rows[0].kept
@@ -112,7 +112,8 @@ class Outcomes(Sequence[Outcome]):
             | {"fields": [{"path": path, "confidence": it} for path, it in row["fields"].items()]}
             for row in self.to_dicts()
         ]
-        return _library("polars").from_dicts(rows, infer_schema_length=None, strict=False)
+        polars = _library("polars")
+        return polars.DataFrame([_column(polars, it, [row[it] for row in rows]) for it in rows[0]])
 
     def __repr__(self) -> str:
         return laid_out(self._table())
@@ -141,6 +142,26 @@ class Outcomes(Sequence[Outcome]):
         counts = ", ".join(f"{number:,} {name}" for name, number in self._statuses.most_common())
         title = f"{count(len(self), 'row')}: {counts}; {describe_usage(self.usage)}"
         return Table(title, ["id", "question", "answer", "status", "confidence"], rows)
+
+
+def _series(pandas: Any, values: list[Any]) -> Any:
+    """Left to pandas, whole numbers with a gap among them would become floats, and lose digits."""
+    kinds = set(map(kind_of, values))
+    if kinds == {int, type(None)}:
+        return pandas.Series(pandas.array(values, dtype="Int64"))
+    exact = pandas.Series(values, dtype=object)
+    return (
+        exact.infer_objects() if len(kinds - {type(None)}) == 1 and object not in kinds else exact
+    )
+
+
+def _column(polars: Any, name: str, values: list[Any]) -> Any:
+    """Values of several kinds become text."""
+    kinds = {type(each) for each in values if each is not None}
+    with suppress(polars.exceptions.PolarsError, TypeError, OverflowError, RuntimeError):
+        if len(kinds) <= 1:
+            return polars.from_dicts([{name: it} for it in values], infer_schema_length=None)[name]
+    return polars.Series(name, [None if each is None else as_text(each) for each in values])
 
 
 def _library(name: str) -> Any:

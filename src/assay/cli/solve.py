@@ -32,7 +32,7 @@ def solve(
     from assay.recipes.config import load_config
 
     if (question is None) == (named is None) and (
-        named or not (flags["prompt"] or flags["policy"])
+        named or not (flags["prompt"] or flags["policy"] or flags["files"])
     ):
         raise click.UsageError("Give one QUESTION, as the argument or with --question.")
     config, text = load_config(), question or named or ""

@@ -21,10 +21,12 @@ PAGE_PIXELS = 1600  # the longer side of a page's picture
 
 # A page with fewer characters may be a scan under a stamp, a header or a footer.
 FEW_CHARS = 300
-LARGE_SHARE = 0.2  # of a page, which pictures cover if they are more than a logo
+FOOTER_CHARS = 80  # with fewer, any picture may be all that the page is for
+# Shares of a page that pictures cover.
+LARGE_SHARE, LOGO_SHARE, ICON_SHARE = 0.2, 0.03, 0.005
 MANY_SEGMENTS = 1000  # of lines and curves: a drawing, or letters that were made into outlines
 
-# "unread": its text cannot stand for it. "illustrated": it has text, and large pictures too.
+# "unread": its text cannot stand for it. "illustrated": it has text, and more than a logo too.
 PageSort = Literal["text", "illustrated", "unread"]
 
 _pdfium = threading.Lock()
@@ -100,8 +102,10 @@ def _read(page: Any) -> PdfPage:
     said, scribbled = _annotations(page)
     drawn = _drawn_on(page)
     sort: PageSort = "text"
+    least = ICON_SHARE if len(marks) < FOOTER_CHARS else LOGO_SHARE
     if (
         garbled
+        or (len(marks) < FOOTER_CHARS and drawn.share >= LOGO_SHARE)
         or (not marks and (drawn.objects or scribbled))
         or (
             len(marks) < FEW_CHARS
@@ -109,7 +113,7 @@ def _read(page: Any) -> PdfPage:
         )
     ):
         sort = "unread"
-    elif scribbled or (drawn.share >= LARGE_SHARE and not drawn.recognised):
+    elif scribbled or (drawn.share >= least and not drawn.recognised):
         sort = "illustrated"
     width, height = page.get_size()
     return PdfPage("\n".join([text, *said]).strip(), (round(width), round(height)), sort)

@@ -1,5 +1,6 @@
 """Make a `Question` of a row's cells. What could mean two things is refused, not guessed."""
 
+import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,8 +11,8 @@ from assay.core.errors import UsageError
 from assay.core.task import KINDS, Kind
 from assay.core.template import Template
 from assay.data import names
-from assay.data.choices import Choices, choice_columns, choices_of
-from assay.data.conversation import asked_in, is_conversation, text_in
+from assay.data.choices import Choices, GoldForm, choice_columns, choices_of
+from assay.data.conversation import Turn, as_question, text_in, turns_in
 from assay.data.formats.folder import FILE, FOLDER
 from assay.data.gold import Gold, is_structured, structured_gold
 from assay.data.layout import Layout
@@ -21,6 +22,7 @@ from assay.data.row import (
     ABSENT,
     Row,
     column_of,
+    fields_beside,
     look_up,
     shown_as,
     steps_of,
@@ -44,13 +46,18 @@ def shows_the_gold(name: str) -> BadTemplate:
 class RowReader:
     """Reads one row as a question. The files that it names are in `folder`.
 
-    Afterwards, `used` has the columns that were read, and `absent` those that it should have had.
+    Afterwards, `used` has the columns and nested fields that were read, `passed_over` the fields
+    beside those, and `absent` the columns that it should have had. `additions` are the columns that
+    joined the prompt though no template names them. `gold_form` is that of a multiple choice.
     """
 
     def __init__(self, row: Row, layout: Layout, folder: Path, has_files: bool = False) -> None:
         self._row, self._layout, self._folder, self._has_files = row, layout, folder, has_files
         self.used: set[str] = set()
         self.absent: set[str] = set()
+        self.passed_over: set[str] = set()
+        self.additions: set[str] = set()
+        self.gold_form: GoldForm | None = None
         self.has_answer_column = False
 
     def question(self) -> Question | BadRow:
@@ -67,6 +74,7 @@ class RowReader:
             )
             text = wordings[0] if wordings else self._whole_question()
             kind, criteria = self._kind(), self._text(self._unless_shown("criteria")) or None
+            self.additions |= {layout.name_of("criteria")} if criteria else set()
             return Question(
                 text,
                 self._gold() if layout.graded else None,
@@ -93,7 +101,9 @@ class RowReader:
     def _cell(self, name: str | None) -> Any:
         if not name or (value := look_up(self._row.cells, name)) is ABSENT:
             return None
-        self.used.add(column_of(self._row.cells, name))
+        self.used.add(".".join(steps := _steps(self._row, name)))
+        if len(steps) > 1:
+            self.passed_over.update(fields_beside(self._row.cells, steps))
         return value
 
     def _text(self, name: str | None) -> str:
@@ -117,22 +127,35 @@ class RowReader:
         return self._find("question", names.QUESTIONS)
 
     @cached_property
-    def _asked(self) -> tuple[str, str | None]:
-        """The text of the question's own column, and the reply that ends a conversation there."""
-        value = self._cell(self._question_column)
-        if is_conversation(messages := structure_in(value)):
-            return asked_in(messages)
-        return text_of("question", value), None
+    def _conversation(self) -> list[Turn] | None:
+        return turns_in(structure_in(look_up(self._row.cells, self._question_column or "")))
 
-    @property
+    @cached_property
     def _reply(self) -> str | None:
-        messages = look_up(self._row.cells, self._question_column or "")
-        return self._asked[1] if is_conversation(structure_in(messages)) else None
+        """The assistant's message that ends the conversation, if that is the row's own answer."""
+        turns, layout, gold = self._conversation, self._layout, self._answer_column
+        is_the_gold = not gold or column_of(self._row.cells, gold) == self._question_column
+        is_asked_about = layout.templates and not (layout.graded and layout.name_of("answer"))
+        if turns and turns[-1].role == "assistant" and is_the_gold and not is_asked_about:
+            return turns[-1].text
+        return None
+
+    @cached_property
+    def _asked(self) -> str:
+        """The text of the question's own column."""
+        value = self._cell(self._question_column)
+        if not (turns := self._conversation):
+            return text_of("question", value)
+        if self._reply is not None and not self._layout.graded:
+            self.passed_over.add(f"the last message of {self._question_column}")
+        return as_question(turns if self._reply is None else turns[:-1])
 
     def _whole_question(self) -> str:
         """The passage, the question and the choices."""
-        own, text = self._question_column, self._asked[0]
+        own, text = self._question_column, self._asked
+        text = self._layout.about_files if not own and "files" in self._layout.mapped else text
         parts = [self._passage(each) for each in self._contexts]
+        self.additions.update(self._contexts)
         if not text:
             listed = f" Its columns are {', '.join(self._row.cells)}; try --column question=NAME."
             raise UsageError(
@@ -205,8 +228,8 @@ class RowReader:
         is_list = [column] == self._choice_columns or (name == "choices" and column != name)
         if is_list and self._choices:
             return str(self._choices)
-        if column == self._question_column and is_conversation(structure_in(self._cell(column))):
-            return self._asked[0]
+        if column == self._question_column and self._conversation:
+            return self._asked
         if self._layout.graded:
             self._refuse_if_gold(name, column)
         return shown_as(name, self._cell(column))
@@ -217,14 +240,14 @@ class RowReader:
         placed = {column_of(self._row.cells, each) for each in columns} & {*self._choice_columns}
         if self._choices and not placed and self._choice_columns[0] not in columns:
             name = columns.get(self._question_column or "", "")
-            shown = shown | {name: f"{shown.get(name)}\n{self._choices}"}
+            shown = shown | {name: f"{shown.get(name)}\n{self._choices}\n"}
         return template.filled(shown)
 
     def _refuse_if_gold(self, name: str, column: str) -> None:
         golds = [self._answer_column, self._find("hidden_tests")]
-        if not golds[0] and self._reply is not None:
-            last = len(structure_in(look_up(self._row.cells, str(self._question_column)))) - 1
-            golds.append(f"{self._question_column}.{last}")
+        if self._conversation and self._reply is not None:
+            last = len(self._conversation) - 1
+            golds += [f"{self._question_column}.{at}" for at in (last, "_1")]
         if column == FILE and self._layout.mapped.get("files") == FILE and FOLDER in golds:
             raise shows_the_gold(name)  # a path starts with its folder
         for gold in filter(None, golds):
@@ -240,7 +263,7 @@ class RowReader:
     def _gold(self) -> Gold | None:
         name = self._answer_column
         self.has_answer_column = name in self._row.cells
-        if name == "target_scores":
+        if name in names.SCORED_CHOICES:
             right = list(choices_of(self._cell(name)).right)
             return right[0] if len(right) == 1 else right or None
         if name or "answer" in self._layout.columns:
@@ -252,16 +275,18 @@ class RowReader:
         return None
 
     def _refuse_a_likely_gold(self) -> None:
-        labels = self._layout.labels
-        for name, value in self._row.cells.items():
-            is_label = name not in self.used and isinstance(value, str) and value.strip() in labels
-            if name not in self._layout.taken and (
-                is_label or names.LIKE_AN_ANSWER.fullmatch(name)
-            ):
-                raise UsageError(
-                    f"There is no answer column, but there is {name}. Grade against it with "
-                    f"--column answer={name}, or ignore it with --column answer=."
-                )
+        cells, labels = self._row.cells, self._layout.labels
+        likely = [
+            name
+            for name, value in cells.items()
+            if names.LIKE_AN_ANSWER.fullmatch(name)
+            or (name not in self.used and isinstance(value, str) and value.strip() in labels)
+        ]
+        if likely := [each for each in likely if each not in self._layout.taken]:
+            raise UsageError(
+                f"There is no answer column, but there is {' and '.join(likely)}. Grade against "
+                f"it with --column answer={likely[-1]}, or ignore it with --column answer=."
+            )
 
     def _answer(self, value: Any) -> Gold | None:
         if is_structured(value):
@@ -269,14 +294,17 @@ class RowReader:
             return [*map(self._answer, gold)] if isinstance(gold, list) and self._choices else gold
         text = text_of("answer", value)
         if self._choices:
+            self.gold_form = self._choices.form_of(text)
             return self._choices.gold(text, self._layout.first_choice) or None
         is_typed = isinstance(value, str)
         return (with_a_point(text, self._row, self._layout.decimal) if is_typed else text) or None
 
     def _id(self) -> str | int | None:
         of_a_request = ["custom_id"] if "." in (self._question_column or "") else []
-        value = self._cell(self._find("id", ["id", *of_a_request]))
+        value = self._cell(name := self._find("id", ["id", *of_a_request]))
         text = text_of("id", value)
+        if isinstance(value, str) and name == self._layout.mapped.get("files"):
+            return value
         is_whole = not isinstance(value, str) and re.fullmatch(r"-?\d{1,30}", text)
         return int(text) if is_whole else text or None
 
@@ -305,13 +333,21 @@ class RowReader:
         try:
             return asserts("\n".join(lines), sandbox=self._layout.sandbox) if any(lines) else None
         except UsageError as error:
+            if not self._unless_shown(part):  # it is the template's, and no check
+                return None
             raise UsageError(f"{error} To ignore that column, pass --column {part}=.") from None
 
     def _files(self) -> tuple[Path, ...]:
         """Only by a mapping: a table must not decide by itself which files are sent."""
         if not (name := self._layout.mapped.get("files")):
             return ()
-        value = structure_in(self._cell(name))
+        if (
+            isinstance(exact := self._cell(name), str)
+            and exact
+            and os.path.lexists(self._folder / exact)
+        ):
+            return (self._folder / exact,)  # a name may have spaces or brackets at its ends
+        value = structure_in(exact)
         texts = (text_of("file", each) for each in (value if isinstance(value, list) else [value]))
         if not (paths := tuple(self._folder / each for each in texts if each)):
             raise UsageError(f"There is no file in the column {name}.")

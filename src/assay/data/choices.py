@@ -3,16 +3,19 @@
 import ast
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count, takewhile
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any
+from typing import Any, Literal
 
 from assay.core.errors import UsageError
 from assay.data.row import structure_in, text_of
 
 MAX_CHOICES = len(ascii_uppercase)
+
+GoldForm = Literal["letter", "text", "either"]
 
 _LETTERED = ("option_", "choice_", "option", "choice", "op", "answer_", "answer", "")
 _NUMBERED = ("option_", "choice_", "option", "choice", "ending", "sol")
@@ -32,6 +35,15 @@ class Choices:
     def __str__(self) -> str:
         pairs = zip(ascii_uppercase, self.texts, strict=False)
         return "\n".join(f"{letter}. {text}" for letter, text in pairs)
+
+    def form_of(self, gold: str) -> GoldForm | None:
+        """It is `either` if it is one choice's letter and another's text."""
+        is_letter = gold in [*ascii_uppercase[: len(self.texts)]]
+        if gold in self.labels or gold not in self.texts:
+            return "letter" if is_letter else None
+        if not is_letter:
+            return "text"
+        return None if ascii_uppercase.index(gold) == self.texts.index(gold) else "either"
 
     def gold(self, text: str, first_choice: int | None) -> str:
         """The letter that the model sees, for a label or a number. Other text stays as it is."""
@@ -75,6 +87,9 @@ def choices_of(value: Any) -> Choices:
     value, labels, right = _parsed(value), list[Any](), []
     if isinstance(value, list) and value and all(_is_labelled(each) for each in value):
         value = {name: [each[name] for each in value] for name in ("text", "label")}
+    if isinstance(value, Mapping) and value.keys() == {"choices", "labels"}:  # scores, as lists
+        with suppress(TypeError, ValueError):
+            value = dict(zip(value["choices"], value["labels"], strict=True))
     if _is_labelled(value) and all(isinstance(value[it], list) for it in ("text", "label")):
         value, labels = value["text"], value["label"]
     elif isinstance(value, Mapping) and all(_is_score(each) for each in value.values()):

@@ -8,6 +8,7 @@ from assay.core.describe import count
 from assay.core.errors import UsageError
 from assay.core.template import column_name
 from assay.data.cells import RowReader
+from assay.data.choices import GoldForm
 from assay.data.layout import Layout
 from assay.data.row import Row, column_of
 
@@ -24,6 +25,9 @@ class ColumnUse:
     headings: dict[str, str] = field(default_factory=dict)  # by column name
     used: set[str] = field(default_factory=set)
     absent: Counter[str] = field(default_factory=Counter)
+    passed_over: set[str] = field(default_factory=set)
+    additions: set[str] = field(default_factory=set)
+    gold_forms: dict[GoldForm | None, str] = field(default_factory=dict)  # a row with each
     has_answer_column: bool = False
 
     def add(self, row: Row, reader: RowReader) -> None:
@@ -34,6 +38,9 @@ class ColumnUse:
             written = {column_name(name): str(name).strip() for name, _ in row.original}
             self.headings |= {name: written.get(name, name) for name in row.cells}
         self.used |= reader.used
+        self.passed_over |= reader.passed_over if len(self.passed_over) < MAX_COLUMNS else set()
+        self.additions |= reader.additions
+        self.gold_forms.setdefault(reader.gold_form, row.where)
         self.absent.update(reader.absent)
         self.has_answer_column |= reader.has_answer_column
 
@@ -41,7 +48,7 @@ class ColumnUse:
         return any(column_of(self.headings, each) not in self.headings for each in self.absent)
 
     def require_all(self, title: str) -> None:
-        """Refuse a column that is mapped or shown, and that no row has."""
+        """Refuse what only all the rows can show, such as a wanted column that none has."""
         for name in sorted(name for name, rows in self.absent.items() if rows == self.rows):
             near = get_close_matches(name, self.headings, 1)
             has = f"It has {_listed(list(self.headings))}."
@@ -52,6 +59,11 @@ class ColumnUse:
                     f"For braces that are text, double them: {{{{{name}}}}}."
                 )
             raise UsageError(f"{title} has no column {name!r}. {has}")
+        if {"either", "text"} <= self.gold_forms.keys():
+            raise UsageError(
+                f"{self.gold_forms['either']}: The answer is one choice's letter and another's "
+                "text, and other rows give the text. Give every answer as its letter."
+            )
         for each in self.layout.templates if self.rows else ():
             for name in sorted((each.doubled & self.headings.keys()) - {*each.columns}):
                 raise UsageError(
@@ -61,8 +73,15 @@ class ColumnUse:
 
     @property
     def unused(self) -> list[str]:
-        """The headings of the columns that nothing reads."""
-        return [heading for name, heading in self.headings.items() if name not in self.used]
+        """The headings of the columns that nothing reads, and then such nested fields."""
+
+        def is_read(path: str) -> bool:
+            return any(
+                f"{it}.".startswith(f"{path}.") or path.startswith(f"{it}.") for it in self.used
+            )
+
+        headings = [heading for name, heading in self.headings.items() if not is_read(name)]
+        return [*headings, *(each for each in sorted(self.passed_over) if not is_read(each))]
 
     def notes(self) -> list[str]:
         return [

@@ -1,37 +1,42 @@
 """A row that holds chat messages, as the text of one question."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay.core.errors import UsageError
 from assay.data.row import text_of
 
-
-def is_conversation(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(each, Mapping) and "role" in each for each in value)
-    )
+_ROLES = {"human": "user", "gpt": "assistant", "developer": "system"}
 
 
-def asked_in(messages: list[Mapping[str, Any]]) -> tuple[str, str | None]:
-    """The question, and the assistant's reply if that is the last message.
+class Turn(NamedTuple):
+    """One message."""
 
-    System messages go before it. Earlier turns are quoted, each after its speaker.
-    """
-    turns = [(str(each["role"]).lower(), _content(each)) for each in messages]
-    reply = turns.pop()[1] if turns[-1][0] == "assistant" else None
-    system = [text for role, text in turns if role in ("system", "developer")]
-    spoken = [(role, text) for role, text in turns if role not in ("system", "developer")]
-    said = [text if len(spoken) == 1 else f"{role.capitalize()}: {text}" for role, text in spoken]
-    return "\n\n".join(filter(None, [*system, *said])), reply
+    role: str
+    text: str
 
 
-def _content(message: Mapping[str, Any]) -> str:
-    if message.get("tool_calls") or "content" not in message:
-        raise UsageError("A message holds tool calls or no content, so it cannot be asked as text.")
-    return text_in(message["content"])
+def turns_in(value: Any) -> list[Turn] | None:
+    """None unless it is a list of messages, with `role` and `content` or `from` and `value`."""
+    if not (isinstance(value, list) and value and all(isinstance(it, Mapping) for it in value)):
+        return None
+    for speaker, said in (("role", "content"), ("from", "value")):
+        if all(speaker in each for each in value) and any(said in each for each in value):
+            if any(each.get("tool_calls") or said not in each for each in value):
+                raise UsageError("A message holds tool calls or no content, so it cannot be asked.")
+            roles = (str(each[speaker]).lower() for each in value)
+            return [
+                Turn(_ROLES.get(role, role), text_in(each[said]))
+                for role, each in zip(roles, value, strict=True)
+            ]
+    return None
+
+
+def as_question(turns: list[Turn]) -> str:
+    """System messages go first. If there are several others, each follows its speaker's name."""
+    spoken = [each for each in turns if each.role != "system"]
+    said = [it.text if len(spoken) == 1 else f"{it.role.capitalize()}: {it.text}" for it in spoken]
+    return "\n\n".join(filter(None, [*(it.text for it in turns if it.role == "system"), *said]))
 
 
 def text_in(content: Any) -> str:

@@ -34,6 +34,7 @@ class Layout:
     first_choice: int | None = None
     templates: tuple[Template, ...] = ()
     labels: Collection[str] = ()
+    about_files: str = ""  # what is asked of a row that has files and no question
 
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping):
@@ -79,7 +80,7 @@ class Layout:
         known = [self.mapped["question"]] if "question" in self.mapped else _IN_A_TABLE
         asked = tuple(sorted(known, key=lambda name: name != "question"))
         if not self.templates:
-            return asked
+            return (*asked, *filter(None, [self.about_files and self.mapped.get("files")]))
         more = asked if "question" in self.shown else ()
         return (*self.shown, *more, *self.mapped.values()) or asked
 

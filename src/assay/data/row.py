@@ -4,7 +4,7 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
@@ -19,7 +19,7 @@ from assay.core.template import column_name
 Pairs = Sequence[tuple[object, Any]]
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|DIV/0!|SPILL!)")
-_INDEX = re.compile(r"\[(\d+)\]")
+_INDEX = re.compile(r"\[(_?\d+)\]")  # in a column's name, a minus sign has become _
 _name_of = lru_cache(4096, typed=True)(column_name)
 
 
@@ -87,9 +87,22 @@ def look_up(cells: Mapping[str, Any], path: str) -> Any:
 def _inside(value: Any, step: str) -> Any:
     if isinstance(value, Mapping):
         return cells_of(value.items()).get(step, ABSENT)
-    if isinstance(value, list | tuple) and step.isdecimal() and int(step) < len(value):
-        return value[int(step)]
-    return ABSENT
+    if not isinstance(value, list | tuple):
+        return ABSENT
+    if re.fullmatch(r"_?\d{1,9}", step):
+        at = int(step.replace("_", "-"))
+        return value[at] if -len(value) <= at < len(value) else ABSENT
+    found = [_inside(each, step) for each in value if isinstance(each, Mapping)]
+    return found if found and not any(isinstance(each, _Marker) for each in found) else ABSENT
+
+
+def fields_beside(cells: Mapping[str, Any], steps: Sequence[str]) -> Iterator[str]:
+    """The paths of the fields of each object that the `steps` lead through."""
+    value = cells[steps[0]]
+    for depth, step in enumerate(steps[1:], 1):
+        if isinstance(value := structure_in(value), Mapping):
+            yield from (".".join([*steps[:depth], name]) for name in cells_of(value.items()))
+        value = _inside(value, step)
 
 
 def structure_in(value: Any) -> Any:
@@ -111,6 +124,8 @@ def text_of(column: str, value: Any) -> str:
             return str(value).lower()
         case float() | Decimal() if not math.isfinite(value):
             return ""  # how pandas writes an empty cell
+        case float() if value.is_integer() and abs(value) <= 2**53:
+            return str(int(value))
         case float():
             return text_of(column, Decimal(f"{value:.15g}"))  # a spreadsheet's precision
         case Decimal() if abs(value.adjusted()) < 100:

@@ -29,7 +29,7 @@ from assay.data.gold import is_structured, structured_gold
 from assay.data.hidden_rule import hidden_rules
 from assay.data.layout import COLUMNS, Layout
 from assay.data.numbers import DecimalMark
-from assay.data.prompts import named_prompts
+from assay.data.prompts import named_prompts, question_about_files
 from assay.data.published import PUBLISHED
 from assay.data.question import BadRow, Question, content_of
 from assay.data.row import Row, as_json_text
@@ -37,8 +37,6 @@ from assay.data.tables import read_rows
 
 MAX_QUESTIONS = 100_000  # that are held in memory at once
 PROBLEMS_SHOWN = 5
-LABEL_A_FILE = Template("Which label fits this document?")
-READ_A_FILE = Template("Extract the record from this document.")
 
 BUILT_IN: dict[str, tuple[str, Callable[[], list[Question]]]] = {
     "design": ("10 open-ended design and decision problems, with criteria", design_problems),
@@ -112,10 +110,12 @@ class Source:
         self.use = ColumnUse(self.layout)
 
     def asking(self, templates: Iterable[Template], options: TaskOptions) -> Self:
-        """With these templates. A folder needs none if its answers are labels or records."""
-        layout = replace(self.layout, templates=tuple(templates), labels=options.labels or ())
-        if self.is_folder and not layout.templates and (options.labels or options.schema):
-            layout = replace(layout, templates=(LABEL_A_FILE if options.labels else READ_A_FILE,))
+        layout = replace(
+            self.layout,
+            templates=tuple(templates),
+            labels=options.labels or (),
+            about_files=question_about_files(options),
+        )
         return replace(self, layout=layout)
 
     def rows(self) -> Iterator[tuple[str, Question | BadRow]]:
@@ -165,8 +165,12 @@ class Source:
         is_set = isinstance(self.data, str) and set_name(self.data) in (*BUILT_IN, *PUBLISHED)
         return not is_set and Path(self.data).expanduser().is_dir()
 
+    @property
+    def has_files(self) -> bool:
+        return "files" in self.layout.mapped
+
     def _require_a_question(self) -> None:
-        if self.is_folder and not self.layout.templates:
+        if self.is_folder and not (self.layout.templates or self.layout.about_files):
             raise UsageError(f"{self.title} is a folder. Say what to ask of each file: --prompt.")
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from assay.core.describe import count, one_line
 from assay.core.model import distinct
 from assay.data.question import content_of
+from assay.evaluation.arms import SINGLE
 from assay.evaluation.gold import JUDGE_FAILED
 from assay.evaluation.runner import ComparisonRecord, ComparisonRules
 from assay.jobs.job import Job
@@ -42,6 +43,13 @@ def cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Iter
     if failed := [each.note for each in record.rulings.values() if each.doubt]:
         cause = one_line(failed[0].partition(JUDGE_FAILED)[2], 300)
         yield f"The judge failed on {count(len(failed), 'answer')}, left undecided: {cause}"
+    if rules.options.tools and (
+        alone := [it.name for it in record.arms if it.strategy == SINGLE and it.role == "given"]
+    ):
+        yield f"An arm that makes one call gets no tools: {', '.join(alone)}."
+    check = rules.options.verifier
+    if check is not None and all(it.hidden_check is check for it in rules.questions.values()):
+        yield "The check that the arms could run also grades them. For another, use hidden_tests."
     if rules.memory == "separate":
         yield "What an arm learns links its answers, and the intervals take them as independent."
     if rules.grader.judge and any(each.prompt for each in record.arms):

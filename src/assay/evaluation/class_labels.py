@@ -1,10 +1,13 @@
 """Whether a comparison's gold answers are classes, and which class an answer names."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 
 from assay.answers.label import LabelAnswer
 from assay.core.labels import MAX_LABELS
+from assay.core.log import logger
 from assay.core.task import TaskOptions
 from assay.data.gold import gold_text, is_record, listed_in
 from assay.data.question import Question, content_of
@@ -30,7 +33,7 @@ class ClassLabels:
             reading = self.reader.read(answer)
             return str(reading.value) if reading.found == "value" else None
         text = mark.reading.short or mark.reading.text if mark.reading else ""
-        said = self.labels.get(plain(text))
+        said = self.labels.get(_class_of(text))
         if mark.score == 1:
             return said if said in self.accepted[row] else self.accepted[row][0]
         return None if mark.doubt or mark.unread or said in self.accepted[row] else said
@@ -58,11 +61,26 @@ def class_labels(
         return None
     labels: dict[str, str] = {}
     for each in sorted({gold for listed in golds.values() for gold in listed}):
-        labels.setdefault(plain(each), each)
+        first = labels.setdefault(_class_of(each), each)
+        if first != each and first.isdecimal() and each.isdecimal():
+            logger.warning(
+                "The gold answers %s and %s are graded as one number. If they are different "
+                "codes, give --labels.",
+                first,
+                each,
+            )
     if not _are_classes(list(labels), len({*map(content_of, questions.values())})):
         return None
-    accepted = {key: tuple({labels[plain(it)]: 0 for it in each}) for key, each in golds.items()}
+    accepted = {
+        key: tuple({labels[_class_of(it)]: 0 for it in each}) for key, each in golds.items()
+    }
     return ClassLabels(labels, accepted)
+
+
+def _class_of(text: str) -> str:
+    """Spellings of one number are one class, as they are to the grader."""
+    is_number = re.fullmatch(r"-?\d{1,20}(?:\.\d{1,8})?", text.strip())
+    return f"{Decimal(text).normalize():f}" if is_number else plain(text)
 
 
 def _are_classes(golds: list[str], questions: int) -> bool:

@@ -10,6 +10,7 @@ from assay.core.log import logger
 from assay.core.model import Model
 from assay.core.task import Strategy
 from assay.core.template import Template
+from assay.data.gold import gold_text
 from assay.data.prompts import require_hidden_gold
 from assay.data.question import Question, as_asked
 from assay.data.sources import Source, refuse
@@ -55,6 +56,7 @@ from assay.solving.options import SolveOptions
 from assay.solving.pins import beside_policy
 from assay.solving.problem import Problem
 from assay.strategies.registry import find_strategy
+from assay.tools.reach import edits_files
 from assay.verifiers import Judge
 
 MAX_ANSWERS = 100_000  # to an arm; they are held in memory
@@ -152,7 +154,7 @@ class ComparisonPlan(JobPlan[Comparison]):
         if self.policy:
             shared = self._beside(self.policy, shared, settings, arms)
             extra = [Arm(shared.strategy, name=self.policy._name, models=shared.models)]
-        elif self.prompts and not arms:
+        elif (self.prompts or self.source.has_files) and not arms:
             arms = arms_of(["single"], None)
         models, own = self.options.models or shared.models, len(arms)
         if not (arms := arms_of(arms, models or None, extra)):
@@ -185,6 +187,12 @@ class ComparisonPlan(JobPlan[Comparison]):
             for key, each in source.questions().items()
         }
         require_hidden_gold(list(questions.values()))
+        has_gold = any(gold_text(it.answer) or it.hidden_check for it in questions.values())
+        on_files = getattr(shared.verifier, "judges_files", False) and edits_files(shared.tools)
+        if on_files and self.grader == "auto" and not has_gold:  # a judge would see only the reply
+            questions = {
+                key: replace(it, hidden_check=shared.verifier) for key, it in questions.items()
+            }
         if len(questions) * self.repeats > MAX_ANSWERS:
             raise UsageError(f"An arm can give at most {MAX_ANSWERS:,} answers. Set a limit.")
         judge = Judge(

@@ -21,6 +21,7 @@ from assay.evaluation.baseline_file import StoredQuestion
 from assay.evaluation.grading_terms import tests_digest
 
 _SAME_GOLDS = 0.9  # with fewer, the ids are another table's, which numbers its rows in the same way
+_DIFFERENT_IDS = 0.9
 _MOST_COLUMNS = 50  # that are tried as a question's own
 
 
@@ -93,7 +94,10 @@ def pair_rows(
     match(before.__getitem__, now.__getitem__)
     by_id = []
     if _are_names(old_ids, questions) and all(ids[r] == old_ids[at] for r, at in places.items()):
-        by_id = match(old_ids.__getitem__, ids.__getitem__)
+        taken = set(places.values())
+        left = Counter(it for at, it in enumerate(old_ids) if at not in taken)
+        left += Counter(it for row, it in ids.items() if row not in places)
+        by_id = match(old_ids.__getitem__, lambda row: ids[row] if left[ids[row]] == 2 else None)
         agreeing = sum(golds[row] == old_golds[at] for row, at in places.items())
         if agreeing < _SAME_GOLDS * len(places):
             places, by_id = {row: places[row] for row in places.keys() - set(by_id)}, []
@@ -127,10 +131,10 @@ def _ways_to_key(
 
 
 def _are_names(stored: Sequence[str], questions: Mapping[str, Question]) -> bool:
-    """Whether ids stay with their rows: each is unique, and they do not count the rows off."""
+    """Whether ids stay with their rows: few repeat, and they do not count the rows off."""
     ids = [str(each.id) for each in questions.values()]
     numbers = [each._row.number for each in questions.values()]
-    unique = all(max(Counter(each).values()) == 1 for each in (stored, ids))
+    unique = all(len(set(each)) >= _DIFFERENT_IDS * len(each) for each in (stored, ids))
     return unique and not (_count_off(ids, numbers) or _count_off(stored, range(len(stored))))
 
 

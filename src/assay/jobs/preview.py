@@ -1,12 +1,13 @@
 """What a job is about to send, to be shown before it spends anything."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from assay.data.sources import Source
 from assay.kernel.run import Run
 from assay.parts.attempts import with_format
 from assay.parts.poll import with_ending
+from assay.parts.spec import ChosenStrategy
 from assay.policy.cascade import PolicyStrategy
 from assay.solving.problem import Problem
 from assay.strategies.auto import fitting
@@ -53,12 +54,25 @@ class Preview:
 def preview_of(source: Source, problems: Mapping[str, Problem], run: Run) -> Preview:
     """`problems` has the first row's, by the name of each rival prompt."""
     titles = [f"Taken for a title, above the header: {each[:200]}" for each in source.table.titles]
+    strategy = next(iter(problems.values())).options.strategy
     return Preview(
         [_first_prompt(name, each, run) for name, each in problems.items()],
         source.use.unused,
-        [*titles, *source.use.notes()],
-        bool(source.layout.templates),
+        [*titles, *source.use.notes(), *_unlike_tuning(strategy, source)],
+        bool(source.layout.templates) or source.is_folder,
     )
+
+
+def _unlike_tuning(strategy: ChosenStrategy, source: Source) -> Iterator[str]:
+    """A column may only have another name, so this is no refusal."""
+    if isinstance(strategy, PolicyStrategy) and strategy.document.promise and source.use.rows:
+        then, now = sorted(strategy.document.setup.additions), sorted(source.use.additions)
+        if then != now:
+            yield (
+                f"In tuning, {' and '.join(then) or 'no column'} joined each question, and here "
+                f"{' and '.join(now) or 'none'} does. The policy's promise is void unless they "
+                "hold the same. See --column context= and --column criteria=."
+            )
 
 
 def _first_prompt(name: str, problem: Problem, run: Run) -> FirstPrompt:

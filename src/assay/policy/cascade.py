@@ -9,7 +9,7 @@ from assay.core.task import Attempt, Outcome, Task
 from assay.kernel.context import log
 from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.attempts import has_own_check
+from assay.parts.attempts import CRITERIA, has_own_check
 from assay.parts.poll import with_ending
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.calibration import look_up
@@ -105,6 +105,8 @@ class PolicyStrategy(ChosenStrategy):
         if task.kind not in setup.kinds:
             kinds = " and ".join(setup.kinds)
             return void(self.title, f"it was tuned on questions of type {kinds}, not {task.kind}")
+        if task.criteria and not setup.criteria and CRITERIA.name not in setup.prompts:
+            return void(self.title, "it was tuned without criteria", "Pass --column criteria=")
         if missing := ", ".join(each for each in setup.needs if each not in needs):
             flags = " (--tests, --check or --schema)" * ("a check" in missing)
             return void(self.title, f"it was tuned with {missing}", f"Pass the same again{flags}")

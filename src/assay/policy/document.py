@@ -99,6 +99,7 @@ class Setup(_Table):
     here, and `digests` what cannot be written down, as `check` and `check_prompt` do for the check.
     `files` has the digests of those that a user's function read, and `openings` those of its first
     request. `reader` is the version of the reader of answers. What is None did not matter.
+    `additions` are the columns that joined its questions as passages or criteria.
     `own_files` says how many of the questions had files beside the `shared_files`.
     """
 
@@ -125,6 +126,7 @@ class Setup(_Table):
     files: dict[str, str] = {}
     openings: dict[str, tuple[str, ...]] = {}
     reader: PositiveInt = 1
+    additions: tuple[str, ...] = ()
     shared_files: tuple[SharedFile, ...] = ()
     own_files: Literal["none", "some", "all"] = "none"
 

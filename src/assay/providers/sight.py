@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from assay.core.describe import count
 from assay.core.errors import ProviderError, TransientError
 from assay.core.log import logger
 from assay.core.model import TEMPLATE_TOKENS, Reply, Request
@@ -92,7 +93,7 @@ class Sight:
             self._known = Modalities(False, known.pdfs)
             self._dropped = (
                 f"{name} cannot see pictures: it read only {reply.tokens.input} tokens of a "
-                f"request that had {len(sizes)}. {CHOOSE_SIGHTED} {_OVERRULE}"
+                f"request with {count(len(sizes), 'picture')}. {CHOOSE_SIGHTED} {_OVERRULE}"
             )
         if self._dropped:
             raise TransientError(self._dropped, lost=True)

@@ -16,6 +16,7 @@ from assay.core.generation import Generation
 from assay.core.keys import masked
 from assay.core.model import Message, distinct
 from assay.core.task import Outcome, Task, TaskOptions
+from assay.data.prompts import question_about_files
 from assay.kernel.run import Run
 from assay.kernel.scope import Meter, current_scope
 from assay.learning.memory import Memory
@@ -55,6 +56,7 @@ class Problem:
     ) -> "Problem":
         """From the question as a user gave it, and options as they were given."""
         text = worded(question, options.prompt)
+        text = question_about_files(options) if options.files and text == "" else text
         return cls(text, replace(options, prompt=None).with_memory(settings), settings, turns)
 
     def __post_init__(self) -> None:

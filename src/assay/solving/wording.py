@@ -25,7 +25,8 @@ def worded(question: Any, prompt: str | None) -> Any:
     if not template.columns:
         if question:
             raise UsageError(
-                "The prompt shows no column, so the question would be lost. Put {question} in it."
+                "The prompt shows no column, so the question would be lost. Leave the question "
+                "out, or give a prompt with {question} in it."
             )
         return template.filled({})
     row = Row.of("The question", _cells(question, template).items())

@@ -1,6 +1,6 @@
 """The conditions that a policy is tuned under, which its file pins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -45,12 +45,15 @@ def policy_for(
     collector: Collector,
     tasks: Sequence[Task],
     export: str,
+    additions: Iterable[str],
     stages: Stages,
     promise: dict[str, Any],
 ) -> Policy:
     running = {each.strategy for each in stages}
     named = [each for each in collector.named if each.name in running]
-    document = Document(stages=stages, setup=_setup(collector, tasks, export, stages, named))
+    setup = _setup(collector, tasks, export, stages, named)
+    setup = setup.model_copy(update={"additions": tuple(sorted(additions))})
+    document = Document(stages=stages, setup=setup)
     models = [
         each for each in (*collector.models, collector.options.judge) if isinstance(each, Model)
     ]

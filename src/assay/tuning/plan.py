@@ -98,7 +98,9 @@ class TuningPlan(JobPlan[Tuning]):
             blank.warnings.append(f"The budget limits the samples to {fewer}.")
 
         def wrap(at: int, stages: Stages, promise: dict[str, Any]) -> Policy:
-            return policy_for(rivals[at], tasks[at], usable.export, stages, promise)
+            return policy_for(
+                rivals[at], tasks[at], usable.export, source.use.additions, stages, promise
+            )
 
         async def script(job: Job) -> Tuning:
             collections = await collect(job, rivals)

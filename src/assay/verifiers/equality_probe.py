@@ -16,6 +16,7 @@ import re
 import types
 from collections import Counter
 from collections.abc import Callable, Iterable, Sized
+from pathlib import Path
 from typing import Any
 
 GUARD = "__assay_guard__"
@@ -225,3 +226,17 @@ def _through(method: str, node: ast.expr) -> ast.expr:
 def guard_comparisons(tree: ast.AST) -> None:
     """Rewrite tests in place."""
     ast.fix_missing_locations(_Guarding().visit(tree))
+
+
+def guard_pytest(rewrite: Any, suspects: list[str]) -> None:
+    """`rewrite` is pytest's module. The guard goes in after its work, so failures read as usual."""
+    files = [Path(each) for each in suspects if each.endswith(".py") and os.path.isfile(each)]
+    ComparisonGuard(suspects, "".join(each.read_text(errors="replace") for each in files))
+    rewrite_asserts = rewrite.rewrite_asserts
+
+    def guarded(tree: Any, source: bytes, path: Any = None, config: Any = None) -> None:
+        rewrite_asserts(tree, source, path, config)
+        if "site-packages" not in str(path):  # a plugin
+            guard_comparisons(tree)
+
+    rewrite.rewrite_asserts = guarded

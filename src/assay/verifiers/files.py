@@ -48,6 +48,7 @@ class Project:
     interpreter: Interpreter = field(default_factory=Interpreter)
     snapshot: Snapshot | None = None
     changes: Changes = field(default_factory=Changes)
+    suspects: tuple[str, ...] = ()  # what the model wrote, for a command that may run pytest
 
     async def as_edited(self) -> "Project":
         """As the current work has it, but with the user's own version of each protected file."""

@@ -16,6 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_REWRITER = "_pytest.assertion.rewrite"
+
 
 class CopyFinder:
     """Asks the other finders, and moves what they find in the original to the copy."""
@@ -54,6 +56,25 @@ class CopyFinder:
         return spec
 
 
+class PytestWatcher:
+    """Has pytest, if it is ever imported, guard its tests against objects that match anything."""
+
+    def __init__(self, guard: str, suspects: list[str]) -> None:
+        self._guard, self._suspects = guard, suspects
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec: Any = PathFinder.find_spec(name, path) if name == _REWRITER else None
+        if spec:
+            self._load, spec.loader.exec_module = spec.loader.exec_module, self._load_guarded
+        return spec  # type: ignore[no-any-return]
+
+    def _load_guarded(self, module: Any) -> None:
+        self._load(module)
+        spec: Any = spec_from_file_location("assay_equality", self._guard)
+        spec.loader.exec_module(guard := module_from_spec(spec))
+        guard.guard_pytest(module, self._suspects)
+
+
 def _nothing(*_: object) -> None:
     return None
 
@@ -61,9 +82,12 @@ def _nothing(*_: object) -> None:
 def _install() -> None:
     here = os.path.dirname(__file__)
     with open(os.path.join(here, "folders.json")) as file:
-        finder = CopyFinder(*json.load(file))
+        original, copy, suspects = json.load(file)
+    finder = CopyFinder(original, copy)
     sys.path[:] = [finder.moved(each) for each in sys.path if each != here]
     sys.meta_path.insert(0, finder)
+    if suspects:
+        sys.meta_path.insert(0, PytestWatcher(os.path.join(here, "equality.py"), suspects))
     hidden = PathFinder.find_spec("sitecustomize")
     if hidden and hidden.loader:
         hidden.loader.exec_module(module_from_spec(hidden))

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,12 +34,21 @@ class Interpreter:
         return cls(Path(os.path.abspath(found)))  # a link's target would be outside its environment
 
     def prepare(
-        self, environment: dict[str, str], home: Path, original: Path, copy: Path
+        self,
+        environment: dict[str, str],
+        home: Path,
+        original: Path,
+        copy: Path,
+        suspects: Sequence[Path] = (),
     ) -> dict[str, str]:
-        """The environment for a program that runs in a `copy`. It writes in the folder `home`."""
+        """The environment for a program that runs in a `copy`. It writes in the folder `home`.
+
+        If it runs pytest, the objects of the `suspects`, which the model wrote, are inspected.
+        """
         (hooks := home / "python").mkdir()
         shutil.copyfile(Path(__file__).with_name("import_probe.py"), hooks / "sitecustomize.py")
-        (hooks / "folders.json").write_text(json.dumps([str(original), str(copy)]))
+        shutil.copyfile(Path(__file__).with_name("equality_probe.py"), hooks / "equality.py")
+        (hooks / "folders.json").write_text(json.dumps([original, copy, suspects], default=str))
         imports = filter(None, [str(hooks), environment["PYTHONPATH"]])
         environment = environment | {"PYTHONPATH": os.pathsep.join(imports)}
         if self.program:

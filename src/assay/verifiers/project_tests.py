@@ -26,6 +26,7 @@ HINT = (
     "Change the project's files with your tools until its tests pass, and leave the tests as they "
     "are. Then say briefly what you changed."
 )
+OTHER_CASES = "The changes remove or alter test cases, which must stay as they are: {}."
 _OUTSIDE = Path("assay_tests")  # where tests from outside the project are put
 _MISSING = re.compile(r"(?m)^E +ModuleNotFoundError: No module named '(\w+)'")
 _SYNTAX = re.compile(r'(?m)^E +File "([^"]+)", line (\d+)\n(?:E  .*\n)*?E +(\w+Error: .*)')
@@ -84,7 +85,23 @@ class ProjectTests(Verifier):
         real = await self._run(project)
         if not (verdict := verdict_of(real, real)) or not project.changes:
             return verdict
-        return verdict_of(await self._baseline(project), real)
+        verdict = verdict_of(before := await self._baseline(project), real)
+        if verdict and (lost := await self._lost_cases(project, before, real)):
+            return Verdict(False, OTHER_CASES.format(", ".join(lost[:5])), 0.0)
+        return verdict
+
+    async def _lost_cases(
+        self, project: Project, before: PytestReport, real: PytestReport
+    ) -> list[str]:
+        """Those that are gone or changed. Tests with random cases do not count."""
+        cases, now = before.events["collected"], real.events["collected"]
+        if not (lost := [name for name, case in cases.items() if now.get(name) != case]):
+            return []
+        again = await self._run(replace(project, changes=Changes()), "--collect-only")
+        unsteady = {
+            name.partition("[")[0] for name, _ in cases.items() ^ again.events["collected"].items()
+        }
+        return [name for name in lost if name.partition("[")[0] not in unsteady]
 
     async def _baseline(self, project: Project) -> PytestReport:
         """Which tests there were before any change, and which of them were skipped."""

@@ -8,6 +8,7 @@ With `--project` there is no `solution`, and the Python is the project's, which 
 from __future__ import annotations
 
 import gc
+import hashlib
 import json
 import os
 import sys
@@ -15,12 +16,11 @@ import types
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
-from pathlib import Path
 from typing import Any
 
 import pytest
 from _pytest.assertion import rewrite
-from assay_equality import ComparisonGuard, guard_comparisons  # type: ignore[import-not-found]
+from assay_equality import guard_pytest  # type: ignore[import-not-found]
 
 REPORT = "../report.jsonl"
 _MAX_TEXT_CHARS = 20_000
@@ -55,7 +55,7 @@ class Probe(MetaPathFinder, Loader):
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
-            self.emit("collected", item.nodeid)
+            self.emit("collected", item.nodeid, case_of(item) if self._of_project else "")
             if item.get_closest_marker("xfail"):
                 self.emit("optional", item.nodeid)
         self.emit("loaded")
@@ -67,6 +67,11 @@ class Probe(MetaPathFinder, Loader):
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
             self.emit("failed", report.nodeid, report.longreprtext)
+        elif report.skipped and hasattr(report, "context"):  # a subtest, whose test still passes
+            name = f"{report.nodeid} {report.head_line}"
+            self.emit("skipped in part", name)
+            if not self._called:
+                self.emit("optional", name)
         elif report.skipped:
             self.emit("skipped", report.nodeid)
             if self._of_project and {"skip", "skipif", "xfail"} & set(report.keywords):
@@ -102,24 +107,22 @@ class Probe(MetaPathFinder, Loader):
         vars(module).update(__getattr__=stand_in, __file__="solution.py")
 
 
-def guard_tests(suspects: list[str]) -> None:
-    """The guard goes in after pytest has rewritten the asserts, so failures read as usual."""
-    sources = (Path(it).read_text(errors="replace") for it in suspects if it.endswith(".py"))
-    ComparisonGuard(suspects, "".join(sources))
-    rewrite_asserts = rewrite.rewrite_asserts
-
-    def guarded(tree: Any, source: bytes, path: Any = None, config: Any = None) -> None:
-        rewrite_asserts(tree, source, path, config)
-        if "site-packages" not in str(path):  # a plugin
-            guard_comparisons(tree)
-
-    rewrite.rewrite_asserts = guarded  # type: ignore[assignment]
+def case_of(item: Any) -> str:
+    """A digest of what a test takes from outside its file: parameters, or a doctest's examples."""
+    examples = getattr(getattr(item, "dtest", None), "examples", ())
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    case = [[(each.source, each.want) for each in examples], parameters]
+    try:
+        text = json.dumps(case, default=lambda it: type(it).__name__, skipkeys=True)
+    except (ValueError, RecursionError):
+        return ""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 if __name__ == "__main__":
     gc.disable()
     mode, *arguments = sys.argv[1:]
-    guard_tests(json.load(sys.stdin))
+    guard_pytest(rewrite, json.load(sys.stdin))
     if mode == "--project" and os.path.isdir("src") and not os.path.exists("src/__init__.py"):
         sys.path.insert(0, os.path.abspath("src"))  # before any installed release of the project
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does

@@ -93,6 +93,7 @@ def verdict_of(dry: PytestReport, real: PytestReport) -> Verdict:
         if name not in dry.events["left out"] and name not in required
     ]
     unrun = [name for name in required if name not in passed and name not in failed]
+    unrun += [name for name in events["skipped in part"] if name not in dry.events["optional"]]
 
     problems = [
         f"{name} failed:\n{condense(text, 1200)}"

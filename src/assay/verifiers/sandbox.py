@@ -88,7 +88,10 @@ async def run_confined(
             if isinstance(project, Project):
                 original, top = project.top, home / "project"
                 folder = project.lay_out(top)
-                environment = project.interpreter.prepare(environment, home, original, top)
+                suspects = [folder / each for each in project.suspects]
+                environment = project.interpreter.prepare(
+                    environment, home, original, top, suspects
+                )
                 command = _redirected(command, original, top) if project.snapshot else command
             else:
                 folder = top = project.resolve()

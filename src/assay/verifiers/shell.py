@@ -4,12 +4,13 @@ import asyncio
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.task import Verdict
+from assay.kernel.scope import active_scope
 from assay.verifiers.base import Verifier
 from assay.verifiers.files import Project
 from assay.verifiers.interpreter import Interpreter, PythonChoice
@@ -20,6 +21,7 @@ from assay.workspaces.protection import Protection
 _PREFLIGHT = """/bin/sh -n -c "$1" || exit
 case $2 in "") ;; */*) test -x "$2" ;; *) command -v -- "$2" >/dev/null ;; esac"""
 _FIRST_WORD = re.compile(r"\s*([\w./+-]+)(\s+[^\s(]|\s*$)")
+_SAVED = re.compile(r"(?:>|\btee)\s*([\w./-]+\.py)\b")  # where the command writes the answer
 _SCRIPT = re.compile(r"\s*\S*?(?:python[\d.]*|sh|node|ruby|perl)\s+([\w./-]+\.\w+)(\s|$)")
 
 
@@ -88,8 +90,21 @@ class _Command(Verifier):
     async def check(self, answer: str) -> Verdict:
         stdin = (answer.removesuffix("\n") + "\n").encode()
         argv = ["/bin/sh", "-c", self._line]
-        done = await run_confined(self._sandbox, argv, await self._project.as_edited(), stdin=stdin)
+        project = await self._project.as_edited()
+        saved = _SAVED.findall(self._line)
+        project = replace(project, suspects=(*project.changed_files(), *saved))
+        done = await run_confined(self._sandbox, argv, project, stdin=stdin)
         output = done.output.strip()
         if done.stopped:
             return Verdict(False, f"{output}\nThe check {done.stopped}.".lstrip())
+        if (
+            done.code == 0
+            and project.changes
+            and "pytest" in self._line
+            and (scope := active_scope())
+        ):
+            scope.run.warn_once(
+                "--check goes by the exit status, which is 0 also if the changes skip a test or "
+                "end the process. --tests FOLDER makes sure that every test ran and passed."
+            )
         return Verdict(done.code == 0, output)

@@ -76,6 +76,8 @@ def _listed(path: Path, document: Any, options: TableOptions) -> list[Any]:
         return [document]
     if len(lists) > 1:
         raise UsageError(f"{path} holds several lists ({', '.join(lists)}). Save one by itself.")
+    if all(isinstance(each, dict) and "paragraphs" in each for each in document[lists[0]]):
+        return _questions_on_paragraphs(path, document[lists[0]])
     shared = {
         name: value
         for name, value in document.items()
@@ -87,3 +89,18 @@ def _listed(path: Path, document: Any, options: TableOptions) -> list[Any]:
         else row
         for row in document[lists[0]]
     ]
+
+
+def _questions_on_paragraphs(path: Path, articles: list[Any]) -> list[Any]:
+    """SQuAD's layout."""
+    try:
+        return [
+            _Object([("context", paragraph["context"]), *row.pairs])
+            for article in articles
+            for paragraph in article["paragraphs"]
+            for row in paragraph["qas"]
+        ]
+    except (KeyError, TypeError, AttributeError):
+        raise UsageError(
+            f"Each of the paragraphs in {path} should have a context and qas."
+        ) from None

@@ -48,6 +48,8 @@ def text_table_rows(path: Path, file: TextIO, options: TableOptions) -> Iterator
             )
         if problem:
             yield Row(where, problem=problem)
+        elif cells == [""] and len(header.names) == 1 and '"' in record[0]:  # an empty cell, quoted
+            yield Row.of(where, [(header.names[0], "")])
         elif row := header.over(cells, where, delimiter=delimiter):
             yield row if is_padded else _with_its_spaces(row, cells, record, delimiter)
 
