@@ -16,7 +16,7 @@ from assay.policy.document import Document, Setup, Stage
 from assay.runtime.launch import Launch
 from assay.solving.options import SolveOptions
 from assay.testing import ScriptedModel
-from assay.tuning.collect import Collector
+from assay.tuning.collect import Collector, collect
 from assay.tuning.replay import Replayer
 
 SCHEMA = {"type": "object", "properties": {name: {"type": "integer"} for name in "abc"}}
@@ -42,7 +42,7 @@ async def replayed(question, texts, stage, **how):
             )
 
             async def script(job):
-                pool = (await collector.collect(job)).pool
+                pool = (await collect(job, [collector]))[0].pool
                 return await asyncio.to_thread(Replayer(pool.reordered(2)).play, [stage])
 
             return PreparedJob(Estimate(), script)
