@@ -7,6 +7,7 @@ from loopback import prompt_of
 from quiz import number_in
 
 from assay import Policy, Question, UsageError, compare, read_questions, solve, solve_many, tune
+from assay.data.label_list import read_labels
 from assay.testing import ScriptedModel
 
 ROW = {"Text": "a {other} b", "other": "o", "Amount ($)": 5.0, "tags": ["x", "é"], "empty": None}
@@ -305,3 +306,11 @@ async def test_spellings_of_one_number_are_one_class(caplog):
     found = await compare(rows, ["single"], models=ScriptedModel("Answer: 1"))
     assert found.arms[0].classes.kappa == pytest.approx(0)
     assert "01 and 1 are graded as one number" in caplog.text
+
+
+def test_labels_from_a_column_are_one_however_they_are_typed(caplog):
+    Path("t.csv").write_text(
+        "text,Team\n" + "".join(f"t,{it}\n" for it in ["bug", "A*", "BUG", "bug.", "", "A"])
+    )
+    assert list(read_labels("@t.csv:team")) == ["A", "A*", "bug"]
+    assert "'BUG' is taken for the label 'bug'" in caplog.text

@@ -68,7 +68,7 @@ class LabelAnswer(AnswerType):
         for each in (text, text.removesuffix("."), bare, whole):
             if each in self.labels:
                 return each
-            if len(alike := self._spellings.get(_folded(each), [])) == 1:
+            if len(alike := self._spellings.get(folded(each), [])) == 1:
                 return alike[0]
         return None
 
@@ -145,11 +145,12 @@ def _in_json(reply: str) -> str | None:
 def _by_spelling(labels: tuple[str, ...]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name in labels:
-        found.setdefault(_folded(name), []).append(name)
+        found.setdefault(folded(name), []).append(name)
     return found
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """The same for labels that differ only in case, or in how their words are joined."""
     text = unicodedata.normalize("NFC", text).casefold().replace("\\_", "_")
     return re.sub(r"(?<=[^\W\d_])[-_ ]+(?=[^\W\d_])", " ", text)
 

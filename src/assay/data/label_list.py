@@ -3,13 +3,17 @@
 import csv
 import json
 import re
+import unicodedata
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from assay.answers.label import folded
 from assay.core.errors import UsageError
 from assay.core.files import read_text, text_or_file
 from assay.core.labels import MAX_LABELS, Labels, labels_of
+from assay.core.log import logger
 from assay.core.template import column_name
 from assay.data.formats.reading import TableOptions
 from assay.data.row import look_up, text_of
@@ -96,14 +100,21 @@ def _in_table(path: Path) -> list[Any]:
 
 
 def _in_column(path: Path, heading: str, table: TableOptions) -> list[str]:
-    """In alphabetical order, so that the order of the rows does not change the prompt."""
-    found, name = set[str](), column_name(heading)
+    """Each in its commonest spelling, and in alphabetical order, whatever that of the rows."""
+    found, name = defaultdict[str, Counter[str]](Counter), column_name(heading)
     for row in read_rows(path, replace(table, keys=(name,), titles=[])):
         if row.problem:
             raise UsageError(f"{row.where} {row.problem}.")
-        found.add(text_of("label", look_up(row.cells, name)))
-        if len(found) > MAX_LABELS + 1:
+        if text := text_of("label", look_up(row.cells, name)):
+            found[folded(unicodedata.normalize("NFKC", text).removesuffix("."))][text] += 1
+        if len(found) > MAX_LABELS:
             break
-    if not found - {""}:
+    if not found:
         raise UsageError(f"{path} has no labels in a column {heading!r}.")
-    return sorted(found - {""}, key=lambda each: (each.casefold(), each))
+    labels = []
+    for spellings in found.values():
+        label, *others = sorted(spellings, key=lambda it: (-spellings[it], len(it), it.swapcase()))
+        labels.append(label)
+        if others:
+            logger.warning("In %s, %r is taken for the label %r.", path, others[0], label)
+    return sorted(labels, key=str.casefold)
