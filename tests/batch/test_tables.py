@@ -16,7 +16,18 @@ import assay
 from assay import UsageError, compare, solve_many
 from assay.testing import ScriptedModel
 
-CELLS = ["007", " padded ", "1.50", "1e5", "NA", "", "+44 20 7946 0000", "-5", 'a "b"\r\nc', "é,😀"]
+CELLS = [
+    "007",
+    " padded ",
+    "1.50",
+    "1e5",
+    "NA",
+    "",
+    "+44 20 7946 0000",
+    "-5",
+    'a "b"\r\nc',
+    "\né,😀",
+]
 
 
 @pytest.fixture
@@ -244,3 +255,10 @@ async def test_a_table_keeps_long_numbers_beside_gaps_and_values_of_several_kind
     first = found.to_pandas().to_dict("records")[0]
     assert (first["ref"], first["mixed"], first["closed"]) == (long, long, day)
     assert found.to_polars().row(0)[1:4] == (long, str(long), "2026-03-04")
+
+
+async def test_the_estimate_allows_for_a_long_list_of_labels():
+    labels, estimates = [f"a rather long label, number {n}" for n in range(300)], []
+    how = {"labels": labels, "strategy": "single", "on_estimate": estimates.append}
+    found = await solve_many(["a", "b"], models=ScriptedModel(labels[0]), **how)
+    assert estimates[0].tokens[0] == pytest.approx(found.usage.input_tokens, rel=0.02)

@@ -125,7 +125,7 @@ class Output:
         if value is None or isinstance(value, int | float | Decimal):
             return value
         text = masked(as_text(value))
-        if _FORMULA.match(text) and not _INERT.fullmatch(text):
+        if _FORMULA.match(bare := text.strip()) and not _INERT.fullmatch(bare):
             self.guarded += 1
             return f"'{text}"
         return text

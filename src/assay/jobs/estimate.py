@@ -18,7 +18,7 @@ from assay.policy.cascade import PolicyStrategy
 from assay.policy.document import MeanCost
 
 WRAPPING_TOKENS = 50
-SHORT_REPLY, LONG_REPLY = 100, 600
+LABEL_REPLY, SHORT_REPLY, LONG_REPLY = 6, 100, 600
 REPLIES_QUOTED = 2  # by a later call, at the high end
 LEAST_DOUBT = 0.2  # of a cost that a policy measured, since its questions were only a sample
 
@@ -71,10 +71,12 @@ class Workload:
     max_tokens: int | None
     batched: bool
     fixed: int = 0
+    least: int = SHORT_REPLY  # tokens in a reply
 
     def about(self, task: Task) -> "Workload":
         heading = answer_type(task).heading(task.prompts) if task.labels or task.schema else ""
-        return replace(self, fixed=len((task.instructions + heading).encode()))
+        least = LABEL_REPLY if task.labels else SHORT_REPLY
+        return replace(self, fixed=len((task.instructions + heading).encode()), least=least)
 
     def answered_by(self, strategy: ChosenStrategy, task: Task) -> Estimate:
         """`task` stands for all of them."""
@@ -107,10 +109,9 @@ class Workload:
         self, each: tuple[int, int], models: Sequence[Model], quoted: tuple[int, int]
     ) -> Estimate:
         """Of `each` calls a question, whose prompts hold it and `quoted` replies."""
-        asked = (
-            self.size + self.fixed * self.questions
-        ) // BYTES_PER_TOKEN + WRAPPING_TOKENS * self.questions
-        replies = [min(n, self.max_tokens or n) * self.questions for n in (SHORT_REPLY, LONG_REPLY)]
+        around = max(WRAPPING_TOKENS, self.fixed // BYTES_PER_TOKEN)
+        asked = self.size // BYTES_PER_TOKEN + around * self.questions
+        replies = [min(n, self.max_tokens or n) * self.questions for n in (self.least, LONG_REPLY)]
         low, high = (
             Tokens(calls * (asked + quotes * reply), calls * reply)
             for calls, quotes, reply in zip(each, quoted, replies, strict=True)
