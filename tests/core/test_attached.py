@@ -7,6 +7,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pypdfium2
 import pytest
 from PIL import Image
 from sample_files import SCAN, pdf, picture, seen, text_file, words
@@ -195,6 +196,45 @@ async def test_a_page_with_text_and_a_figure_goes_as_both_or_warns(caplog):
     blind = await sent("a.pdf", sees_images=False)
     assert "[Page 1, without its pictures]\nA line" in blind.content
     assert "not the pictures on page 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        "100 100 30 60 re f 140 100 30 90 re f 180 100 30 20 re f",  # bars
+        "100 100 m 150 180 l 200 130 l 250 190 l S",  # a line
+        "40 600 m 150 740 l 200 630 l S",  # one with labels in it
+        "q 200 0 0 200 99 99 cm 0 0 m 1 0 l 1 .5 .5 1 0 1 c f Q",  # a scaled slice of a pie
+    ],
+)
+async def test_a_chart_that_is_drawn_beside_text_is_sent_or_warned_of(drawing, caplog):
+    assert len((await sent(pdf("a.pdf", f"{drawing} {PROSE}"))).attachments) == 1
+    await sent("a.pdf", sees_images=False)
+    assert "not the pictures on page 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        "40 100 m 570 100 l S 40 200 500 1 re f",  # rules
+        "30 700 200 40 re f 400 700 150 40 re f",  # a shaded row with an empty cell
+        "0 0 612 40 re f",  # a band along the foot
+        "300 100 200 80 re S",  # a box to sign in
+        "500 60 m 530 60 l 515 90 l f",  # a small logo
+    ],
+)
+async def test_the_rules_and_shading_of_a_page_are_not_a_chart(drawing):
+    assert not (await sent(pdf("a.pdf", f"{drawing} {PROSE}"))).attachments
+
+
+async def test_files_that_are_embedded_in_a_pdf_are_warned_of(caplog):
+    with pypdfium2.PdfDocument(pdf("cover.pdf", PROSE)) as document:
+        document.new_attachment("invoice.xml").set_data(b"<total>7</total>")
+        document.save("a.pdf")
+    await sent("cover.pdf")
+    assert not caplog.text
+    await sent("a.pdf")
+    assert "a.pdf has other files embedded in it" in caplog.text
 
 
 async def test_a_pdf_goes_whole_to_a_model_that_reads_them():

@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from assay.verifiers import asserts, pytest_file
+from assay import Verdict, Workflow
+from assay.verifiers import Verifier, asserts, pytest_file
+from assay.verifiers.base import STRICTNESS
 
 ANSWERS = """
 import collections, dataclasses, decimal, fractions, functools
@@ -101,3 +103,27 @@ async def test_a_rigged_object_passes_no_assertion():
 async def test_honest_objects_pass_assertions():
     verdict = await asserts(HEADING + "\n".join(HONEST))(ANSWERS)
     assert verdict, verdict.feedback
+
+
+@pytest.mark.parametrize("kind", ["asserts", "pytest"])
+async def test_a_pass_that_was_stored_by_a_less_strict_release_is_checked_again(kind):
+    Path("test_f.py").write_text("from solution import get\ndef test(): assert get('any') == 3\n")
+    today = asserts("assert get('any') == 3") if kind == "asserts" else pytest_file("test_f.py")
+
+    class Lenient(Verifier):
+        name, identity = today.name, today.identity
+
+        def surroundings(self):
+            return today.surroundings().removeprefix(STRICTNESS)
+
+        async def check(self, answer):
+            return Verdict(True)
+
+    checks = [Lenient(), today]
+
+    async def script():
+        return (await checks.pop(0).verify(ANSWERS)).passed
+
+    earlier = Workflow(script)
+    assert await earlier.run() is True
+    assert await Workflow(script, resume_run_id=earlier.run_id).run() is False

@@ -5,7 +5,7 @@ from typing import Literal
 
 from assay.core.errors import Unreadable
 from assay.core.files import MAX_FILE_BYTES
-from assay.core.pdf import is_pdf, pdf_pages
+from assay.core.pdf import embeds_files, is_pdf, pdf_pages
 from assay.core.pictures import picture_facts
 from assay.core.usage import BYTES_PER_TOKEN
 
@@ -30,6 +30,7 @@ class FileFacts:
     unread: tuple[int, ...] = ()
     illustrated: tuple[int, ...] = ()
     animated: bool = False
+    embeds_files: bool = False
 
 
 def facts_of(data: bytes) -> FileFacts:
@@ -70,4 +71,4 @@ def _of_pdf(data: bytes) -> FileFacts:
         raise Unreadable("all its pages are blank")
     tokens = sum(len(each.text.encode()) for each in pages) // BYTES_PER_TOKEN
     tokens += _MOST_TOKENS * (len(unread) + len(illustrated))
-    return FileFacts("pdf", len(data), tokens, unread, illustrated)
+    return FileFacts("pdf", len(data), tokens, unread, illustrated, embeds_files=embeds_files(data))

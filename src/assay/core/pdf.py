@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from assay.core.attachment import Attachment
 from assay.core.errors import Unreadable, missing_extra
+from assay.core.pdf_drawing import drawn_on
 from assay.core.pictures import encoded
 
 MAX_PAGES = 1000
@@ -24,6 +25,7 @@ FEW_CHARS = 300
 FOOTER_CHARS = 80  # with fewer, any picture may be all that the page is for
 # Shares of a page that pictures cover.
 LARGE_SHARE, LOGO_SHARE, ICON_SHARE = 0.2, 0.03, 0.005
+FIGURE_SHARE = 0.007  # that the shapes of a chart or a diagram cover, at the least
 MANY_SEGMENTS = 1000  # of lines and curves: a drawing, or letters that were made into outlines
 
 # "unread": its text cannot stand for it. "illustrated": it has text, and more than a logo too.
@@ -54,6 +56,12 @@ def pdf_pages(data: bytes) -> list[PdfPage]:
             if (chars := chars + len(pages[-1].text)) > MAX_CHARS:
                 raise Unreadable(f"it has over {MAX_CHARS:,} characters")
     return pages
+
+
+def embeds_files(data: bytes) -> bool:
+    """Whether it carries files inside it, as a portfolio or an electronic invoice does."""
+    with _opened(data) as document:
+        return bool(document.count_attachments())
 
 
 def page_pictures(data: bytes, name: str, numbers: Iterable[int]) -> dict[int, Attachment]:
@@ -96,13 +104,14 @@ def _read(page: Any) -> PdfPage:
     with closing(page.get_textpage()) as layer:
         # pdfium writes U+FFFE or U+0002 for a hyphen that ends a line.
         text = layer.get_text_range().replace("\r\n", "\n").translate({0xFFFE: "-", 2: "-"}).strip()
+        drawn = drawn_on(page, layer)
     marks = "".join(text.split())
     if garbled := 4 * sum(map(_is_no_letter, marks)) > len(marks):  # a font with no Unicode map
         text = marks = ""
     said, scribbled = _annotations(page)
-    drawn = _drawn_on(page)
     sort: PageSort = "text"
     least = ICON_SHARE if len(marks) < FOOTER_CHARS else LOGO_SHARE
+    charted = drawn.figure_share >= FIGURE_SHARE
     if (
         garbled
         or (len(marks) < FOOTER_CHARS and drawn.share >= LOGO_SHARE)
@@ -113,7 +122,7 @@ def _read(page: Any) -> PdfPage:
         )
     ):
         sort = "unread"
-    elif scribbled or (drawn.share >= least and not drawn.recognised):
+    elif scribbled or charted or (drawn.share >= least and not drawn.recognised):
         sort = "illustrated"
     width, height = page.get_size()
     return PdfPage("\n".join([text, *said]).strip(), (round(width), round(height)), sort)
@@ -121,44 +130,6 @@ def _read(page: Any) -> PdfPage:
 
 def _is_no_letter(char: str) -> bool:
     return char == "\ufffd" or unicodedata.category(char) in ("Cc", "Co", "Cn")
-
-
-@dataclass
-class _Drawn:
-    """What is on a page. Pictures cover a `share` of it. It is `recognised` if OCR gave it text."""
-
-    objects: int = 0
-    share: float = 0.0
-    segments: int = 0
-    recognised: bool = False
-
-
-def _drawn_on(page: Any) -> _Drawn:
-    from pypdfium2 import raw
-
-    drawn, area, hidden, shown = _Drawn(), max(page.get_width() * page.get_height(), 1), 0, 0
-    for each in page.get_objects():
-        if each.type == raw.FPDF_PAGEOBJ_TEXT:
-            unseen = raw.FPDFTextObj_GetTextRenderMode(each) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
-            hidden, shown = hidden + unseen, shown + (not unseen)
-        elif each.type == raw.FPDF_PAGEOBJ_PATH:
-            drawn.segments += raw.FPDFPath_CountSegments(each)
-            drawn.objects += 1
-        elif each.type != raw.FPDF_PAGEOBJ_FORM:
-            drawn.share += _area_of(each) / area if each.type == raw.FPDF_PAGEOBJ_IMAGE else 0
-            drawn.objects += 1
-    drawn.recognised = hidden > shown
-    return drawn
-
-
-def _area_of(picture: Any) -> float:
-    """A picture is a unit square, which its own matrix and those of its containers scale."""
-    area = 1.0
-    while picture is not None:
-        matrix = picture.get_matrix()
-        area *= abs(matrix.a * matrix.d - matrix.b * matrix.c)
-        picture = picture.container
-    return area
 
 
 def _annotations(page: Any) -> tuple[list[str], bool]:

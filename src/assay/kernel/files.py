@@ -50,6 +50,11 @@ async def as_sent(run: Run, model: Model, request: Request) -> Request:
     for each in files:
         if each.facts.animated:
             run.warn_once(f"{each.name} is an animation, and only its first frame is sent.")
+        if each.facts.embeds_files:
+            run.warn_once(
+                f"{each.name} has other files embedded in it, and a model reads only its pages. "
+                "If they matter, save them and give them too."
+            )
         if each.facts.illustrated and not (sending.pdfs_whole or sending.illustrations):
             run.warn_once(
                 f"{model.name} gets the text of {each.name}, and not the pictures on "

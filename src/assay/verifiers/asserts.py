@@ -12,7 +12,7 @@ from pathlib import Path
 from assay.core.errors import UsageError
 from assay.core.fences import extract_python, parse_python
 from assay.core.task import Verdict
-from assay.verifiers.base import Verifier
+from assay.verifiers.base import STRICTNESS, Verifier
 from assay.verifiers.files import Project
 from assay.verifiers.interpreter import Interpreter
 from assay.verifiers.pytest_run import probes
@@ -45,6 +45,9 @@ class _Asserts(Verifier):
             raise UsageError(f"The tests {problem}.")
         self._source, self._setup, self._sandbox = source, setup, sandbox
         self.identity = ["asserts", source, setup, asdict(sandbox)]
+
+    def surroundings(self) -> str:
+        return STRICTNESS
 
     def extract(self, reply: str) -> str:
         return extract_python(reply)

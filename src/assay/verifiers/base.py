@@ -24,6 +24,11 @@ FEEDBACK_CHARS = 3000
 ORIGINALS_USED = "The check ignored the changes to these files, which judge the work: {}."
 
 
+# Part of the `surroundings` of checks that run code. Raise it when they learn to fail what
+# they used to pass: a resume then checks each stored pass again.
+STRICTNESS = "1"
+
+
 class Verifier(ABC):
     """An async callable from a model's reply to a `Verdict`.
 

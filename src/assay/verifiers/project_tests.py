@@ -14,7 +14,7 @@ from assay.core.errors import UsageError
 from assay.core.files import read_limited
 from assay.core.log import logger
 from assay.core.task import Verdict
-from assay.verifiers.base import Verifier
+from assay.verifiers.base import STRICTNESS, Verifier
 from assay.verifiers.files import Project
 from assay.verifiers.interpreter import Interpreter, PythonChoice
 from assay.verifiers.pytest_run import PytestReport, last_line, run_pytest, verdict_of
@@ -61,7 +61,7 @@ class ProjectTests(Verifier):
         self._locks: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
 
     def surroundings(self) -> str:
-        return self._project.state()
+        return STRICTNESS + self._project.state()
 
     def extract(self, reply: str) -> str:
         return reply.strip()

@@ -11,7 +11,7 @@ from assay.core.arguments import require_text
 from assay.core.errors import UsageError
 from assay.core.task import Verdict
 from assay.kernel.scope import active_scope
-from assay.verifiers.base import Verifier
+from assay.verifiers.base import STRICTNESS, Verifier
 from assay.verifiers.files import Project
 from assay.verifiers.interpreter import Interpreter, PythonChoice
 from assay.verifiers.sandbox import Sandbox, run_confined
@@ -77,7 +77,7 @@ class _Command(Verifier):
             self.identity.append([python and os.fspath(python), self.protections[0].globs])
 
     def surroundings(self) -> str:
-        return self._project.state()
+        return STRICTNESS + self._project.state()
 
     async def prepare(self) -> None:
         await asyncio.to_thread(self._project.warn_if_large)

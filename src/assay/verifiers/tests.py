@@ -19,7 +19,7 @@ from assay.core.fences import extract_python
 from assay.core.files import read_limited
 from assay.core.log import logger
 from assay.core.task import Verdict
-from assay.verifiers.base import Verifier
+from assay.verifiers.base import STRICTNESS, Verifier
 from assay.verifiers.files import Project
 from assay.verifiers.interpreter import Interpreter, PythonChoice
 from assay.verifiers.project_tests import ProjectTests
@@ -120,7 +120,7 @@ class PytestFile(Verifier):
         self._preparing: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
 
     def surroundings(self) -> str:
-        return self._project.state()
+        return STRICTNESS + self._project.state()
 
     def extract(self, reply: str) -> str:
         return extract_python(reply)
