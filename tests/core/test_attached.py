@@ -195,7 +195,7 @@ async def test_a_page_with_text_and_a_figure_goes_as_both_or_warns(caplog):
     assert not caplog.text
     blind = await sent("a.pdf", sees_images=False)
     assert "[Page 1, without its pictures]\nA line" in blind.content
-    assert "not the pictures on page 1" in caplog.text
+    assert "not the pictures or marks on page 1" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -210,7 +210,7 @@ async def test_a_page_with_text_and_a_figure_goes_as_both_or_warns(caplog):
 async def test_a_chart_that_is_drawn_beside_text_is_sent_or_warned_of(drawing, caplog):
     assert len((await sent(pdf("a.pdf", f"{drawing} {PROSE}"))).attachments) == 1
     await sent("a.pdf", sees_images=False)
-    assert "not the pictures on page 1" in caplog.text
+    assert "not the pictures or marks on page 1" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -235,6 +235,52 @@ async def test_files_that_are_embedded_in_a_pdf_are_warned_of(caplog):
     assert not caplog.text
     await sent("a.pdf")
     assert "a.pdf has other files embedded in it" in caplog.text
+
+
+def placed(*cells, size=9):
+    return " ".join(f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET" for x, y, text in cells)
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+@pytest.mark.parametrize("turn", ["", "0 1 -1 0 700 0 cm "])
+async def test_a_tables_cells_stay_under_their_headings(by_column, turn):
+    cells = [(40, 500, "Item"), (200, 500, "Debit"), (300, 500, "Credit")]
+    cells += [(40, 480, "Rent"), (200, 480, "500"), (40, 460, "Wage"), (300, 460, "700")]
+    cells += [(300, 440, "9")]
+    page = turn + placed(*(sorted(cells, key=lambda it: it[0]) if by_column else cells))
+    head, rent, wage, last = (await sent(pdf("a.pdf", page))).content.splitlines()[2:6]
+    assert (rent.split(), wage.split()) == (["Rent", "500"], ["Wage", "700"])
+    assert rent.index("500") == head.index("Debit")
+    assert wage.index("700") == last.index("9") == head.index("Credit")
+
+
+async def test_prose_in_two_columns_is_read_one_after_the_other():
+    lines = [
+        (x, 700 - 12 * n, f"Line {n} of the column that starts at {x}")
+        for x in (40, 300)
+        for n in range(9)
+    ]
+    content = (await sent(pdf("a.pdf", placed(*lines)))).content
+    assert "\n".join(text for _, _, text in lines) in content
+
+
+async def test_a_raised_digit_does_not_join_the_number_before_it():
+    page = placed((40, 500, "10")) + " " + placed((50, 504, "25"), size=6)
+    assert "10^25" in (await sent(pdf("a.pdf", page))).content
+
+
+@pytest.mark.parametrize(
+    ("drawing", "pictures"),
+    [
+        ("40 503 m 70 503 l S", 1),  # struck out
+        ("40 498.5 m 70 498.5 l S", 0),  # underlined
+        ("25 499 9 9 re S 25 499 m 34 508 l S", 1),  # a ticked box
+        ("25 500 5 5 re f", 0),  # a bullet
+    ],
+)
+async def test_a_drawn_tick_or_strike_out_is_shown(drawing, pictures):
+    page = f"{placed((40, 500, 'paying 900'))} {drawing} {PROSE}"
+    assert len((await sent(pdf("a.pdf", page))).attachments) == pictures
 
 
 async def test_a_pdf_goes_whole_to_a_model_that_reads_them():

@@ -6,8 +6,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from assay import Question, UsageError, read_questions
+from assay import Question, UsageError, read_questions, solve_many
 from assay.data.formats import reading
+from assay.testing import ScriptedModel
 
 WANTED = [Question("Six, times seven?", "42", id=1), Question("Café's “name”?", "Flore", id=2)]
 FIRST, SECOND = (each.question for each in WANTED)
@@ -44,6 +45,8 @@ def workbook(**sheets):
         ("Q.CSV", f'\ufeff"Question" , ANSWER\r\n"{FIRST}", 42\r\n\r\n,\r\n{SECOND},Flore'),
         ("q.csv", f"sep=;\nExam, May;\n\nAnswer;Question;;\n42;{FIRST};;\nFlore;{SECOND};;\n"),
         ("q.csv", f'question,answer\r"{FIRST}",42\rquestion,answer\r{SECOND},Flore\r'),
+        ("q.csv", f'\ufeffquestion,answer\n"{FIRST}",42\n\ufeff"question",answer\n{SECOND},Flore'),
+        ("q.jsonl", "\ufeff" + LINES.replace("\n", "\n\ufeff")),
         ("q.tsv", f"question\tanswer\tnotes\n{FIRST}\t42\n{SECOND}\tFlore\tx\n"),
     ],
 )
@@ -75,6 +78,60 @@ def test_a_workbook_with_two_tables_needs_a_choice():
 def test_a_cell_that_a_spreadsheet_changed_is_refused(cell, cause):
     with pytest.raises(UsageError, match=f"q.xlsx, row 2: .*{cause}"):
         read_questions(workbook(a=[["question", "answer"], ["3 over 4?", cell]]))
+
+
+@pytest.mark.parametrize(
+    ("number", "number_format", "text"),
+    [
+        (7, "000", "007"),
+        (1234, "000", "1234"),
+        (12345678, "000-00-0000", "012-34-5678"),
+        (12340001, r"00000\-0000;@", "01234-0001"),
+        (1067, "[$-407]00000", "01067"),
+        (42, '"INV-"0000', "INV-0042"),
+        (42, "#,##0.00", "42"),
+        (42, "0.00", "42"),
+        (42, "[$€-407]00", "42"),
+        (42, '0" of 100"', "42"),
+        (1, "00%", "1"),
+    ],
+)
+def test_a_code_in_a_workbook_keeps_the_zeros_of_its_format(number, number_format, text):
+    book = openpyxl.load_workbook(workbook(a=[["question"], [number]]))
+    book.active["A2"].number_format = number_format
+    book.save("q.xlsx")
+    assert read_questions("q.xlsx")[0].question == text
+
+
+def test_a_cell_that_is_merged_over_rows_belongs_to_each():
+    rows = [["body", "firm"], ["late", "Acme"], ["broken"], ["lost"], ["wet", "Bolt"], ["torn"]]
+    book = openpyxl.load_workbook(workbook(a=rows))
+    for cells in ("B2:C3", "B5:B9"):
+        book.active.merge_cells(cells)
+    book.save("q.xlsx")
+    found = [each.question for each in read_questions("q.xlsx", prompt="{body} {firm}")]
+    assert found == ["late Acme", "broken Acme", "lost", "wet Bolt", "torn Bolt"]
+
+
+def test_a_workbooks_escape_for_a_carriage_return_is_read():
+    path = workbook(a=[["question"], ["one_x000D_\ntwo var_x1234_"]])
+    assert read_questions(path)[0].question == "one\ntwo var_x1234_"
+
+
+async def test_a_job_names_the_sheets_it_leaves_out_and_a_column_that_is_always_empty(caplog):
+    path = workbook(a=[["body", "total"], ["late", "=1+1"]], more=[["lost", 4]], blank=[])
+    await solve_many(path, prompt="{body} {total}", models=ScriptedModel("ok"))
+    assert "Only the sheet a is read, and not more." in caplog.text
+    assert "{total} is empty in every row" in caplog.text
+    assert "{body} is empty" not in caplog.text
+
+
+def test_a_generator_may_fill_one_dict_again_and_again():
+    def rows(row):
+        for row["question"] in "xyz":
+            yield row
+
+    assert [each.question for each in read_questions(rows({}))] == ["x", "y", "z"]
 
 
 def test_a_workbook_gives_the_number_that_it_shows():

@@ -283,6 +283,33 @@ async def test_a_column_that_gives_the_gold_away_otherwise_is_warned_of(column, 
     assert (caplog.text.count("gives the gold"), f"{{{column}}}" in caplog.text) == (1, True)
 
 
+async def test_the_gold_is_found_in_a_cell_of_json_and_in_a_copy_with_gaps():
+    rows = [
+        {
+            "text": f"t{n}",
+            "m": f'{{"a": {{"team": "{it}"}}, "n": {n}}}',
+            "by": it * bool(n),
+            "team": it,
+        }
+        for n, it in enumerate("ab" * 5)
+    ]
+    how = {"columns": {"answer": "team"}, "models": ScriptedModel("a")}
+    with pytest.raises(UsageError, match=r"\{m.a.team\}, which gives the gold answer in every row"):
+        await compare(rows, prompt="{text} {m}", **how)
+    found = await compare(rows, prompt="{text} {by}", **how)
+    assert "{by}, which gives the gold answer in 9 rows" in found.warnings[0]
+
+
+def test_a_column_may_be_called_by_a_sign_and_a_quoted_key_is_not_sent_as_typed():
+    rows = [{"#": 7, "m": {"k": "v"}}]
+    assert (
+        read_questions(rows, prompt='No. {#} as {"k": ["v"]}')[0].question
+        == 'No. 7 as {"k": ["v"]}'
+    )
+    with pytest.raises(UsageError, match="has no column"):
+        read_questions(rows, prompt='{#} {m["k"]}')
+
+
 def test_a_shown_column_named_tests_need_not_be_python():
     assert read_questions([{"tests": "ran ping"}], prompt="{tests}")[0].verifier is None
 

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from assay.core.attachment import Attachment
 from assay.core.errors import Unreadable, missing_extra
 from assay.core.pdf_drawing import drawn_on
+from assay.core.pdf_layout import HYPHENS, laid_out
 from assay.core.pictures import encoded
 
 MAX_PAGES = 1000
@@ -102,8 +103,8 @@ def _opened(data: bytes) -> Iterator[Any]:
 
 def _read(page: Any) -> PdfPage:
     with closing(page.get_textpage()) as layer:
-        # pdfium writes U+FFFE or U+0002 for a hyphen that ends a line.
-        text = layer.get_text_range().replace("\r\n", "\n").translate({0xFFFE: "-", 2: "-"}).strip()
+        text = laid_out(layer)
+        text = text or layer.get_text_range().replace("\r\n", "\n").translate(HYPHENS).strip()
         drawn = drawn_on(page, layer)
     marks = "".join(text.split())
     if garbled := 4 * sum(map(_is_no_letter, marks)) > len(marks):  # a font with no Unicode map
@@ -122,10 +123,10 @@ def _read(page: Any) -> PdfPage:
         )
     ):
         sort = "unread"
-    elif scribbled or charted or (drawn.share >= least and not drawn.recognised):
+    elif scribbled or charted or drawn.marked or (drawn.share >= least and not drawn.recognised):
         sort = "illustrated"
     width, height = page.get_size()
-    return PdfPage("\n".join([text, *said]).strip(), (round(width), round(height)), sort)
+    return PdfPage("\n".join([text, *said]).strip("\n"), (round(width), round(height)), sort)
 
 
 def _is_no_letter(char: str) -> bool:

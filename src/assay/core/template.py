@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-_COLUMN = re.compile(r"""\{ *(?=[^{}]{0,200}?\w)([^\s{}"'][^{}"\n]{0,200}?) *\}""")
+_COLUMN = re.compile(
+    r"""\{ *(?=[^{}]{0,200}?[\w#%№])([^\s{}"'](?:[^{}"\n]|(?<=\w\[)"\w+"){0,200}?) *\}"""
+)
 _DOUBLED = re.compile(r"(?<!\{)\{\{ *([^{}\n]{1,200}?) *\}\}")
 _BRACE = re.compile(r"[{}]")
 

@@ -47,14 +47,16 @@ class RowReader:
     """Reads one row as a question. The files that it names are in `folder`.
 
     Afterwards, `used` has the columns and nested fields that were read, `passed_over` the fields
-    beside those, and `absent` the columns that it should have had. `additions` are the columns that
-    joined the prompt though no template names them. `gold_form` is that of a multiple choice.
+    beside those, and `absent` the columns that it should have had. `filled` are the shown columns
+    that had text, and `additions` those that joined the prompt though no template names them.
+    `gold_form` is that of a multiple choice.
     """
 
     def __init__(self, row: Row, layout: Layout, folder: Path, has_files: bool = False) -> None:
         self._row, self._layout, self._folder, self._has_files = row, layout, folder, has_files
         self.used: set[str] = set()
         self.absent: set[str] = set()
+        self.filled: set[str] = set()
         self.passed_over: set[str] = set()
         self.additions: set[str] = set()
         self.gold_form: GoldForm | None = None
@@ -216,6 +218,7 @@ class RowReader:
                 "A prompt shows no column, so every row would be asked the same. Name one in "
                 f"single braces, as in {{{next(iter(self._row.cells), 'text')}}}."
             )
+        self.filled = {name for name, text in shown.items() if text}
         if not has_files and not any(shown.values()):
             raise UsageError(f"There is no question: it has nothing in {' or '.join(shown)}.")
         wordings = tuple(self._wording(each, shown) for each in self._layout.templates)

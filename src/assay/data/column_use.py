@@ -24,6 +24,7 @@ class ColumnUse:
     rows: int = 0
     headings: dict[str, str] = field(default_factory=dict)  # by column name
     used: set[str] = field(default_factory=set)
+    filled: set[str] = field(default_factory=set)
     absent: Counter[str] = field(default_factory=Counter)
     passed_over: set[str] = field(default_factory=set)
     additions: set[str] = field(default_factory=set)
@@ -38,6 +39,7 @@ class ColumnUse:
             written = {column_name(name): str(name).strip() for name, _ in row.original}
             self.headings |= {name: written.get(name, name) for name in row.cells}
         self.used |= reader.used
+        self.filled |= reader.filled
         self.passed_over |= reader.passed_over if len(self.passed_over) < MAX_COLUMNS else set()
         self.additions |= reader.additions
         self.gold_forms.setdefault(reader.gold_form, row.where)
@@ -84,7 +86,13 @@ class ColumnUse:
         return [*headings, *(each for each in sorted(self.passed_over) if not is_read(each))]
 
     def notes(self) -> list[str]:
-        return [
+        empty = [
+            f"{{{name}}} is empty in every row. If it holds formulas, open and save the file in a "
+            "spreadsheet program."
+            for name in self.layout.shown
+            if self.filled and name not in self.filled
+        ]
+        return empty + [
             f"{count(rows, 'row')} of {self.rows:,} without {name}: there, {{{name}}} is empty."
             for name, rows in self.absent.items()
             if name in self.layout.shown

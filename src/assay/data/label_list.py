@@ -102,7 +102,7 @@ def _in_table(path: Path) -> list[Any]:
 def _in_column(path: Path, heading: str, table: TableOptions) -> list[str]:
     """Each in its commonest spelling, and in alphabetical order, whatever that of the rows."""
     found, name = defaultdict[str, Counter[str]](Counter), column_name(heading)
-    for row in read_rows(path, replace(table, keys=(name,), titles=[])):
+    for row in read_rows(path, replace(table, keys=(name,), notes=[])):
         if row.problem:
             raise UsageError(f"{row.where} {row.problem}.")
         if text := text_of("label", look_up(row.cells, name)):

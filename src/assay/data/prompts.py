@@ -1,7 +1,8 @@
 """The `prompt` of a job, or its rival prompts, as templates with names."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from assay.core.template import Template
 from assay.data.gold import gold_text
 from assay.data.names import LIKE_AN_ANSWER
 from assay.data.question import Question
+from assay.data.row import structure_in
 
 MAX_PROMPTS = 10
+_MAX_DEPTH = 5  # of the nested fields that are searched for the gold
 _ROWS_TO_A_CLASS = 5  # with fewer, two columns may go together by chance
 
 Prompts = str | Iterable[str] | Mapping[str, str]
@@ -63,21 +66,41 @@ def read_prompts(given: str | Sequence[str] | None) -> dict[str, Template]:
     )
 
 
-def require_hidden_gold(questions: Sequence[Question]) -> None:
+def require_hidden_gold(questions: Sequence[Question]) -> list[str]:
     """Refuse a prompt that shows a copy of the gold, as `{label_text}` may be.
 
     A column that is not named like one may be what is asked about, so that only gets a warning.
+    The warnings are logged, and returned.
     """
-    row = questions[0]._row
+    row, warnings = questions[0]._row, []
     golds = [_as_choice(gold_text(each.answer), each) for each in questions] if row.shown else []
     for name in row.shown if all(golds) else ():
-        shown = [_as_choice(each._row.shown.get(name, ""), each) for each in questions]
-        is_named_so = (row.gold_column or "answer") in name or LIKE_AN_ANSWER.search(name)
-        if _gives_away(shown, golds) or (is_named_so and shown == golds):
-            fault = f"The prompt shows {{{name}}}, which gives the gold answer in every row."
-            if is_named_so:
-                raise UsageError(f"{fault} Take it out.")
-            logger.warning("%s Unless that is the task, the scores mean nothing.", fault)
+        for path, texts in _with_fields(name, [it._row.shown.get(name, "") for it in questions]):
+            pairs = [
+                (_as_choice(text, question), gold)
+                for text, question, gold in zip(texts, questions, golds, strict=True)
+                if text
+            ]
+            is_named_so = (row.gold_column or "answer") in path or LIKE_AN_ANSWER.search(path)
+            is_copy = is_named_so and all(text == gold for text, gold in pairs)
+            if 2 * len(pairs) > len(questions) and (is_copy or _gives_away(pairs)):
+                rows = "every row" if len(pairs) == len(questions) else f"{len(pairs):,} rows"
+                fault = f"The prompt shows {{{path}}}, which gives the gold answer in {rows}."
+                if is_named_so:
+                    raise UsageError(f"{fault} Take it out.")
+                warnings.append(f"{fault} Unless that is the task, the scores mean nothing.")
+                logger.warning("%s", warnings[-1])
+    return warnings
+
+
+def _with_fields(path: str, values: list[Any]) -> Iterator[tuple[str, list[str]]]:
+    """A column's texts, and those of each field of the objects that it holds."""
+    yield path, ["" if each is None else str(each) for each in values]
+    objects = [it if isinstance(it := structure_in(each), Mapping) else {} for each in values]
+    common = Counter(key for each in objects for key in each)
+    for key, rows in common.items() if path.count(".") < _MAX_DEPTH else ():
+        if 2 * rows > len(values):
+            yield from _with_fields(f"{path}.{key}", [each.get(key) for each in objects])
 
 
 def _as_choice(text: str, question: Question) -> str:
@@ -86,10 +109,10 @@ def _as_choice(text: str, question: Question) -> str:
     return next((each[0] for each in lines if each[3:] == text), text).casefold()
 
 
-def _gives_away(shown: list[str], golds: list[str]) -> bool:
-    """Whether each ends with its gold, or they are another set of names for the gold's classes."""
-    classes, pairs = len(set(golds)), set(zip(shown, golds, strict=True))
-    is_renamed = len(pairs) == len(set(shown)) == classes <= len(golds) / _ROWS_TO_A_CLASS
+def _gives_away(rows: list[tuple[str, str]]) -> bool:
+    """Whether each text ends with its gold, or they are other names for the gold's classes."""
+    pairs, texts, classes = set(rows), {it for it, _ in rows}, len({it for _, it in rows})
+    is_renamed = len(pairs) == len(texts) == classes <= len(rows) / _ROWS_TO_A_CLASS
     ends_so = all(
         re.search(rf"(?:\A|\s){re.escape(gold)}\Z", it[-len(gold) - 1 :]) for it, gold in pairs
     )

@@ -103,7 +103,9 @@ class Source:
         except LookupError:
             raise UsageError(f"There is no text encoding {encoding!r}.") from None
         if isinstance(self.data, Iterator):
-            self.data = list(islice(self.data, self.limit))
+            # A generator may fill one dict again and again.
+            rows = islice(self.data, self.limit)
+            self.data = [dict(each) if isinstance(each, Mapping) else each for each in rows]
         if self.is_folder:
             columns = {"id": FILE, "files": FILE, **self.layout.columns}
             self.layout = replace(self.layout, columns=columns)

@@ -22,6 +22,7 @@ def causes(record: ComparisonRecord) -> Iterator[str]:
 
 def cautions(job: Job, rules: ComparisonRules, record: ComparisonRecord) -> Iterator[str]:
     asked = len(rules.questions)
+    yield from rules.leaks
     if job.halted:
         unmatched = " There are no matched baselines yet." if rules.baselines else ""
         done = len({key for key, _ in record.graded})

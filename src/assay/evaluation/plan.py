@@ -186,7 +186,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             key: replace(each, kind=each.kind or shared.kind)
             for key, each in source.questions().items()
         }
-        require_hidden_gold(list(questions.values()))
+        leaks = require_hidden_gold(list(questions.values()))
         has_gold = any(gold_text(it.answer) or it.hidden_check for it in questions.values())
         on_files = getattr(shared.verifier, "judges_files", False) and edits_files(shared.tools)
         if on_files and self.grader == "auto" and not has_gold:  # a judge would see only the reply
@@ -223,6 +223,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             memory="off" if self.memory == "auto" and settings.memory == "off" else self.memory,
             repeats=self.repeats,
             baselines=self.baselines,
+            leaks=tuple(leaks),
         )
 
     def _baseline(

@@ -53,6 +53,7 @@ class ComparisonRules:
     memory: MemoryUse | Memory
     repeats: int
     baselines: bool
+    leaks: tuple[str, ...] = ()  # a warning for each shown column that gives the gold away
 
     @property
     def sampling(self) -> Sampling:

@@ -53,12 +53,11 @@ class Preview:
 
 def preview_of(source: Source, problems: Mapping[str, Problem], run: Run) -> Preview:
     """`problems` has the first row's, by the name of each rival prompt."""
-    titles = [f"Taken for a title, above the header: {each[:200]}" for each in source.table.titles]
     strategy = next(iter(problems.values())).options.strategy
     return Preview(
         [_first_prompt(name, each, run) for name, each in problems.items()],
         source.use.unused,
-        [*titles, *source.use.notes(), *_unlike_tuning(strategy, source)],
+        [*source.table.notes, *source.use.notes(), *_unlike_tuning(strategy, source)],
         bool(source.layout.templates) or source.is_folder,
     )
 

@@ -57,7 +57,7 @@ async def as_sent(run: Run, model: Model, request: Request) -> Request:
             )
         if each.facts.illustrated and not (sending.pdfs_whole or sending.illustrations):
             run.warn_once(
-                f"{model.name} gets the text of {each.name}, and not the pictures on "
+                f"{model.name} gets the text of {each.name}, and not the pictures or marks on "
                 f"{pages(each.facts.illustrated)}."
             )
     await keep(run, files)

@@ -35,8 +35,8 @@ async def take_in(
     shared: tuple[AttachedFile, ...] = (),
 ) -> TuningQuestions:
     """Each question once, in an order that looks random, and none that memory has the answer to."""
-    rows, warnings = source.questions().values(), []
-    require_hidden_gold(list(rows))
+    rows = source.questions().values()
+    warnings = require_hidden_gold(list(rows))
     unique = {_key(content_of(each)): each for each in reversed(rows)}
     refuse(
         [

@@ -25,6 +25,10 @@ class Header:
     merit: tuple[int, int] = (0, 0)
     above: Sequence[Numbered] = ()
 
+    def notes(self) -> list[str]:
+        lines = (as_line(cells) for _, cells in self.above)
+        return [f"Taken for a title, above the header: {each[:200]}" for each in lines]
+
     def over(self, cells: Sequence[Any], where: str, **more: Any) -> Row | None:
         """None for an empty row, or the header again."""
         filled, names = _filled(cells), _filled(self.names)

@@ -18,7 +18,7 @@ class TableOptions:
 
     Its header has one of the `keys`, the first of which an error names. Other `known` names make a
     header likelier. `header` has the names for a table that has none, and `skip_rows` is the
-    number of rows above it. `titles` receives the rows that were taken for a title.
+    number of rows above it. `notes` receives a sentence on each part of the file that is left out.
     """
 
     keys: tuple[str, ...] = ()
@@ -28,7 +28,7 @@ class TableOptions:
     sheet: str | None = None
     header: tuple[str, ...] = ()
     skip_rows: int | None = None
-    titles: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def lines_of(path: Path, file: TextIO) -> Iterator[str]:
@@ -36,7 +36,7 @@ def lines_of(path: Path, file: TextIO) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
         if len(line) > MAX_LINE_CHARS:
             raise UsageError(f"{path}, line {number} is longer than {MAX_LINE_CHARS:,} characters.")
-        yield line
+        yield line.removeprefix("\ufeff")  # files that were joined each bring a byte-order mark
 
 
 def require_small(path: Path, size: int, advice: str) -> None:

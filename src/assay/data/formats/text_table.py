@@ -86,7 +86,7 @@ def _header(path: Path, file: TextIO, options: TableOptions) -> tuple[Header, st
     if not found:
         raise no_header(path, options, list(top.values())[:1])
     header, delimiter = max(found, key=lambda each: each[0].merit)
-    options.titles[:] = [top[number].strip() for number, _ in header.above]
+    options.notes[:] = header.notes()
     delimiter = delimiter if len(header.names) > 1 else _NO_DELIMITER
     return header, delimiter, f"{delimiter} " in top[header.number]
 
