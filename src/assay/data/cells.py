@@ -12,7 +12,7 @@ from assay.core.task import KINDS, Kind
 from assay.core.template import Template
 from assay.data import names
 from assay.data.choices import Choices, GoldForm, choice_columns, choices_of
-from assay.data.conversation import Turn, as_question, text_in, turns_in
+from assay.data.conversation import ChatTurn, as_question, text_in, turns_in
 from assay.data.formats.folder import FILE, FOLDER
 from assay.data.gold import Gold, is_structured, structured_gold
 from assay.data.layout import Layout
@@ -129,7 +129,7 @@ class RowReader:
         return self._find("question", names.QUESTIONS)
 
     @cached_property
-    def _conversation(self) -> list[Turn] | None:
+    def _conversation(self) -> list[ChatTurn] | None:
         return turns_in(structure_in(look_up(self._row.cells, self._question_column or "")))
 
     @cached_property

@@ -9,14 +9,14 @@ from assay.data.row import text_of
 _ROLES = {"human": "user", "gpt": "assistant", "developer": "system"}
 
 
-class Turn(NamedTuple):
+class ChatTurn(NamedTuple):
     """One message."""
 
     role: str
     text: str
 
 
-def turns_in(value: Any) -> list[Turn] | None:
+def turns_in(value: Any) -> list[ChatTurn] | None:
     """None unless it is a list of messages, with `role` and `content` or `from` and `value`."""
     if not (isinstance(value, list) and value and all(isinstance(it, Mapping) for it in value)):
         return None
@@ -26,13 +26,13 @@ def turns_in(value: Any) -> list[Turn] | None:
                 raise UsageError("A message holds tool calls or no content, so it cannot be asked.")
             roles = (str(each[speaker]).lower() for each in value)
             return [
-                Turn(_ROLES.get(role, role), text_in(each[said]))
+                ChatTurn(_ROLES.get(role, role), text_in(each[said]))
                 for role, each in zip(roles, value, strict=True)
             ]
     return None
 
 
-def as_question(turns: list[Turn]) -> str:
+def as_question(turns: list[ChatTurn]) -> str:
     """System messages go first. If there are several others, each follows its speaker's name."""
     spoken = [each for each in turns if each.role != "system"]
     said = [it.text if len(spoken) == 1 else f"{it.role.capitalize()}: {it.text}" for it in spoken]

@@ -21,7 +21,7 @@ from assay.runtime.settings import Settings
 from assay.solving.problem import Problem
 from assay.store.database import Database
 from assay.store.runs import RunHeader, has_run
-from assay.store.steps import Changes
+from assay.store.steps import StoreWrites
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,7 +64,7 @@ class Job:
 
     async def keep_report(self, render: Callable[[], str]) -> None:
         """For the viewer. It replaces any from an earlier start."""
-        await self.database.ask(lambda: self.run.lease.write(Changes(), report=render()))
+        await self.database.ask(lambda: self.run.lease.write(StoreWrites(), report=render()))
 
     def member_id(self, key: Any) -> str:
         return digest_of(self.run.header.id, key)[:24]

@@ -13,7 +13,7 @@ from assay.core.keys import masked_data
 from assay.core.usage import Charge
 from assay.kernel.replay import Slot
 from assay.store.runs import Lease
-from assay.store.steps import Changes, Step, StepStatus
+from assay.store.steps import Step, StepStatus, StoreWrites
 
 
 class Journal:
@@ -23,7 +23,7 @@ class Journal:
         self._lease, self.run_id = lease, lease.run_id
         self._next_seq = next_seq
         self._loop = asyncio.get_running_loop()
-        self._changes: Changes | None = None
+        self._changes: StoreWrites | None = None
         self._waiting: list[asyncio.Future[None]] = []
         self._writing = False
         self._error: BaseException | None = None
@@ -83,13 +83,13 @@ class Journal:
         """Commit what is left, together with how the run ended."""
         if self._error:
             raise self._error
-        changes, self._changes = self._changes or Changes(), None
+        changes, self._changes = self._changes or StoreWrites(), None
         written = self._lease.database.worker.submit(self._lease.write, changes, **columns)
         await asyncio.shield(asyncio.wrap_future(written))
 
-    def _queue(self) -> Changes:
+    def _queue(self) -> StoreWrites:
         if self._changes is None:
-            self._changes = Changes()
+            self._changes = StoreWrites()
             self._loop.call_soon(self._write)
         return self._changes
 

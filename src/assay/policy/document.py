@@ -73,7 +73,7 @@ class Stage(_Table):
         return f"a vote of {models}, until a lead of {self.lead} (at most {self.samples} samples)"
 
 
-class Snapshot(_Table):
+class MemorySnapshot(_Table):
     """Names the frozen memory that is saved beside a policy."""
 
     digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
@@ -120,7 +120,7 @@ class Setup(_Table):
     entailment: str | None = None
     all_prompts: str | None = None
     prompts: dict[str, str] = {}
-    memory: Snapshot | None = None
+    memory: MemorySnapshot | None = None
     options: dict[str, str | bool | int | float | dict[Literal["json"], str]] = {}
     digests: dict[str, str] = {}
     files: dict[str, str] = {}

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from assay.core.errors import StoreError, UsageError
 from assay.core.usage import Charge, Limits, Usage
 from assay.store.database import Database
-from assay.store.steps import Changes, Step, family, read_steps, total_charge
+from assay.store.steps import Step, StoreWrites, family, read_steps, total_charge
 from assay.store.tables import briefs, file_uses, files, orders, runs, steps
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
@@ -86,7 +86,7 @@ class Lease:
     epoch: int
     predates_conditions: bool = False
 
-    def write(self, changes: Changes, **columns: Any) -> None:
+    def write(self, changes: StoreWrites, **columns: Any) -> None:
         """Commit changes to the steps, and to the run's own columns."""
         with self.transaction(**columns) as connection:
             changes.apply(connection, self.run_id)

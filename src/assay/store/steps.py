@@ -60,7 +60,7 @@ _UPDATE = steps.update().where(
 
 
 @dataclass
-class Changes:
+class StoreWrites:
     """Writes that are committed together."""
 
     inserts: list[dict[str, Any]] = field(default_factory=list)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.store.database import Database
 from assay.store.runs import Lease
-from assay.store.steps import Changes, Step, family, read_steps
+from assay.store.steps import Step, StoreWrites, family, read_steps
 from assay.store.tables import steps
 
 
@@ -31,7 +31,7 @@ def steps_of_kind(database: Database, run_id: str, kind: str) -> list[Step]:
 
 def finish_steps(lease: Lease, finished: Mapping[tuple[str, int], Step]) -> None:
     """All in one transaction, under the lease of the outermost run."""
-    changes: defaultdict[str, Changes] = defaultdict(Changes)
+    changes: defaultdict[str, StoreWrites] = defaultdict(StoreWrites)
     for (run_id, _), step in finished.items():
         changes[run_id].finish(step)
     with lease.transaction() as connection:

@@ -13,7 +13,7 @@ from assay.data.question import Question
 from assay.learning.memory import Memory
 from assay.parts.attempts import TYPE_PROMPTS
 from assay.policy.cascade import needs_of
-from assay.policy.document import Document, Setup, Snapshot, digest_of_export
+from assay.policy.document import Document, MemorySnapshot, Setup, digest_of_export
 from assay.policy.files import file_pins
 from assay.policy.opening import usual_openings
 from assay.policy.policy import Policy
@@ -104,7 +104,7 @@ def _setup(
     if options.verifier is not None:
         values["check"], values["check_prompt"] = digests_of_check(options.verifier)
     if isinstance(memory := options.memory, Memory):
-        snapshot = Snapshot(digest=digest_of_export(export), embedder=memory._embedder_name)
+        snapshot = MemorySnapshot(digest=digest_of_export(export), embedder=memory._embedder_name)
         values["memory"] = snapshot.model_dump()
     by_value = pinned_by_value(runs_strategy=bool(parts))
     pins = {name: described(it) for name, it in options.given().items() if name in by_value}
