@@ -66,3 +66,16 @@ def cast(answers, name="m", typed=True, **insight):
         return json.dumps({key: SAMPLE[each["type"]] for key, each in fields.items()})
 
     return ScriptedModel(reply, name=name)
+
+
+def solver(worked, calculated, name="m", **insight):
+    """Gives each list's replies in turn. A bare number is worked out, or calculated, to be that."""
+    student = cast([it if isinstance(it, str) else f"Answer: {it}" for it in worked], **insight)
+    code = [it if isinstance(it, str) else f"print({it})" for it in calculated]
+
+    def reply(request):
+        if request.schema is None and "Print only the final answer" in request.prompt:
+            return code.pop(0) if len(code) > 1 else code[0]
+        return student._script(request)
+
+    return ScriptedModel(reply, name=name)

@@ -31,6 +31,7 @@ from .core.model import (
     ToolCall as ToolCall,
     ToolSpec as ToolSpec,
 )
+from .core.passage import Passage as Passage
 from .core.prompt import Prompt as Prompt
 from .core.task import Attempt as Attempt, Outcome as Outcome, Task as Task, Verdict as Verdict
 from .core.tool import tool as tool

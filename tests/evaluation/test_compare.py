@@ -267,7 +267,8 @@ def test_no_arm_teaches_another_or_the_users_memory(memory, monkeypatch):
     def check(text):
         return text == "Zanzibar", "FAULT"
 
-    asked_twice = [Question("Where are tin whistles made?", "Zanzibar", verifier=check)] * 2
+    wordings = "Where are tin whistles made?", "In which place are tin whistles made?"
+    asked_twice = [Question(each, "Zanzibar", verifier=check) for each in wordings]
     options = {"models": ScriptedModel(reply), "memory": memory, "baselines": False}
     repair, single = compare_sync(asked_twice, ["repair", "single"], **options).arms
     assert repair.overall.fixed == (1 if memory == "separate" else 2)

@@ -160,7 +160,7 @@ async def test_feedback_teaches_and_later_feedback_replaces_it(location):
     assert (await Memory().get(learned.lesson)).examples[0].right == "11"
     assert "Its right answer: 11" in (await ask(21, question=RELATED, memory="frozen"))[1]
     await feedback(outcome.run_id, correct=True)
-    assert await Memory().entries() == []
+    assert [(it.kind, it.answer) for it in await Memory().entries()] == [("example", "Answer: 10")]
     assert ((await known())["runs"], (await known())["error_rate"]) == (1, 0.5)
 
 
@@ -234,7 +234,7 @@ async def test_export_then_import_loses_nothing(location):
     [
         (lambda text: text[: text.rindex("{")], "cut short"),
         (lambda text: text[:-40], "line 3"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "has format 2"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "has format 3"),
         (lambda text: '{"text": "a note"}', "not an export"),
         (lambda text: "", "not an export"),
     ],

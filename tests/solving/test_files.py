@@ -171,7 +171,7 @@ async def test_a_lessons_answer_is_recalled_only_for_the_same_file():
         await feedback(outcome.run_id, answer=f"{total}999")
     for files, recalled in [("n=111", ["111999"]), ("n=222", ["222999"]), ("n=3", []), ("", [])]:
         await solve("What is the total?", files=text_file("a", files) if files else None, **how)
-        assert re.findall(r"\d+999", model.requests[-1].prompt) == recalled
+        assert set(re.findall(r"\d+999", model.requests[-1].prompt)) == set(recalled)
 
 
 async def test_memory_reads_pdfs_and_says_what_it_cannot(cli, caplog):

@@ -47,6 +47,8 @@ BY_TYPE = {
 }
 # These mean nothing without another option.
 BESIDE = {"free_text": {"schema": {"type": ["object", "integer"]}}}
+# These need sources or tests, and replies to suit. Their own tests cover what is left out here.
+APART = ("grounded", "show_tests")
 
 
 def setting(name, value):
@@ -79,7 +81,7 @@ async def identity(**given):
         return method.identity(run, Question("Item 1?"))
 
 
-@pytest.mark.parametrize("name", FIELDS)
+@pytest.mark.parametrize("name", [name for name in FIELDS if name != "show_tests"])
 async def test_a_changed_option_makes_another_trial(name):
     first, second = two_values(name)
     found = [await identity(**given) for given in ({}, setting(name, first), setting(name, second))]
@@ -87,7 +89,7 @@ async def test_a_changed_option_makes_another_trial(name):
     assert found[1] == await identity(**setting(name, first))
 
 
-@pytest.mark.parametrize("name", options_in(TaskOptions))
+@pytest.mark.parametrize("name", [name for name in options_in(TaskOptions) if name not in APART])
 async def test_a_changed_option_reaches_the_strategy_and_is_asked_again(name):
     async def telling(task):
         seen = json.dumps(described(getattr(task, name)))
@@ -130,7 +132,9 @@ async def test_an_option_that_a_policy_was_not_tuned_with_voids_it(name):
     assert len(how["models"].requests) == asked
 
 
-@pytest.mark.parametrize("name", [name for name, it in FIELDS.items() if it.pin == "value"])
+@pytest.mark.parametrize(
+    "name", [name for name, it in FIELDS.items() if it.pin == "value" and name not in APART]
+)
 async def test_a_policy_brings_the_value_that_it_was_tuned_with_and_takes_no_other(name):
     first, second = two_values(name)
     how = await tuned(**setting(name, first))

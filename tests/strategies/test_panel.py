@@ -102,7 +102,7 @@ async def test_at_equal_confidence_the_reviewers_decide(correctness, stands):
 )
 async def test_entropy_stops_it_when_low_or_no_longer_falling(samples, answer, reason):
     model = cast([f"Answer: {each}" for each in samples.replace(" ", "")])
-    outcome = await panel(model, kind="math")
+    outcome = await panel(model, "route=none", kind="math")
     assert (outcome.short_answer, outcome.stop_reason) == (answer, reason)
     assert (len(decisions(outcome)), outcome.confidence_source) == (2, "entropy")
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import assay
@@ -118,3 +120,27 @@ async def test_a_model_that_rejects_the_question_loses_its_turns():
     with pytest.raises(assay.RequestError):
         await solve("q", verifier=is_42, models=[broken])
     assert len(broken.requests) == 2
+
+
+async def test_a_fresh_start_drops_the_code_and_keeps_what_the_tests_showed():
+    Path("test_it.py").write_text("from solution import f\n\ndef test_f():\n    assert f(2) == 4\n")
+    crashes, odd = "def f(n):\n    return n / 0", "def f(n):\n    return n + 1"
+    model = ScriptedModel([crashes, crashes, odd, "def f(n):\n    return n * 2"])
+    check = assay.verifiers.pytest_file("test_it.py")
+    outcome = await solve("Write f.", verifier=check, models=model)
+    assert [each.action for each in outcome.history] == ["answer", "revise", "restart", "revise"]
+    for prompt in (each.prompt for each in model.requests[2:]):
+        assert (prompt.count("ZeroDivisionError: division"), "f(2) == 4" in prompt) == (1, True)
+        assert "n / 0" not in prompt
+
+
+async def test_the_tests_can_be_shown_from_the_start_but_never_hidden_ones():
+    model, how = ScriptedModel("def f(): return 1"), {"baselines": False, "resume_run_id": None}
+    rows = [{"question": "Write f.", "tests": "assert f() > 0", "hidden_tests": "assert f() < 99"}]
+    for shown in (False, True):
+        found = await assay.compare(rows, ["repair"], models=model, show_tests=shown, **how)
+        how["resume_run_id"] = found.run_id
+        assert ("f() > 0" in model.requests[-1].prompt) == shown
+    assert "99" not in repr(model.requests)
+    with pytest.raises(assay.UsageError, match="needs a file of tests"):
+        await solve("q", verifier=is_42, models=model, show_tests=True)

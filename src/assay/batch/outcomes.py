@@ -21,7 +21,7 @@ from assay.reporting.table import Table, laid_out
 _COLUMNS = (
     *("id", "question", "answer", "short_answer", "value", "status", "confidence", "calibrated"),
     *("fields", "stop_reason", "error", "calls", "input_tokens", "output_tokens", "cost_usd"),
-    "run_id",
+    *("run_id", "sources"),
 )
 _SHOWN = 10
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from assay.cli.progress import ProgressDisplay
 from assay.cli.terminal import show, show_json, tell
-from assay.core.describe import describe_usage, printable
+from assay.core.describe import describe_usage, one_line, printable
 from assay.core.errors import AssayError, StoreError
 from assay.core.keys import masked, masked_data
 from assay.core.task import Outcome
@@ -20,7 +20,7 @@ from assay.solving.files import files_to_resume
 from assay.solving.problem import Problem
 from assay.store.database import open_database
 
-DIFF_CHARS = 50_000
+DIFF_CHARS, QUOTE_CHARS = 50_000, 400
 _HELD_BACK = (
     "The workspace is as it was. To see the changes: assay runs diff {0}. "
     "To take them: assay runs apply {0}"
@@ -107,6 +107,11 @@ def report(outcome: Outcome, seconds: float, as_json: bool = False) -> None:
         tell(
             "These changes are in the workspace." if applied else _HELD_BACK.format(outcome.run_id)
         )
+    for each in outcome.sources:
+        quote = f': "{one_line(each.quote, QUOTE_CHARS)}"' if each.quote else ""
+        tell(f"{'Source' if each.quote else 'Recalled'}: {one_line(each.place)}{quote}")
+    if outcome.status == "abstained" and (unsupported := outcome.details.get("unsupported")):
+        tell(one_line(unsupported["why"]))
     status = outcome.status + _WHY.get(outcome.stop_reason, "")
     if outcome.confidence is not None:
         status += f", confidence {outcome.confidence:.2f}"

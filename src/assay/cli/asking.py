@@ -72,6 +72,9 @@ _SHARED = [
         metavar="PATH",
         help="pytest tests that import `solution`, or the project's own.",
     ),
+    click.option(
+        "--show-tests/--no-show-tests", default=None, help="Put the tests' source in the prompt."
+    ),
     click.option("--python", metavar="PATH", help="For checks. Default: the project's .venv."),
     click.option(
         "--protect", multiple=True, metavar="GLOB", help="More files that tools must leave alone."
@@ -131,6 +134,17 @@ _SHARED = [
         help="How meanings are compared: auto, none, judge, nli[:MODEL].",
     ),
     options.namespace,
+    click.option(
+        "--examples",
+        type=int,
+        metavar="K",
+        help="How many of memory's nearest verified examples join the prompt. Default: 5.",
+    ),
+    click.option(
+        "--grounded/--no-grounded",
+        default=None,
+        help="Answer only from the recalled notes and given files, or abstain.",
+    ),
     click.option(
         "--prompt",
         multiple=True,

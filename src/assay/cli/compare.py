@@ -61,6 +61,9 @@ _how_to_compare = options.together(
         type=click.Choice(["off", "frozen", "separate"]),
         help="None, read-only, or a new one for each arm. Default: frozen, for the panel alone.",
     ),
+    click.option(
+        "--same-draft", is_flag=True, help="Start every arm from the answer of the one call."
+    ),
     click.option("--by", metavar="COLUMN", help="Also give the results for each of its values."),
     _gate_options,
     job_options,
@@ -144,6 +147,7 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
         referee=flags["judge"] or config.judge,
         memory=flags["memory"] or {"on": "frozen"}.get(config.memory, config.memory),  # type: ignore[arg-type]
         **{name: flags[name] for name in ("grader", "repeats", "margin", "baselines", "all_pairs")},
+        same_draft=flags["same_draft"],
         **{name: flags[name] for name in ("by", "baseline", "baseline_arm", "fail_if", "tag")},
     )
     if (result := job.run(work, [find_strategy(each.strategy).text for each in arms])) is None:

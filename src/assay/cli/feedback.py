@@ -55,8 +55,10 @@ def teach(
     if learned.namespace is None:
         tell(f"Recorded as {label}.")
     elif learned.lesson:
-        tell(f"{said}, with the lesson {learned.lesson}.")
+        tell(f"{said}, with the lesson {learned.lesson} and the example {learned.example}.")
+    elif learned.example:
+        tell(f"{said}, with the example {learned.example}.")
     else:
-        tell(f"{said}." + ("" if learned.correct else " The right answer would make it a lesson."))
+        tell(f"{said}. The right answer would make it a lesson.")
     if learned.drift:
         tell(f"{'warning: ' * learned.drift.detected}{learned.drift}")

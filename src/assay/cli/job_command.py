@@ -66,7 +66,7 @@ class JobCommand:
             require_writable(report)
         timed = flags["check_timeout"] is not None or "sandbox" in config.model_fields_set
         sandbox = self.recipe.sandbox if timed or not graded else None
-        reading = flags | {"columns": _columns(flags["columns"])}
+        reading = flags | {"columns": columns_of(flags["columns"])}
         self.source = Source.of(data, reading, graded=graded, sandbox=sandbox)
         written = (flags.get(each) for each in ("out", "report"))
         self.source.without = [Path(each).expanduser().resolve() for each in written if each]
@@ -187,7 +187,7 @@ def require_writable(path: Path) -> None:
         raise UsageError(f"{path} cannot be written. Is {path.parent} a folder of yours?")
 
 
-def _columns(given: Iterable[str]) -> dict[str, str]:
+def columns_of(given: Iterable[str]) -> dict[str, str]:
     columns: dict[str, str] = {}
     for each in given:
         ours, equals, theirs = each.partition("=")

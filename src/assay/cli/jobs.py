@@ -10,7 +10,7 @@ from assay.core.errors import UsageError, missing_extra
 
 EXIT_STOPPED = 3
 
-job_options = options.together(
+reading_options = options.together(
     click.option("--limit", type=int, metavar="N", help="Only the first N rows."),
     click.option(
         "--sample", type=int, metavar="N", help="Only N rows from all over, the same each time."
@@ -26,6 +26,9 @@ job_options = options.together(
     click.option("--skip-rows", type=int, metavar="N", help="The rows above a table."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--encoding", metavar="NAME", help="Of a text file that is not UTF-8."),
+)
+job_options = options.together(
+    reading_options,
     click.option(
         "--estimate", is_flag=True, help="Print the first prompt and the expected cost, and stop."
     ),
@@ -40,7 +43,7 @@ job_options = options.together(
 temporal_option = click.option(
     "--temporal", metavar="ADDRESS", help="Have each `assay worker` on this Temporal server answer."
 )
-graded_options = options.together(
+gold_options = options.together(
     click.option(
         "--decimal",
         type=click.Choice(["point", "comma"]),
@@ -52,6 +55,9 @@ graded_options = options.together(
         metavar="0|1",
         help="Where answers that number a choice start.",
     ),
+)
+graded_options = options.together(
+    gold_options,
     click.option(
         "--report", type=click.Path(path_type=Path), metavar="FILE.html", help="Write a report."
     ),

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli import options
+from assay.cli.jobs import gold_options, reading_options
 from assay.cli.terminal import show, show_json, tell
 from assay.core.describe import count, one_line
 from assay.core.errors import UsageError
@@ -19,14 +21,13 @@ if TYPE_CHECKING:
     from assay.learning.memory import Memory
 
 _FILE = click.Path(path_type=Path)
-_NOTES_AT_ONCE = 500
 # A mistyped file's name must not be remembered as a note.
 _PATH = re.compile(r"(?i)[!-~]*[./]\w{2,5}|\S*/|.*\.(?:md|txt|rst|jsonl?|csv|pdf|docx?)")
 
 
 @click.group()
 def memory() -> None:
-    """Notes, lessons and what verified runs have taught. The start of an id is enough."""
+    """Notes, examples, lessons and what verified runs have taught. The start of an id is enough."""
 
 
 @memory.command()
@@ -54,18 +55,14 @@ def add(
     namespace: str | None,
 ) -> None:
     """Add notes, text files, PDFs, or JSON and JSON Lines of {"title": ..., "text": ...}."""
-    from rich.console import Console
-    from rich.progress import track
-
     from assay.cli.solve import read_standard_input
-    from assay.memory.documents import read_notes
-    from assay.memory.notes import notes_from
+    from assay.memory.documents import Documents
     from assay.recipes.config import load_config
 
     given: list[Any] = [{"title": title, "text": each} for each in texts]
     for source in sources:
         if source != "-" and os.path.exists(source):
-            given += read_notes(Path(source), title)
+            given.append(Path(source))
         elif _PATH.fullmatch(source):
             raise click.UsageError(f"There is no file {source}. To add it as a note, use --text.")
         else:
@@ -74,19 +71,56 @@ def add(
             )
     if not given:
         raise click.UsageError("Give a note's text, a file or a folder.")
-    notes = [{"title": each.title, "text": each.text} for each in notes_from(given)]
-    opened, config = _open(namespace), load_config()
+    documents, opened, config = Documents.of(given, title), _open(namespace), load_config()
     extractor = extract and (config.generator or config.model or True)
-    console, before = Console(stderr=True), asyncio.run(opened.status())["notes"]
-    quiet = not console.is_terminal or len(notes) <= _NOTES_AT_ONCE
-    for start in track(
-        range(0, len(notes), _NOTES_AT_ONCE), "Adding", console=console, disable=quiet
-    ):
-        ids = asyncio.run(opened.add(notes[start : start + _NOTES_AT_ONCE], extract=extractor))
-        show("\n".join(ids))
-    added = asyncio.run(opened.status())["notes"] - before
-    known = f"; {len(notes) - added:,} already there" if added < len(notes) else ""
-    tell(f"Added {count(added, 'note')} to the memory {opened.namespace}{known}.")
+    done = asyncio.run(opened._add(documents, extractor, _with_a_bar))
+    show("\n".join(documents.notes))
+    tell(_summary(done, len(documents.notes), "note", opened.namespace))
+
+
+@memory.command()
+@click.argument("data")
+@click.option(
+    "--prompt", metavar="TEXT|@FILE", help="The template that the rows will be asked with."
+)
+@reading_options
+@gold_options
+@options.namespace
+def teach(data: str, prompt: str | None, namespace: str | None, **flags: Any) -> None:
+    """Store each labelled row of DATA as a verified example. It calls no model.
+
+    DATA is read as `assay compare` reads it. With --memory on or frozen, the examples that are
+    nearest to a question join its prompt.
+    """
+    from assay.cli.job_command import columns_of
+    from assay.core.files import text_or_file
+    from assay.learning.teaching import examples_in, source_for
+    from assay.recipes.config import load_config
+
+    given: Any = prompt or load_config().options.get("prompt")
+    reading = flags | {"columns": columns_of(flags["columns"])}
+    source = source_for(data, given and text_or_file(given, "the prompt"), reading)
+    opened, examples = _open(namespace), examples_in(source)
+    first = examples[0]
+    tell(f"The first example: {one_line(first.question, 200)} -> {one_line(first.answer, 100)}")
+    done = asyncio.run(opened._teach(examples, _with_a_bar))
+    tell(_summary(done, len(examples), "example", opened.namespace))
+
+
+def _with_a_bar(steps: range) -> Iterable[int]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(
+        steps, "Adding", console=console, disable=not console.is_terminal or len(steps) < 2
+    )
+
+
+def _summary(done: Mapping[str, int], given: int, noun: str, namespace: str) -> str:
+    known = f"; {given - done['added']:,} already there" * (done["added"] < given)
+    removed = f" Removed {count(done['removed'], f'outdated {noun}')}." * bool(done["removed"])
+    return f"Added {count(done['added'], noun)} to the memory {namespace}{known}.{removed}"
 
 
 @memory.command()
@@ -114,9 +148,8 @@ def show_(entry: str | None, limit: int, namespace: str | None, as_json: bool) -
     """Show an entry in full, or with no id list them, lessons first."""
     opened = _open(namespace)
     if entry is None:
-        listed = [
-            e for kind in ("lesson", "note") for e in asyncio.run(opened.entries(kind, limit))
-        ]
+        kinds = "lesson", "note", "example"
+        listed = [e for kind in kinds for e in asyncio.run(opened.entries(kind, limit))]
         if as_json:
             show_json([each.model_dump() for each in listed[:limit]])
         for each in [] if as_json else listed[:limit]:
@@ -140,16 +173,21 @@ def show_(entry: str | None, limit: int, namespace: str | None, as_json: bool) -
             f"{found.question_type}; {count(len(found.examples), 'example')}; {record}"
             + "; retired" * found.retired
         )
+    for place in found.places if found.kind == "note" else ():
+        show(f"from {place.file}" + f", page {place.page}" * bool(place.page))
     show(f"\n{found.text}")
 
 
 @memory.command()
-@click.argument("entries", nargs=-1, required=True)
+@click.argument("entries", nargs=-1)
+@click.option("--file", "files", type=_FILE, multiple=True, help="All the notes from this file.")
 @options.namespace
-def forget(entries: tuple[str, ...], namespace: str | None) -> None:
+def forget(entries: tuple[str, ...], files: tuple[Path, ...], namespace: str | None) -> None:
     """Remove entries."""
-    asyncio.run(_open(namespace).forget(*entries))
-    tell(f"Forgot {', '.join(entries)}.")
+    if not entries and not files:
+        raise click.UsageError("Give the ids of entries, or a --file.")
+    asyncio.run(_open(namespace).forget(*entries, *files))
+    tell(f"Forgot {', '.join([*entries, *map(str, files)])}.")
 
 
 @memory.command()
@@ -186,8 +224,7 @@ def clear(yes: bool, namespace: str | None) -> int:
 def clearing_question(opened: "Memory") -> str:
     if opened.frozen and not opened._is_snapshot:
         raise UsageError(f"The memory {opened.namespace} is frozen, so it cannot be cleared.")
-    found = asyncio.run(opened.status())
-    held = f"{count(found['notes'], 'note')}, {count(found['lessons'], 'lesson')}"
+    held = _held(asyncio.run(opened.status()))
     return f"Remove {held} and all that the memory {opened.namespace} has learned? [y/N] "
 
 
@@ -196,7 +233,7 @@ def is_yes(reply: str) -> bool:
 
 
 def describe_status(found: dict[str, Any]) -> str:
-    size = found["notes"] + found["lessons"]
+    size = found["notes"] + found["lessons"] + found["examples"]
     vectors = f"{found['embedder']}; {found['embedded']:,} of {size:,} entries have its vectors"
     missing = "no embedder, so vector search is off. "
     missing += "It needs the embed extra, and no ASSAY_EMBEDDER=none"
@@ -205,7 +242,7 @@ def describe_status(found: dict[str, Any]) -> str:
         ("store", found["store"]),
         ("namespace", found["namespace"] + " (frozen)" * found["frozen"]),
         ("others", ", ".join(others)),
-        ("entries", f"{count(found['notes'], 'note')}, {count(found['lessons'], 'lesson')}"),
+        ("entries", _held(found)),
         ("search", ", ".join(found["stages"])),
         ("vectors", vectors if found["embedder"] else missing),
     ]
@@ -215,6 +252,11 @@ def describe_status(found: dict[str, Any]) -> str:
             facts.append(f"best experts {', '.join(known['recommended_experts'])}")
         rows.append((kind, "; ".join(facts)))
     return "\n".join(f"{name:10} {text}" for name, text in rows if text)
+
+
+def _held(status: dict[str, Any]) -> str:
+    kinds = ["note", "lesson", *["example"] * bool(status["examples"])]
+    return ", ".join(count(status[f"{each}s"], each) for each in kinds)
 
 
 def _gist(title: str, text: str) -> str:

@@ -53,6 +53,11 @@ def share(text: str) -> float:
     metavar="S",
     help="Also try this arm of `assay compare`, alone and after a cheap stage.",
 )
+@click.option(
+    "--route",
+    type=click.Choice(["calculation", "program"]),
+    help="Also try checking a worked answer by this second route. A program is run, confined.",
+)
 @for_every_arm
 @click.option(
     "--grader",
@@ -91,7 +96,7 @@ def tune(data: str, out: Path, **flags: Any) -> int:
         options=job.options.changed(memory=flags["memory"]),
         prompts=job.prompts,
         goal=Goal(**{name: flags[name] for name in _GOAL}),
-        **{name: flags[name] for name in ("samples", "strategies", "grader")},
+        **{name: flags[name] for name in ("samples", "strategies", "route", "grader")},
     )
     if (found := job.run(work)) is None:
         return 0

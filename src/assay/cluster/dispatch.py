@@ -15,8 +15,9 @@ from assay.cluster.order import JobBrief, OrderedFile, OrderResult, WorkOrder
 from assay.cluster.temporal import MAX_ATTEMPTS, QUEUE, Delivery, connect
 from assay.core.errors import GO_ON, StoreError, UsageError
 from assay.core.keys import masked
+from assay.core.own_text import OwnText
 from assay.core.usage import Charge
-from assay.data.question import Question
+from assay.data.question import Question, own_text
 from assay.jobs.job import Job
 from assay.jobs.method import Method
 from assay.jobs.trial import Trial, failed_trial, stands, stored_trial
@@ -89,6 +90,8 @@ class Dispatcher:
         if files := method.problem(question).draft.files:
             await self._ask(keep_files, self._lease, files)
             asked.version, asked.files = 2, [OrderedFile(**each.identity) for each in files]
+        if (own := own_text(question)) != OwnText(question.question):
+            asked.version, asked.own_text = 3, own
         order = asked.model_dump(mode="json")
         await self._ask(orders.place_order, self._lease, order_id := secrets.token_hex(12), order)
         worker = await self._deliver(order_id)

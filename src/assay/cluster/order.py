@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from assay.core import errors
+from assay.core.own_text import OwnText
 from assay.core.task import Kind
 from assay.core.usage import Limits
 from assay.jobs.trial import Trial
@@ -39,10 +40,10 @@ class WorkOrder(BaseModel):
     `memory` is a mode, or a namespace with whether it is frozen. `tests` are the source, the setup
     and the sandbox of the question's own. With `own_tools`, it has those of its data set.
     `files` are all of them, the shared ones first. An order that has any is of version 2, so that
-    a worker which would ignore them refuses it.
+    a worker which would ignore them refuses it. One with `own_text` is of version 3.
     """
 
-    version: Literal[1, 2] = 1
+    version: Literal[1, 2, 3] = 1
     token: str
     key: Any
     identity: str
@@ -57,6 +58,7 @@ class WorkOrder(BaseModel):
     tests: tuple[str, str, Sandbox] | None
     own_tools: bool
     files: list[OrderedFile] = []
+    own_text: OwnText | None = None
 
 
 class StoredError(BaseModel):

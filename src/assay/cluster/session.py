@@ -92,7 +92,8 @@ class WorkerSession:
         try:
             own = tuple([await asyncio.to_thread(self._file, each) for each in order.files])
             problem = self._method(here, order).problem(question, **order.changes)
-            trial = await try_out(job, replace(problem, own_files=own), order.key, order.identity)
+            problem = replace(problem, own_files=own, own_text=order.own_text)
+            trial = await try_out(job, problem, order.key, order.identity)
         except BadFile as error:
             trial = await failed_on_file(job, order.key, error)
         return OrderResult(trial=trial, halted=StoredError.of(job.halted) if job.halted else None)

@@ -58,6 +58,11 @@ def closing(tally: Tally, margin: int) -> bool:
     return lead(tally, needed) or (tally.drawn >= HOPELESS_AFTER and tally.first < 2)
 
 
+def two_routes(tally: Tally, otherwise: Rule) -> bool:
+    """The first two samples took different routes, so it is enough that they agree."""
+    return tally.first == 2 if tally.drawn <= 2 else otherwise(tally)
+
+
 def next_draw(rule: Rule, tally: Tally) -> int:
     """The fewest further samples that could end the vote, so that none is wasted. 0: it is over."""
     left = tally.limit - tally.drawn

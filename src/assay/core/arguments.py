@@ -63,3 +63,8 @@ def problems(error: ValidationError) -> list[str]:
         ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
         for problem in error.errors()
     ]
+
+
+def require_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise UsageError(f"{name} is True or False, not {value!r}.")

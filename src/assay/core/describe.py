@@ -64,8 +64,11 @@ def describe_output(kind: str, output: Any) -> tuple[str, str]:
         what = "a new answer" if output["parent"] is None else f"refining {output['parent'] + 1}"
         return f"{output['model']}, {what}", ""
     if kind == "recall":
-        found = count(len(output["notes"]), "note"), count(len(output["lessons"]), "lesson")
+        found = [count(len(output["notes"]), "note"), count(len(output["lessons"]), "lesson")]
+        found += [count(len(output["examples"]), "example")] if output.get("examples") else []
         return ", ".join(found), output["text"]
+    if kind == "program":
+        return output["fault"] or f"printed {output['result']}", ""
     if kind == "learn":
         lesson = f", with the lesson {output['lesson']}" if output["lesson"] else ""
         return f"recorded as {'correct' if output['correct'] else 'wrong'}{lesson}", ""

@@ -12,10 +12,14 @@ _QUOTED = re.compile(r'`[^`]*`|"[^"]*"|“[^”]*”')
 
 @dataclass(frozen=True)
 class Prompt:
-    """A template. Only its own placeholders are filled in, so any other braces are text."""
+    """A template. Only its own placeholders are filled in, so any other braces are text.
+
+    `since` is the revision of the strategies that first used it.
+    """
 
     name: str
     text: str
+    since: int = 1
 
     @property
     def placeholders(self) -> list[str]:
@@ -33,8 +37,17 @@ def headed(heading: str, text: str) -> str:
 
 def language_line(question: str) -> str:
     """Asks for the question's language. A small model heeds that best in the language itself."""
+    return (
+        "请用中文回答。" if is_chinese(question) else "Write in the same language as the question."
+    )
+
+
+def is_foreign(question: str) -> bool:
+    """Whether it has letters that English lacks."""
+    return any(each.isalpha() and not each.isascii() for each in question[:4000])
+
+
+def is_chinese(question: str) -> bool:
     own = _QUOTED.sub("", question[:4000])
-    chinese = len(_HAN.findall(own)) > len(re.findall("[A-Za-z]+", own))
-    if chinese and not _KANA_OR_HANGUL.search(own):
-        return "请用中文回答。"
-    return "Write in the same language as the question."
+    mostly_han = len(_HAN.findall(own)) > len(re.findall("[A-Za-z]+", own))
+    return mostly_han and not _KANA_OR_HANGUL.search(own)

@@ -10,17 +10,21 @@ from typing import Any, Literal, Protocol, get_args
 
 from pydantic_core import to_jsonable_python
 
-from assay.core.arguments import require_choice, require_text
+from assay.core.arguments import require_choice, require_switch, require_text
 from assay.core.attached import AttachedFile, Files, files_of
 from assay.core.describe import describe_usage
 from assay.core.errors import UsageError
 from assay.core.expert import Expert, listed_experts
+from assay.core.first_draft import FirstDraft
 from assay.core.generation import Generation, GenerationKeywords
 from assay.core.key import key_of
 from assay.core.labels import LabelChoice, Labels, labels_of
 from assay.core.logprobs import Logprobs
 from assay.core.model import Model
 from assay.core.option import option
+from assay.core.own_text import OwnText
+from assay.core.passage import Passage
+from assay.core.revision import REVISION
 from assay.core.schema import Schema
 from assay.core.tool import Tools, Toolset, listed_tools
 from assay.core.usage import Usage
@@ -68,10 +72,21 @@ class Check(Protocol):
         """Extract the answer from a reply, and verify it."""
 
 
+@dataclass(frozen=True)
+class NearExample:
+    """A verified example that was recalled. If `same`, it asks just what the question does."""
+
+    id: str
+    text: str
+    answer: str
+    same: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recalled:
     """What memory had for a question: `text` for the prompt, its entries' ids, and the tallies.
 
+    `passages` are the notes, and `examples` the verified examples, the nearest first.
     `withheld` means that lessons were left out, to learn whether they help. `learns` means that a
     verified result will be recorded.
     """
@@ -80,6 +95,8 @@ class Recalled:
     text: str = ""
     notes: Sequence[str] = ()
     lessons: Sequence[str] = ()
+    passages: Sequence[Passage] = ()
+    examples: Sequence[NearExample] = ()
     withheld: bool = False
     learns: bool = False
     tallies: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
@@ -125,6 +142,8 @@ class TaskOptions(Generation):
     free_text: tuple[str, ...] = option((), convert=_paths)
     key: Callable[[Any], Any] | None = option(None, convert=key_of, pin="apart")
     files: tuple[AttachedFile, ...] = option((), convert=files_of, pin="apart")
+    grounded: bool = option(False, check=require_switch)
+    show_tests: bool = option(False, check=require_switch)
 
 
 class TaskKeywords(GenerationKeywords, total=False):
@@ -141,6 +160,8 @@ class TaskKeywords(GenerationKeywords, total=False):
     free_text: Sequence[str]
     key: Callable[[Any], Any] | str | None
     files: Files | None
+    grounded: bool
+    show_tests: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +174,13 @@ class Task(TaskOptions):
     scorer: Check | None = None
     prompts: Mapping[str, str] = field(default_factory=dict)
     recalled: Recalled = field(default_factory=Recalled)
+    _row: OwnText | None = field(default=None, repr=False)
+    _draft: FirstDraft | None = field(default=None, repr=False)
+    _revision: int = field(default=REVISION, repr=False)
+
+    @property
+    def _own(self) -> OwnText:
+        return self._row or OwnText(self.question)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,7 +189,8 @@ class Attempt:
 
     `verdict` is the verifier's. `score` and `critique` are the scorer's or the judge's.
     `confidence` is the model's own report. `logprobs` are of the whole reply that `text` is from.
-    `edits` tells apart the changes that tools had made to the workspace by then.
+    `edits` tells apart the changes that tools had made to the workspace by then. `sources` are
+    the passages that were found to support it.
     """
 
     model: str
@@ -177,6 +206,7 @@ class Attempt:
     output_tokens: int | None = None
     logprobs: Logprobs | None = None
     edits: str | None = None
+    sources: tuple[Passage, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,7 +214,8 @@ class Outcome:
     """The best answer found, how far to trust it, and what it cost.
 
     `value` is the label or the validated record. `fields` has a confidence for each of a record's
-    fields, by its path, if samples were compared.
+    fields, by its path, if samples were compared. `sources` are the passages that the answer rests
+    on: with `grounded` those that were found to support it, and otherwise the recalled notes.
     """
 
     answer: str
@@ -200,6 +231,7 @@ class Outcome:
     run_id: str = ""
     value: Any = None
     fields: dict[str, float] = field(default_factory=dict)
+    sources: list[Passage] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome as plain data, as `assay solve --json` prints it."""

@@ -87,7 +87,15 @@ class RowReader:
                 hidden_check=self._tests("hidden_tests") if layout.graded else None,
                 files=files,
                 where=row.where,
-                _row=RowDetails(row.cells, row.original, shown, wordings, 0, self._answer_column),
+                _row=RowDetails(
+                    row.cells,
+                    row.original,
+                    shown,
+                    wordings,
+                    gold_column=self._answer_column,
+                    templates=layout.templates,
+                    passages=self._sources(shown),
+                ),
             )
         except BadTemplate:
             raise
@@ -165,6 +173,13 @@ class RowReader:
             )
         parts.insert(0 if own == "instruction" else len(parts), text)
         return "\n".join(filter(None, ["\n\n".join(filter(None, parts)), str(self._choices)]))
+
+    def _sources(self, shown: dict[str, str]) -> dict[str, str]:
+        """The columns of the prompt that an answer can rest on, as instructions cannot."""
+        if not self._layout.templates:
+            shown = {name: self._passage(name) for name in self._contexts}
+        known = (*names.PASSAGES, self._layout.mapped.get("context"))
+        return {name: text for name, text in shown.items() if text and name in known}
 
     @cached_property
     def _contexts(self) -> list[str]:

@@ -9,10 +9,13 @@ QUESTIONS = (
     *("question.stem", "question", "problem", "messages", "conversations"),
     *("body.messages", "body.input", "params.messages", "instruction", "input", "ctx"),
 )
+PASSAGES = (
+    *("passage", "passages", "context", "contexts", "body", "article", "paragraph", "story"),
+    *("document", "background", "scenario", "premise", "input"),
+)
 CONTEXTS = (
     *("task_prefix", "instruction", "instructions", "system_prompt", "body.instructions"),
-    *("params.system", "passage", "passages", "context", "contexts", "body", "article"),
-    *("paragraph", "story", "document", "background", "scenario", "premise", "input"),
+    *("params.system", *PASSAGES),
 )
 SCORED_CHOICES = ("target_scores", "mc1_targets")  # these mark the right one too
 CHOICES = ("choices", "question.choices", "options", "answer_choices", "endings", *SCORED_CHOICES)

@@ -7,7 +7,9 @@ from typing import Any
 
 from assay.core.attached import contents_of
 from assay.core.digest import digest_of
+from assay.core.own_text import OwnText
 from assay.core.task import Kind
+from assay.core.template import Template
 from assay.data.gold import Gold
 
 
@@ -17,6 +19,7 @@ class RowDetails:
 
     `cells` are by column name, and `original` has headings and values as they were written. Under
     templates, `shown` has the text of each column that they name, and `wordings` their questions.
+    `passages` are the columns of source material. `own` is all that `as_asked` keeps.
     """
 
     cells: Mapping[str, Any] = field(default_factory=dict)
@@ -25,6 +28,9 @@ class RowDetails:
     wordings: tuple[str, ...] = ()
     number: int = 0
     gold_column: str | None = None
+    templates: tuple[Template, ...] = ()
+    passages: Mapping[str, str] = field(default_factory=dict)
+    own: OwnText | None = None
 
 
 @dataclass(frozen=True)
@@ -85,8 +91,18 @@ def worded_by(question: Question, template: int) -> Question:
 
 
 def as_asked(question: Question, template: int = 0) -> Question:
-    """The same without its row, which no answer may depend on."""
-    return replace(worded_by(question, template), _row=RowDetails())
+    """The same without the rest of its row, which no answer may depend on."""
+    worded = worded_by(question, template)
+    return replace(worded, _row=RowDetails(own=own_text(worded)))
+
+
+def own_text(question: Question) -> OwnText:
+    row, text = question._row, question.question
+    if text in row.wordings:
+        return OwnText.under(row.templates[row.wordings.index(text)], row.shown, row.passages)
+    return row.own or OwnText(
+        text, passages={n: it for n, it in row.passages.items() if it in text}
+    )
 
 
 def _names_of(files: Any) -> list[str]:

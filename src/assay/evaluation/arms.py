@@ -124,9 +124,12 @@ def with_prompts(
 
 
 def line_up(
-    given: Sequence[RunningArm], baselines: bool, all_pairs: bool
+    given: Sequence[RunningArm], baselines: bool, all_pairs: bool, same_draft: bool = False
 ) -> tuple[list[RunningArm], list[Pairing]]:
-    """With `baselines`, one call and each model alone are added. Matched ones come later."""
+    """With `baselines`, one call and each model alone are added. Matched ones come later.
+
+    With `same_draft`, one call is added anyway, since it makes the draft.
+    """
     ordered = combinations(given, 2) if all_pairs else ((given[0], each) for each in given[1:])
     running, pairings = list(given), [Pairing(arm, baseline) for baseline, arm in ordered]
 
@@ -147,12 +150,12 @@ def line_up(
         if arm is not baseline and not paired:
             pairings.append(Pairing(arm, baseline))
 
-    for arm in given if baselines else ():
+    for arm in given if baselines or same_draft else ():
         lead, roster = arm.models[0], dict.fromkeys(arm.models)
         several = arm.strategy.escalates and len(roster) > 1
         which = "" if lead is given[0].models[0] and not several else f", {lead.name}"
         against(arm, f"one call{which}", SINGLE, lead, "single")
-        for model in roster if len(roster) > 1 else ():
+        for model in roster if baselines and len(roster) > 1 else ():
             if arm.strategy.escalates:
                 against(arm, f"one call, {model.name}", SINGLE, model, "single")
             else:

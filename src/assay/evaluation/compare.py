@@ -33,6 +33,7 @@ async def compare(
     margin: float = 0.05,
     baselines: bool = True,
     all_pairs: bool = False,
+    same_draft: bool = False,
     memory: MemoryUse | Memory = "auto",
     by: str | None = None,
     baseline: BaselineChoice | None = None,
@@ -58,7 +59,8 @@ async def compare(
     set the arms against: a `Comparison`, a file of its JSON, its run's id, or the `tag` that it was
     given. `baseline_arm` chooses among its arms. With `fail_if`, the result has a `gate`.
 
-    `baselines` adds one call, plain sampling at each arm's cost, and a roster's models alone. Arms
+    `baselines` adds one call, plain sampling at each arm's cost, and a roster's models alone. With
+    `same_draft`, each arm starts from the one call's answer, and is charged for it. Arms
     within `margin` of each other are equivalent. `on_estimate` gets the expected cost before any
     call, and can raise to stop. The budget is for all of it. The rest is as in `solve`.
     """
@@ -75,6 +77,7 @@ async def compare(
         margin=margin,
         baselines=baselines,
         all_pairs=all_pairs,
+        same_draft=same_draft,
         memory=memory,
         by=by,
         baseline=baseline,

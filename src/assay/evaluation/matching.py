@@ -35,7 +35,8 @@ class Sampling:
     def describes(self, arm: RunningArm) -> bool:
         """Whether the arm is such sampling already. A vote that stops early is not."""
         fixed = self.options.items() <= arm.strategy.options.items()
-        return (self._runs(arm) and fixed) or arm.strategy == SINGLE
+        is_plain = fixed and not arm.strategy.options.get("route")
+        return (self._runs(arm) and is_plain) or arm.strategy == SINGLE
 
     def arm_for(self, arm: RunningArm, samples: int, arms: Sequence[RunningArm]) -> RunningArm:
         """Samples of the arm's models: an arm that is that, or a new one that reuses its draws."""

@@ -78,6 +78,7 @@ class ComparisonPlan(JobPlan[Comparison]):
     baselines: bool
     all_pairs: bool
     memory: MemoryUse | Memory
+    same_draft: bool = False
     by: str | None = None
     baseline: BaselineChoice | None = None
     baseline_arm: str | None = None
@@ -119,7 +120,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             )
         source, shared = self.source.asking(templates, shared), replace(shared, prompt=None)
         rules = self._rules(source, shared, settings, lead)
-        record = ComparisonRecord(*line_up(given, self.baselines, self.all_pairs))
+        record = ComparisonRecord(*line_up(given, self.baselines, self.all_pairs, self.same_draft))
         groups = {} if self.by is None else groups_by(self.by, rules.questions, source)
         baseline = self._baseline(rules, given, launch)
         row_keys = {row: own_key(each) for row, each in rules.questions.items()}
@@ -186,6 +187,9 @@ class ComparisonPlan(JobPlan[Comparison]):
             key: replace(each, kind=each.kind or shared.kind)
             for key, each in source.questions().items()
         }
+        has_tools = shared.tools or any(each.tools for each in questions.values())
+        if self.same_draft and (has_tools or shared.grounded):
+            raise UsageError("The same draft is one plain call, so not with tools or --grounded.")
         leaks = require_hidden_gold(list(questions.values()))
         has_gold = any(gold_text(it.answer) or it.hidden_check for it in questions.values())
         on_files = getattr(shared.verifier, "judges_files", False) and edits_files(shared.tools)
@@ -223,6 +227,7 @@ class ComparisonPlan(JobPlan[Comparison]):
             memory="off" if self.memory == "auto" and settings.memory == "off" else self.memory,
             repeats=self.repeats,
             baselines=self.baselines,
+            same_draft=self.same_draft,
             leaks=tuple(leaks),
         )
 

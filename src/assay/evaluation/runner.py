@@ -5,7 +5,7 @@ Grading is done in runs of its own, which keeps its cost and its secrets from th
 """
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -53,6 +53,7 @@ class ComparisonRules:
     memory: MemoryUse | Memory
     repeats: int
     baselines: bool
+    same_draft: bool = False
     leaks: tuple[str, ...] = ()  # a warning for each shown column that gives the gold away
 
     @property
@@ -123,6 +124,8 @@ class ComparisonRunner:
 
     async def run(self) -> None:
         record = self._record
+        if self._rules.same_draft:
+            await self._answer("Drafting", [it for it in record.arms if it.strategy == SINGLE])
         await self._answer("Answering", record.arms, grade=True)
         if self._rules.baselines and not self._job.halted:
             arms, pairings = await self._matched()
@@ -141,7 +144,13 @@ class ComparisonRunner:
             asking, arm = item
             question = as_asked(rules.questions[asking[0]], arm.prompt)
             changes = rules.changes(question, asking[1])
-            trial = await methods[arm].answer(job, [arm.pool, asking], question, **changes)
+            if rules.same_draft and arm.strategy != SINGLE and not arm.strategy.escalates:
+                if (first := record.trials.get((asking, self._one_call(arm).name))) is None:
+                    return
+                changes |= _as_draft(first)
+            trial = record.trials.get((asking, arm.name)) or await methods[arm].answer(
+                job, [arm.pool, asking], question, **changes
+            )
             if trial is None or trial.outcome.stop_reason == "budget":
                 return
             record.trials[asking, arm.name] = trial.without_a_guess()
@@ -153,6 +162,9 @@ class ComparisonRunner:
 
         job.report_progress(stage, done, len(work))
         await job.gather(answer, work)
+
+    def _one_call(self, arm: RunningArm) -> RunningArm:
+        return next(it for it in self._record.arms if it.is_one_call(arm.models[0], arm.prompt))
 
     async def _matched(self) -> tuple[list[RunningArm], list[Pairing]]:
         """The matched baselines, and all the pairings with theirs."""
@@ -175,7 +187,7 @@ class ComparisonRunner:
         for arm in record.arms:
             if arm.role != "given" or sampling.describes(arm) or not usage(arm).calls:
                 continue
-            one = next(each for each in record.arms if each.is_one_call(arm.models[0], arm.prompt))
+            one = self._one_call(arm)
             costs = cost_in(unit, usage(arm)), cost_in(unit, usage(one))
             if (samples := await samples_for(*costs, partial(cost_of, arm))) is None:
                 break
@@ -227,3 +239,10 @@ class ComparisonRunner:
         if (key := (asking, mark.reading.identity)) not in rulings:
             rulings[key] = await rules.grader.settled(question, mark, rules.referee)
         return rulings[key]
+
+
+def _as_draft(one_call: Trial) -> dict[str, Any]:
+    """After an outage there is no draft to share, so each arm makes its own."""
+    outcome = one_call.outcome
+    draft = {"text": outcome.answer, "usage": asdict(outcome.usage), "error": one_call.error}
+    return {} if one_call.outage else {"first_draft": draft}

@@ -44,6 +44,7 @@ from assay.evaluation.rounds import rounds_of
 from assay.evaluation.runner import Asking, ComparisonRecord
 from assay.evaluation.statistics import ALPHA, interval_between
 from assay.jobs.trial import Trial
+from assay.parts.grounding import UNSUPPORTED
 from assay.verifiers import Preference
 
 
@@ -190,9 +191,12 @@ class Summary:
         trial = self._trial(asking, arm)
         if trial.failure:
             return Mark(0.0, trial.error or "", doubt=float(trial.outage))
-        if trial.outcome.status == "abstained":
-            return Mark(0.0, ABSTAINED)
-        return self._record.marks[asking, arm.prompt, Submission.of(trial)]
+        mark = self._record.marks[asking, arm.prompt, Submission.of(trial)]
+        if trial.outcome.status != "abstained":
+            return mark
+        # That the sources have no answer is right, where the gold says so too.
+        is_right = trial.outcome.stop_reason in UNSUPPORTED and mark.score == 1 and not self._judged
+        return Mark(float(is_right), ABSTAINED)
 
     def _score(self, arm: RunningArm, askings: Sequence[Asking]) -> GroupScore:
         marks = {asking: self._mark(asking, arm) for asking in askings}

@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from assay.answers.base import READER_VERSION
 from assay.core.attached import files_of
 from assay.core.digest import digest_of
 from assay.core.errors import BadFile
+from assay.core.first_draft import FirstDraft
 from assay.core.keys import masked
-from assay.data.question import Question, as_asked
+from assay.data.question import Question, as_asked, own_text
 from assay.data.sources import refuse
 from assay.jobs.job import Job
 from assay.jobs.trial import Trial, failed_trial, try_out
@@ -24,6 +27,8 @@ from assay.solving.problem import Problem
 from assay.store.runs import charge_of
 from assay.strategies.registry import prompts_of
 from assay.verifiers import Judge, all_of
+
+_DRAFT = TypeAdapter(FirstDraft)
 
 
 class Method:
@@ -45,7 +50,8 @@ class Method:
             [toolless, settings.unusual(), settings.extra_bodies, addresses(settings)],
         )
 
-    def problem(self, question: Question, **changes: Any) -> Problem:
+    def problem(self, question: Question, first_draft: Any = None, **changes: Any) -> Problem:
+        """`changes` are to the options. They and a `first_draft` are JSON data, for workers."""
         shared = self.options
         checks = [each for each in (shared.verifier, question.verifier) if each is not None]
         options = shared.changed(
@@ -56,7 +62,9 @@ class Method:
             tools=() if self.toolless else (*shared.tools, *question.tools),
             **changes,
         )
-        return Problem(question.question, options, self._settings, (), files_of(question.files))
+        files, own = files_of(question.files), own_text(question)
+        draft = first_draft and _DRAFT.validate_python(first_draft)
+        return Problem(question.question, options, self._settings, (), files, own, draft)
 
     def lack(self, question: Question) -> str | None:
         """Why the strategy cannot take this question, or why one of its files cannot be read."""
@@ -91,6 +99,7 @@ class Method:
             asked["files"],
         )  # of files it is the content that counts, if there are any
         asked |= {"files": [each.identity for each in task.files]} if task.files else {}
+        asked |= {"passages": task._own.passages} if task.grounded else {}
         return digest_of(self._identity, described([asked, changes, task.models, task.judge]))
 
     async def answer(self, job: Job, key: Any, question: Question, **changes: Any) -> Trial | None:

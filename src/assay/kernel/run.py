@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from assay.core.keys import masked
 from assay.core.log import logger
 from assay.core.model import Model, ToolCall
+from assay.core.revision import REVISION, REVISION_KEY
 from assay.core.usage import Charge, Unit, Usage
 from assay.kernel.agent_type import AgentType
 from assay.kernel.batches.desk import BatchDesk
@@ -117,6 +118,11 @@ class Run:
     @property
     def usage(self) -> Usage:
         return self.ledger.spent.usage
+
+    @property
+    def revision(self) -> int:
+        """That of the strategies when it, or its job, began."""
+        return int((self.job or self).header.meta.get(REVISION_KEY, REVISION))
 
     def emit(self, event: type[Event], **fields: Any) -> None:
         """A fault in showing progress must not cost the run its work."""

@@ -23,13 +23,14 @@ class Learned:
     """Whether the answer counted as `correct`, and the id of the `lesson` that it gave, if any.
 
     If a policy gave the answer, `drift` sets all its labels against its promise. With memory off,
-    there is no `namespace`.
+    there is no `namespace`. `example` is the id of the verified example that it gave, if any.
     """
 
     correct: bool
     lesson: str | None
     namespace: str | None
     drift: Drift | None = None
+    example: str | None = None
 
 
 async def feedback(
@@ -42,7 +43,8 @@ async def feedback(
 ) -> Learned:
     """Say whether a run's answer was `correct`, or give the right `answer`, or both.
 
-    It replaces what that answer taught before, and calls no model. If the run answered several
+    The right answer becomes a verified example, and a corrected one a lesson too. It replaces what
+    that answer taught before, and calls no model. If the run answered several
     questions, `question` picks one. It goes to the namespace that the run used, unless you pass a
     `memory`.
     """
@@ -87,7 +89,9 @@ async def give_feedback(
     label = Label(bool(correct), answer and masked(answer))
     mistake = case.mistake(label)
     lesson = lesson_from(case, *mistake, None) if mistake else None
-    return Learned(label.correct, await memory._learn(case, label, lesson), memory.namespace, drift)
+    example = await memory._keep_verdict(case, label)
+    taught = await memory._learn(case, label, lesson)
+    return Learned(label.correct, taught, memory.namespace, drift, example)
 
 
 def _case(store: str, prefix: str, question: str | None) -> Case:

@@ -1,19 +1,25 @@
 """Memory around a strategy: recall before it, and learn after it if the answer was verified."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
+from pydantic import TypeAdapter
+
+from assay.answers.choose import answer_type, without_key
+from assay.answers.label import LabelAnswer
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
 from assay.core.file_message import files_in
 from assay.core.keys import masked_data
 from assay.core.task import Outcome, Recalled, Task
+from assay.data.gold import listed_in
 from assay.kernel.scope import Scope
 from assay.kernel.step import chance_for, journaled
 from assay.learning.memory import Memory
 from assay.memory.case import Case, Label
 from assay.memory.knowledge import subject_of
 from assay.memory.lessons import distil, lesson_from
+from assay.memory.recall import EXAMPLES, Query
 from assay.parts.attempts import has_own_check
 from assay.parts.spec import ChosenStrategy
 from assay.runtime.settings import Settings
@@ -22,6 +28,8 @@ from assay.store.namespace import Counts, open_namespace
 from assay.strategies.registry import STRATEGIES
 
 Mode = Literal["auto", "on", "off", "frozen"]
+
+_RECALLED = TypeAdapter(Recalled)
 
 
 def mode_of(choice: Any) -> Memory | Mode | None:
@@ -53,25 +61,53 @@ def memory_of(settings: Settings, namespace: str | None = None) -> Memory:
     )
 
 
-async def with_recall(scope: Scope, memory: Memory, task: Task) -> Task:
+async def with_recall(scope: Scope, memory: Memory, task: Task, examples: int | None) -> Task:
     """A journaled step, since memory changes between a crash and its resume.
 
     A job reads a frozen memory as it is now, so that it never reports on notes that are gone.
     """
-    asked = [memory.namespace, task.kind, digest_of(task.question)]
+    asked: list[Any] = [memory.namespace, task.kind, digest_of(task.question)]
+    asked += [] if examples is None else [{"examples": examples}]
+    query = _query(scope, task, EXAMPLES if examples is None else examples)
 
     now: dict[str, Any] = {}
 
     async def recall() -> dict[str, Any]:
         chance = chance_for(scope, asked)
-        return now or asdict(await memory._recall(task.question, task.kind, chance, _files(scope)))
+        return now or _RECALLED.dump_python(
+            await memory._recall(query, task.kind, chance), mode="json"
+        )
 
     if memory.frozen and scope.run.job:
         now = masked_data(await recall())
     found = await journaled(scope, "recall", asked, recall)
-    if now and now["text"] != found["text"]:
-        found = await journaled(scope, "recall", [*asked, digest_of(now["text"])], recall)
-    return replace(task, recalled=Recalled(**found))
+    if now and (found["text"], found.get("passages", now["passages"])) != (
+        shown := (now["text"], now["passages"])
+    ):
+        found = await journaled(scope, "recall", [*asked, digest_of(*shown)], recall)
+    return replace(task, recalled=_RECALLED.validate_python(found))
+
+
+def _query(scope: Scope, task: Task, examples: int) -> Query:
+    answers, is_typed = without_key(answer_type(task)), bool(task.labels or task.schema)
+
+    def answer_for(gold: str) -> str | None:
+        """Of several accepted answers, the first."""
+        accepted = [gold] if task.schema else listed_in(gold, records=False) or [gold]
+        fitting = (it for it in accepted if not is_typed or not answers.problem_with(it))
+        first = next(fitting, None)
+        return answers.named(first) if first and isinstance(answers, LabelAnswer) else first
+
+    return Query(
+        question=task.question,
+        text=task._own.text if task._revision > 1 else task.question,
+        template=task._own.template,
+        files=_files(scope),
+        examples=examples,
+        answer_for=answer_for,
+        is_typed=is_typed,
+        under_test=bool(scope.run.job) and scope.run.header.meta["name"] in ("compare", "tune"),
+    )
 
 
 async def with_records(settings: Settings, task: Task) -> Task:

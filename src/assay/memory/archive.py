@@ -1,6 +1,7 @@
 """A namespace as JSON Lines: a header, its entries, its experiences, and a count of those lines.
 
-This is a stored format. The count shows a file that was cut short.
+This is a stored format. The count shows a file that was cut short. Version 2 added verified
+examples, a note's places and a lesson's own texts. An export that has none of them is version 1.
 """
 
 import base64
@@ -22,7 +23,7 @@ from assay.memory.index import Embedded
 from assay.memory.learning import rescore
 from assay.store.namespace import Counts, Namespace
 
-FORMAT, VERSION = "assay-memory", 1
+FORMAT, VERSION = "assay-memory", 2
 MAX_LINE_CHARS = 10_000_000
 
 
@@ -68,7 +69,8 @@ def save(path: Path, namespace: Namespace) -> int:
             if not any(_lines(namespace)):
                 raise UsageError(f"This memory is empty, so {path} was left as it is.")
         with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
-            print(json.dumps({"format": FORMAT, "version": VERSION}), file=file)
+            version = max((_version_of(row.data) for row in namespace.scan()), default=1)
+            print(json.dumps({"format": FORMAT, "version": version}), file=file)
             for line in _lines(namespace):
                 print(json.dumps(line, ensure_ascii=False), file=file)
                 count += 1
@@ -124,6 +126,11 @@ def merge(namespace: Namespace, archive: Archive) -> None:
         rescore(namespace, touched)
 
 
+def _version_of(entry: dict[str, Any]) -> int:
+    has_own_text = any("own_text" in each for each in entry.get("examples", ()))
+    return 2 if entry["kind"] == "example" or "places" in entry or has_own_text else 1
+
+
 def _lines(namespace: Namespace) -> Iterator[dict[str, Any]]:
     for row in namespace.scan():
         vector = row.vector and base64.b64encode(row.vector).decode()
@@ -142,7 +149,7 @@ def _header(text: str) -> dict[str, Any] | None:
 def _check_header(text: str, name: str) -> None:
     if (header := _header(text)) is None:
         raise UsageError(f"{name} is not an export of memory. For notes, use `assay memory add`.")
-    if header.get("version") != VERSION:
+    if header.get("version") not in range(1, VERSION + 1):
         raise UsageError(
             f"{name} has format {header.get('version')!r}, not {VERSION}. Upgrade Assay."
         )

@@ -43,7 +43,8 @@ class Case(BaseModel):
     `lessons` were in the prompt. `withheld`: some were relevant, and were left out on trial.
     `policy` is what a policy said of the answer. `answered` is false if it abstained or failed.
     `typed` has the options `labels`, `schema` and `free_text`, and `key` if there was one.
-    `files` has the digests of those that went with the question.
+    `files` has the digests of those that went with the question. If a `template` worded it,
+    `own_text` is the rest.
     """
 
     version: Literal[1] = 1
@@ -61,6 +62,8 @@ class Case(BaseModel):
     answered: bool = True
     typed: dict[str, Any] = {}
     files: tuple[str, ...] = ()
+    template: str = ""
+    own_text: str = ""
 
     @classmethod
     def of(cls, key: str, task: Task, strategy: str, outcome: Outcome) -> "Case":
@@ -92,6 +95,8 @@ class Case(BaseModel):
             policy=outcome.details.get("policy"),
             answered=outcome.status in ("verified", "answered"),
             typed=_typed(task),
+            template=task._own.template,
+            own_text=kept(task._own.text) if task._own.template else "",
         )
 
     @property

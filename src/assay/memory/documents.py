@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from assay.core.attached import bad_file
 from assay.core.describe import pages
@@ -12,36 +13,83 @@ from assay.core.file_facts import text_of
 from assay.core.files import MAX_FILE_BYTES, read_limited
 from assay.core.log import logger
 from assay.core.pdf import is_pdf, pdf_pages
+from assay.memory.entries import Note, Place
 from assay.memory.notes import notes_from
 
 MAX_BYTES = 25 * MAX_FILE_BYTES
 _IN_FOLDERS = (".md", ".txt", ".rst", ".pdf")
+_OF_RECORDS = (".json", ".jsonl", ".ndjson")
 
 
-def with_files_read(given: Any) -> Any:
-    """The notes, with those of a file or a folder in place of each `Path`."""
-    given = [given] if isinstance(given, Path) else given
-    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
-        return given
-    read = (read_notes(it.expanduser(), None) if isinstance(it, Path) else [it] for it in given)
-    return [note for notes in read for note in notes]
+@dataclass
+class Documents:
+    """Notes to add, by id, and the `files` and `folders` that they were read from."""
 
+    notes: dict[str, Note] = field(default_factory=dict)
+    files: list[Place] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
 
-def read_notes(path: Path, title: str | None) -> list[Any]:
-    """A text file or a PDF is one note. JSON, JSON Lines and a folder hold many."""
-    if path.is_dir():
-        found = sorted(each for each in path.rglob("*") if each.suffix.lower() in _IN_FOLDERS)
-        shown = [f for f in found if not any(p.startswith(".") for p in f.relative_to(path).parts)]
-        texts = ((each, _text(each)) for each in shown if each.is_file())
-        if not (whole := [_note(each, text, title) for each, text in texts if text.strip()]):
+    @classmethod
+    def of(cls, given: Any, title: str | None = None) -> Self:
+        """Each `Path` is a file or a folder. `title` is for those, in place of their names."""
+        given = [given] if isinstance(given, Path | str | Mapping) else given
+        if not isinstance(given, Iterable):
+            raise UsageError(f"Notes come as a list, not as {type(given).__name__}.")
+        documents, listed = cls(), list(given)
+        notes_from(listed)  # for its errors, which number the notes
+        for each in listed:
+            if isinstance(each, Path):
+                documents._read(each.expanduser(), title)
+            else:
+                documents._add(notes_from([each]))
+        return documents
+
+    def _read(self, path: Path, title: str | None) -> None:
+        files = _files_in(path) if path.is_dir() else [path]
+        self.folders += [path.resolve()] * path.is_dir()
+        self.files += map(place_of, files)
+        notes = [note for each in files for note in _notes_in(each, title)]
+        if not notes and path.is_dir():
             raise UsageError(f"{path} holds no {', '.join(_IN_FOLDERS)} file.")
-        return whole
-    text, suffix = _text(path), path.suffix.lower()
+        if not notes and path.suffix.lower() not in _OF_RECORDS:
+            raise UsageError(f"{path} is empty.")
+        self._add(notes)
+
+    def _add(self, notes: list[Note]) -> None:
+        for note in notes:
+            before = self.notes.get(note.id, note).places
+            places = tuple(dict.fromkeys([*before, *note.places]))
+            self.notes[note.id] = note.model_copy(update={"places": places})
+
+
+def place_of(path: Path, page: int | None = None) -> Place:
+    return Place(file=str(path), path=str(path.resolve()), page=page)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    found = sorted(each for each in folder.rglob("*") if each.suffix.lower() in _IN_FOLDERS)
+    shown = (f for f in found if not any(p.startswith(".") for p in f.relative_to(folder).parts))
+    return [each for each in shown if each.is_file()]
+
+
+def _notes_in(path: Path, title: str | None) -> list[Note]:
+    """No passage of a PDF crosses a page, so that each can name its own."""
+    data, title = read_limited(path, "the notes", MAX_BYTES), title or path.stem.replace("_", " ")
+    texts: Mapping[Any, str] = _pages(path, data) if is_pdf(data) else {None: _text(path, data)}
+    if path.suffix.lower() in _OF_RECORDS and None in texts:
+        return _records(path, texts[None])
+    return [
+        note
+        for page, text in texts.items()
+        if text.strip()
+        for note in notes_from([{"title": title, "text": text}], place_of(path, page))
+    ]
+
+
+def _records(path: Path, text: str) -> list[Note]:
     if not text.strip():
         raise UsageError(f"{path} is empty.")
-    if suffix not in (".json", ".jsonl", ".ndjson"):
-        return [_note(path, text, title)]
-    notes, is_whole = [], suffix == ".json" or text.lstrip().startswith("[")
+    notes, is_whole = [], path.suffix.lower() == ".json" or text.lstrip().startswith("[")
     for number, line in enumerate([text] if is_whole else text.split("\n"), 1):
         try:
             data = json.loads(line) if line.strip() else []
@@ -55,25 +103,18 @@ def read_notes(path: Path, title: str | None) -> list[Any]:
         {k.strip().lower(): v for k, v in n.items()} if isinstance(n, dict) else n for n in notes
     ]
     try:
-        notes_from(notes)
+        return notes_from(notes, place_of(path))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    return notes
 
 
-def _note(path: Path, text: str, title: str | None) -> dict[str, str]:
-    return {"title": title or path.stem.replace("_", " "), "text": text}
-
-
-def _text(path: Path) -> str:
-    if is_pdf(data := read_limited(path, "the notes", MAX_BYTES)):
-        return _text_of_pdf(path, data)
+def _text(path: Path, data: bytes) -> str:
     if (text := text_of(data)) is None:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     return text
 
 
-def _text_of_pdf(path: Path, data: bytes) -> str:
+def _pages(path: Path, data: bytes) -> dict[int, str]:
     try:
         found = pdf_pages(data)
     except Unreadable as why:
@@ -84,4 +125,4 @@ def _text_of_pdf(path: Path, data: bytes) -> str:
         logger.warning(
             "%s has little or no text on %s. Pictures are not read.", path, pages(unread)
         )
-    return "\n\n".join(each.text for each in found if each.text)
+    return {number: each.text for number, each in enumerate(found, 1)}

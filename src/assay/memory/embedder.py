@@ -1,4 +1,4 @@
-"""Turn text into vectors with a small ONNX model, which needs no torch and loads in a moment."""
+"""Turn text into vectors. The default is a small ONNX model, which loads in a moment."""
 
 import functools
 import threading
@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.core.errors import UsageError, missing_extra
+from assay.providers.local.model import importing
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_TOKENS = 256
 # A text that the model has so few words for gets a vector close to every other such text's.
 MOST_UNKNOWN = 0.1
@@ -37,6 +39,10 @@ def choose_embedder(choice: str | Embedder | None) -> Embedder | None:
         if not isinstance(choice, Embedder):
             raise UsageError("An embedder is a model's name, or has a name and an embed(text).")
         return choice
+    if choice == "multilingual" or (choice == MULTILINGUAL and find_spec("transformers")):
+        if not all(map(find_spec, ("torch", "transformers"))):
+            raise UsageError(missing_extra("The multilingual embedder", "local"))
+        return TorchEmbedder(MULTILINGUAL)
     if all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
         return OnnxEmbedder(DEFAULT if choice == "auto" else choice)
     if choice != "auto":
@@ -74,6 +80,39 @@ class OnnxEmbedder:
         return session.run(None, inputs)[0][0].mean(0)
 
 
+class TorchEmbedder:
+    """A mean-pooled model that transformers loads."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def embed(self, text: str) -> Any:
+        with _loading:  # its tokenizer cannot be shared between threads either
+            tokenizer, model = _load_with_torch(self.name)
+            cut = {"truncation": True, "max_length": MAX_TOKENS}
+            inputs = tokenizer(text[: 20 * MAX_TOKENS], return_tensors="pt", **cut)
+        return model(**inputs).last_hidden_state[0].mean(0).numpy()
+
+
+@functools.cache
+def _load_with_torch(name: str) -> tuple[Any, Any]:
+    try:
+        with importing:
+            from transformers import AutoModel, AutoTokenizer
+
+            tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
+    except Exception as error:  # the hub, the disk and the libraries each have their own
+        raise _not_loaded(name, error) from None
+    return tokenizer, model.requires_grad_(False)
+
+
+def _not_loaded(name: str, error: Exception) -> UsageError:
+    cause = " ".join(str(error).split())[:300].rstrip(".")
+    return UsageError(
+        f"The embedder {name} cannot be loaded: {cause}. ASSAY_EMBEDDER=none does without."
+    )
+
+
 @functools.cache
 def _load(name: str) -> tuple[Any, Any]:
     import onnxruntime
@@ -84,11 +123,8 @@ def _load(name: str) -> tuple[Any, Any]:
         session = onnxruntime.InferenceSession(
             _file(name, _WEIGHTS), providers=["CPUExecutionProvider"]
         )
-    except Exception as error:  # the hub, the disk and the libraries each have their own
-        cause = " ".join(str(error).split())[:300].rstrip(".")
-        raise UsageError(
-            f"The embedder {name} cannot be loaded: {cause}. ASSAY_EMBEDDER=none does without."
-        ) from None
+    except Exception as error:  # as above
+        raise _not_loaded(name, error) from None
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_TOKENS)
     return tokenizer, session

@@ -1,4 +1,4 @@
-"""What long-term memory holds: users' notes, and lessons. This is a stored format."""
+"""What memory holds: notes, lessons and verified examples. This is a stored format."""
 
 import time
 from typing import Annotated, Any, Literal
@@ -8,8 +8,21 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, mod
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 
 
+class Place(BaseModel):
+    """Where a note was read: a `file` as the user named it, its real `path`, and a PDF's `page`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    file: str
+    path: str
+    page: int | None = None
+
+
 class Note(BaseModel):
-    """A user's note. `triples` are subject, relation and object, if a model extracted them."""
+    """A user's note. `triples` are subject, relation and object, if a model extracted them.
+
+    It has no `places` if it was added as text.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -19,6 +32,11 @@ class Note(BaseModel):
     text: str
     triples: list[tuple[str, str, str]] = []
     updated_at: FiniteFloat = Field(default_factory=time.time)
+    places: tuple[Place, ...] = ()
+
+    @model_serializer(mode="wrap")
+    def _as_released(self, dump: Any) -> Any:
+        return _without_unset(dump(self), "places")
 
     @property
     def cues(self) -> list[str]:
@@ -29,7 +47,8 @@ class Note(BaseModel):
 class Example(BaseModel):
     """A wrong answer and its verified fix. `case` names the answer that it came from.
 
-    `files` has the digests of those that went with the question.
+    `files` has the digests of those that went with the question. `own_text` is the question
+    without its template, if it had one.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -42,11 +61,15 @@ class Example(BaseModel):
     # In hindsight, the problem that the wrong answer did solve.
     solved_instead: str = ""
     files: tuple[str, ...] = ()
+    own_text: str = ""
 
     @model_serializer(mode="wrap")
-    def _without_unset_files(self, dump: Any) -> Any:
-        """So that earlier releases can read an export."""
-        return {name: it for name, it in dump(self).items() if name != "files" or it}
+    def _as_released(self, dump: Any) -> Any:
+        return _without_unset(dump(self), "files", "own_text")
+
+    @property
+    def cue(self) -> str:
+        return self.own_text or self.question
 
 
 class Lesson(BaseModel):
@@ -81,7 +104,7 @@ class Lesson(BaseModel):
 
     @property
     def cues(self) -> list[str]:
-        return [each.question for each in self.examples]
+        return [each.cue for each in self.examples]
 
     @property
     def text(self) -> str:
@@ -103,7 +126,39 @@ class Lesson(BaseModel):
         return "\n".join(f"{label}: {text}" for label, text in lines if text)
 
 
-Entry = Note | Lesson
+class VerifiedExample(BaseModel):
+    """A question's own text with its right answer, from a labelled row or from feedback.
+
+    `template` worded the question, if that is known, and `files` has the digests of those that went
+    with it. It came from the gold `column` of a table, or from the answer that `case` names.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Literal["example"] = "example"
+    id: Id
+    question: str
+    answer: str
+    template: str = ""
+    files: tuple[str, ...] = ()
+    column: str = ""
+    case: str = ""
+    updated_at: FiniteFloat = Field(default_factory=time.time)
+
+    @property
+    def title(self) -> str:
+        return ""
+
+    @property
+    def cues(self) -> list[str]:
+        return [self.question]
+
+    @property
+    def text(self) -> str:
+        return f"{self.question}\nAnswer: {self.answer}"
+
+
+Entry = Note | Lesson | VerifiedExample
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
@@ -111,4 +166,11 @@ def searched_text(entry: Entry) -> str:
     """A lesson is found by the questions that it is for, and not by its labels or its answers."""
     if isinstance(entry, Note):
         return f"{entry.title}\n{entry.text}"
+    if isinstance(entry, VerifiedExample):
+        return entry.question
     return "\n".join([entry.topic, entry.pattern, entry.error_type, *entry.cues])
+
+
+def _without_unset(data: dict[str, Any], *later: str) -> dict[str, Any]:
+    """So that an entry which needs none of the `later` fields is stored as it always was."""
+    return {name: it for name, it in data.items() if it or name not in later}

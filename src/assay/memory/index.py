@@ -1,6 +1,7 @@
 """Keep entries and their postings in step. Each is indexed alone, so adding is incremental."""
 
 import hashlib
+import os
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,13 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay.memory import terms
-from assay.memory.entries import ENTRY, Entry, Lesson, Note, searched_text
+from assay.memory.entries import ENTRY, Entry, Lesson, Note, VerifiedExample, searched_text
 from assay.store.namespace import BLOCK, EntryRow, Namespace
 
 # For a word, `count` is how often the entry has it. For a name it is MENTIONS or ABOUT.
 POSTING = np.dtype([("number", "<u4"), ("count", "<u2"), ("length", "<u2")])
 MENTIONS, ABOUT = 1, 2
-WORD, NAME, EXACT, VECTORS = "w", "n", "x", "v"
+WORD, NAME, EXACT, VECTORS, FILE = "w", "n", "x", "v", "f"
+# It goes before the sort of an example's postings, so that thousands of them crowd out no note.
+# On its own, it is the sort of the one list that has every example.
+EXAMPLE = "e"
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,19 @@ def read(namespace: Namespace, sort: str, texts: Iterable[str]) -> dict[str, NDA
     keys = {key_of(sort, text): text for text in texts}
     found = namespace.postings(keys)
     return {text: np.frombuffer(found[key], POSTING) for key, text in keys.items() if key in found}
+
+
+def rows_with(namespace: Namespace, sort: str, texts: Iterable[str]) -> list[EntryRow]:
+    """The entries that are in the postings of any of those texts."""
+    found = read(namespace, sort, texts).values()
+    return namespace.rows("number", {int(it) for each in found for it in each["number"]})
+
+
+def extent(namespace: Namespace, family: str) -> tuple[int, int]:
+    """How many examples there are, or else how many other entries, and their words in all."""
+    examples = read(namespace, EXAMPLE, [""]).get("", np.empty(0, POSTING))
+    size, words = len(examples), int(examples["length"].sum(dtype=np.int64))
+    return (size, words) if family else (namespace.size - size, namespace.words - words)
 
 
 def add(namespace: Namespace, items: list[Embedded]) -> None:
@@ -115,10 +132,15 @@ def _records(number: int, item: Embedded, found: Counter[str]) -> Iterator[tuple
     entry, length = item.entry, min(found.total(), 2**16 - 1)
     if isinstance(entry, Lesson) and entry.retired:
         return
-    cues = dict.fromkeys(filter(None, map(terms.canonical, entry.cues)), 1)
-    for sort, counts in ((WORD, found), (NAME, names_in(entry)), (EXACT, cues)):
+    family = EXAMPLE if isinstance(entry, VerifiedExample) else ""
+    cues = {each: 1 for each in map(terms.canonical, entry.cues) if each or family}
+    sorts = {family + WORD: dict(found), family + EXACT: cues}
+    sorts |= {EXAMPLE: {"": 1}} if family else {NAME: names_in(entry)}
+    if isinstance(entry, Note):
+        sorts[FILE] = {os.path.basename(each.path): 1 for each in entry.places}
+    for sort, counts in sorts.items():
         for text, count in counts.items():
             yield key_of(sort, text), struct.pack("<IHH", number, min(count, 2**16 - 1), length)
     if item.embedder and item.vector:
         bits = signs(np.frombuffer(item.vector, "<f2"))
-        yield key_of(VECTORS, item.embedder), struct.pack("<Q", number) + bits
+        yield key_of(family + VECTORS, item.embedder), struct.pack("<Q", number) + bits

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from assay.memory import index
 from assay.memory.bandit import Record
 from assay.memory.case import Case, Label
-from assay.memory.entries import Entry, Lesson, searched_text
+from assay.memory.entries import Entry, Lesson, VerifiedExample, searched_text
+from assay.memory.examples import drop_outdated, example_from, store
 from assay.memory.index import Embedded
 from assay.memory.knowledge import counted, subject_of
 from assay.memory.lessons import is_same_lesson, merged
@@ -27,7 +28,11 @@ def learn(
         _take_back(namespace, taught, case.key, embed)
     if lesson:
         near = Search(namespace, searched_text(lesson)).run(20, {"bm25"}, None, None)
-        near += Search(namespace, case.question).run(5, {"exact"}, None, None)
+        near += [
+            found
+            for cue in dict.fromkeys(filter(None, [case.own_text, case.question]))
+            for found in Search(namespace, cue).run(20, {"exact"}, None, None)
+        ]
         twins = (each.entry for each in near if isinstance(each.entry, Lesson))
         lesson = next((merged(old, lesson) for old in twins if is_same_lesson(old, lesson)), lesson)
         index.put(namespace, embed(lesson))
@@ -35,6 +40,27 @@ def learn(
     namespace.record(case.key, counts)
     rescore(namespace, counts)
     return lesson.id if lesson else None
+
+
+def keep_verdict(namespace: Namespace, case: Case, label: Label, embed: Embed) -> str | None:
+    """Keep the answer that a person gave or approved as an example, and return its id.
+
+    The examples of this question that the verdict contradicts are removed.
+    """
+    right = label.right or (case.answer if label.correct else "")
+    question = case.own_text or case.question
+    example = example_from(question, right, case.template, case.files, case=case.key)
+
+    def outdates(old: VerifiedExample, _: VerifiedExample) -> bool:
+        if not right:
+            return old.case == case.key or case.same(old.answer, case.answer)
+        is_typed = {"labels", "schema"} & case.typed.keys()
+        return not (is_typed and case.answer_type.problem_with(old.answer))  # or it is another task
+
+    drop_outdated(namespace, [example], outdates)
+    if right:
+        store(namespace, [embed(example)])
+    return example.id if right else None
 
 
 def rescore(namespace: Namespace, counts: Counts) -> None:

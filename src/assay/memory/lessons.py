@@ -14,6 +14,7 @@ from assay.kernel.agent import agent
 from assay.memory import terms
 from assay.memory.case import Case, Try
 from assay.memory.entries import Example, Lesson
+from assay.memory.sameness import spelling
 
 DISTIL = Prompt(
     "memory.distil",
@@ -76,6 +77,7 @@ def lesson_from(case: Case, wrong: Try, right: str, distilled: Distilled | None)
         right=condense(right, QUOTE_CHARS),
         solved_instead=said.get("solved_instead", ""),
         files=case.files,
+        own_text=case.own_text,
     )
     return Lesson(
         id=digest_of(case.key)[:16],
@@ -90,13 +92,22 @@ def lesson_from(case: Case, wrong: Try, right: str, distilled: Distilled | None)
 
 
 def is_same_lesson(old: Lesson, new: Lesson) -> bool:
-    """It comes from much the same question, or names the same error on the same pattern."""
+    """Whether `new`, which has one example, adds to `old`.
+
+    It does if it has the same question, much the same one with the same answer, or the same error
+    on the same pattern. No other question's example is pushed out to make room.
+    """
+    (example,) = new.examples
     if old.question_type != new.question_type:
         return False
+    if any(_is_same_question(each, example) for each in old.examples):
+        return True
+    if len(old.examples) >= MAX_LISTED:
+        return False
     if any(
-        first.files == second.files and _likeness(first.question, second.question) >= 0.75
-        for first in old.examples
-        for second in new.examples
+        (each.files, each.right) == (example.files, example.right)
+        and _likeness(each.cue, example.cue) >= 0.75
+        for each in old.examples
     ):
         return True
     patterns = (f"{each.topic} {each.pattern}" for each in (old, new))
@@ -110,18 +121,24 @@ def merged(old: Lesson, new: Lesson) -> Lesson:
         fresh = [each for each in later if all(_likeness(each, known) < 0.75 for known in earlier)]
         return [*earlier, *fresh][-MAX_LISTED:]
 
-    asked = {(terms.canonical(each.question), each.files) for each in new.examples}
-    others = [it for it in old.examples if (terms.canonical(it.question), it.files) not in asked]
+    others = [it for it in old.examples if not _is_same_question(it, new.examples[0])]
     named = {n: getattr(old, n) or getattr(new, n) for n in ("topic", "pattern", "error_type")}
     return old.model_copy(
         update={
             **named,
-            "examples": [*others, *new.examples][-MAX_LISTED:],
+            "examples": [*others, *new.examples],
             "strategies": joined(old.strategies, new.strategies),
             "angles": joined(old.angles, new.angles),
             "updated_at": time.time(),
         }
     )
+
+
+def _is_same_question(first: Example, second: Example) -> bool:
+    """A long template is kept only in part, which may leave out all that differs."""
+    own_texts = {spelling(each.own_text) for each in (first, second)} - {""}
+    is_same = spelling(first.question) == spelling(second.question) and len(own_texts) < 2
+    return is_same and first.files == second.files
 
 
 def _likeness(first: str, second: str) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,7 +13,7 @@ from assay.core.errors import UsageError
 from assay.core.keys import masked
 from assay.core.prompt import Prompt
 from assay.kernel.agent import agent
-from assay.memory.entries import Note
+from assay.memory.entries import Note, Place
 
 TRIPLES = Prompt(
     "memory.triples",
@@ -39,14 +40,12 @@ class _Facts(BaseModel):
     triples: list[_Triple]
 
 
-def notes_from(given: Iterable[Any]) -> list[Note]:
+def notes_from(given: Iterable[Any], place: Place | None = None) -> list[Note]:
     """A note's id follows from its words, so adding it twice adds it once."""
-    if isinstance(given, str | Mapping):
-        given = [given]
-    if not isinstance(given, Iterable):
-        raise UsageError(f"Notes come as a list, not as {type(given).__name__}.")
     found = {}
     for number, each in enumerate(given, 1):
+        if isinstance(each, Path):  # it is read apart, and keeps the others' numbers right
+            continue
         fields = {"text": each} if isinstance(each, str) else each
         if not isinstance(fields, Mapping) or "text" not in fields:
             raise UsageError(f'Note {number} should look like {{"title": "...", "text": "..."}}.')
@@ -57,8 +56,8 @@ def notes_from(given: Iterable[Any]) -> list[Note]:
             raise UsageError(f"The title of note {number} is over {TITLE_CHARS} characters.")
         title = masked(title.strip())
         for passage in passages(masked(text.replace("\r\n", "\n"))):
-            note = Note(id=digest_of(title, passage)[:16], title=title, text=passage)
-            found[note.id] = note
+            id, places = digest_of(title, passage)[:16], (place,) if place else ()
+            found[id] = Note(id=id, title=title, text=passage, places=places)
     return list(found.values())
 
 

@@ -1,22 +1,29 @@
 """Decide what, of all that a search finds, is worth a place in a prompt."""
 
 import random
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from assay.core.condense import condense
+from assay.core.passage import Passage
 from assay.core.prompt import headed
-from assay.core.task import Recalled
+from assay.core.task import NearExample, Recalled
 from assay.memory import index, terms
 from assay.memory.bandit import thompson
-from assay.memory.entries import Entry, Lesson, Note
+from assay.memory.case import kept
+from assay.memory.entries import Entry, Lesson, Note, VerifiedExample
 from assay.memory.knowledge import Knowledge
 from assay.memory.retrieval import Found
+from assay.memory.sameness import is_duplicate, spelling
 
 SEARCHED = 12
 MAX_LESSONS, MAX_NOTES = 2, 3
-ENTRY_CHARS = 3000
+EXAMPLES = 5
+ENTRY_CHARS, TEMPLATE_CHARS = 3000, 300
 # A note answers a question, which brings it less close than a lesson's own question is.
 NOTE_COSINE, LESSON_COSINE, FAR_COSINE = 0.4, 0.65, 0.25
+EXAMPLE_COSINE = 0.45
 EMBEDDED_CHARS = 1000  # about as much of a text as its vector speaks for
 LEAST_OVERLAP = 0.4
 # Lessons are always shown until they have been in this many verified answers of the type.
@@ -24,39 +31,119 @@ TRIAL_AFTER = 20
 RECALL_COST = 0.02
 
 
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """What memory is asked for.
+
+    `text` is the `question` without its `template`, and `files` has the digests of its files.
+    `answer_for` gives an example's answer as this task would, or None if it is another task's. If
+    `is_typed`, that alone shows an example to be of this task. A question `under_test` is not shown
+    what has its own answer.
+    """
+
+    question: str
+    text: str
+    template: str
+    files: tuple[str, ...]
+    examples: int
+    answer_for: Callable[[str], str | None]
+    is_typed: bool
+    under_test: bool
+
+    def is_given_away_by(self, *texts: str) -> bool:
+        own = {kept(self.text), kept(self.question)}
+        return self.under_test and any(is_duplicate(it, other) for it in own for other in texts)
+
+
 def recalled(
-    question: str,
+    query: Query,
     found: list[Found],
+    similar: Iterable[Found],
     knowledge: Knowledge,
     chance: random.Random | None,
-    files: tuple[str, ...] = (),
 ) -> Recalled:
-    """With no `chance` nothing is tried out, and the same question always gets the same.
-
-    `files` has the digests of the question's.
-    """
-    direct = [each.entry for each in found if _is_relevant(question, each)]
+    """With no `chance` nothing is tried out, and the same question always gets the same."""
+    direct = [each.entry for each in found if _is_relevant(query.text, each)]
     linked = [each.entry for each in found if each.via in direct and _links(each)]
     relevant = [each.entry for each in found if each.entry in direct or each.entry in linked]
-    fitted = (_for_files(each, files) for each in relevant if isinstance(each, Lesson))
-    lessons = [each for each in fitted if each.text][:MAX_LESSONS]
+    fitted = (
+        _fitted(each, query)
+        for each in relevant
+        if isinstance(each, Lesson) and not query.is_given_away_by(*each.cues)
+    )
+    lessons = [each for each in fitted if each.text]
+    lessons = sorted(lessons, key=lambda it: not _has_question(it, query))[:MAX_LESSONS]
     notes = [each for each in relevant if isinstance(each, Note)][:MAX_NOTES]
     withheld = bool(lessons) and not _lessons_pay(knowledge, chance)
     shown: list[Entry] = [*notes, *([] if withheld else lessons)]
+    examples = list(islice(_examples(query, similar), query.examples))
+    examples.sort(key=lambda each: not each.same)
     return Recalled(
-        text="\n\n".join(map(_shown, shown)),
+        text="\n\n".join([*map(_shown, shown), *_shown_examples(examples)]),
         notes=tuple(each.id for each in notes),
         lessons=() if withheld else tuple(each.id for each in lessons),
+        passages=tuple(map(_as_passage, notes)),
+        examples=tuple(examples),
         withheld=withheld,
         learns=chance is not None,
         tallies=knowledge.tallies,
     )
 
 
-def _for_files(lesson: Lesson, files: tuple[str, ...]) -> Lesson:
-    """Without its examples from other files, whose answers would pass for this question's."""
-    own = [each for each in lesson.examples if each.files == files]
+def _fitted(lesson: Lesson, query: Query) -> Lesson:
+    """Without its examples from other files, whose answers would pass for this question's.
+
+    The last example is the one that is shown, so that is this very question, if it has it.
+    """
+    own = [each for each in lesson.examples if each.files == query.files]
+    own.sort(key=lambda each: spelling(each.cue) == spelling(kept(query.text)))
     return lesson.model_copy(update={"examples": own})
+
+
+def _has_question(lesson: Lesson, query: Query) -> bool:
+    return spelling(kept(query.text)) in map(spelling, lesson.cues)
+
+
+def _examples(query: Query, similar: Iterable[Found]) -> Iterator[NearExample]:
+    """One that was asked in other words says so, since its answer may be to another task."""
+    seen, own = set(), spelling(kept(query.text))
+    for found in similar:
+        example = found.entry
+        assert isinstance(example, VerifiedExample)
+        is_this_task = query.is_typed or "" != example.template == query.template
+        if not (is_this_task or _is_alike(query.text, found)) or {*example.files} - {*query.files}:
+            continue
+        answer = query.answer_for(example.answer)
+        if answer is None or query.is_given_away_by(example.question):
+            continue
+        text = example.question
+        if not is_this_task and example.template:
+            text += f"\n(It was asked as: {condense(example.template, TEMPLATE_CHARS)})"
+        is_asked_so = query.is_typed or example.template == query.template
+        is_same = spelling(text) == own and is_asked_so and example.files == query.files
+        if (spelling(text), answer) not in seen:
+            seen.add((spelling(text), answer))
+            yield NearExample(example.id, text, answer, is_same)
+
+
+def _is_alike(question: str, found: Found) -> bool:
+    if found.stage == "exact" or found.cosine:
+        return found.stage == "exact" or found.cosine >= EXAMPLE_COSINE
+    shared, asked = terms.overlap(question, found.entry.cues[0])
+    return shared >= max(1, LEAST_OVERLAP * asked)
+
+
+def _shown_examples(examples: list[NearExample]) -> Iterator[str]:
+    if examples:
+        yield "Similar cases, with their verified answers. The most similar is last."
+    for each in reversed(examples):
+        text, answer = (condense(it, ENTRY_CHARS) for it in (each.text, each.answer))
+        yield f"Case: {text}\nAnswer: {answer}"
+
+
+def _as_passage(note: Note) -> Passage:
+    file, page = (note.places[0].file, note.places[0].page) if note.places else (None, None)
+    return Passage(text=note.text, file=file, page=page, title=note.title)
 
 
 def _is_relevant(question: str, found: Found) -> bool:
@@ -68,7 +155,7 @@ def _is_relevant(question: str, found: Found) -> bool:
         return True
     if found.cosine and found.cosine < FAR_COSINE and len(entry.text) <= EMBEDDED_CHARS:
         return False  # the same words, in another sense
-    body = entry.text if isinstance(entry, Note) else entry.pattern
+    body = entry.pattern if isinstance(entry, Lesson) else entry.text
     for text in [f"{entry.title} {body}", *([] if is_note else entry.cues)]:
         (shared, asked), (_, held) = terms.overlap(question, text), terms.overlap(text, "")
         if shared >= max(2, LEAST_OVERLAP * min(asked, held)):

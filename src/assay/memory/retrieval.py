@@ -7,7 +7,7 @@ half of a two-part question is.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -36,6 +36,10 @@ ABOUT_WEIGHT = 20  # an entry about a name, against one that mentions it
 LEAST_FIT = 0.3  # the pull of an entry that has none of the missing words
 LONE_WORD = 0.3  # a title of one word, which the query does not capitalise
 
+# Of BM25 beside the cosine, among examples. It was chosen on Banking77's training part.
+WORDS_WEIGHT = 0.05
+MOST_SIMILAR, _READ_AHEAD = 500, 20
+
 
 @dataclass(frozen=True)
 class Found:
@@ -49,10 +53,12 @@ class Found:
 
 
 class Search:
-    """One query against one namespace."""
+    """One query against a namespace's notes and lessons, or else against its `examples`."""
 
-    def __init__(self, namespace: Namespace, query: str) -> None:
+    def __init__(self, namespace: Namespace, query: str, examples: bool = False) -> None:
         self._namespace, self._query = namespace, query
+        self._family = index.EXAMPLE if examples else ""
+        self._size, self._length = index.extent(namespace, self._family)
         self._entries: dict[int, Entry] = {}
         self._words = self._word_scores()
         self._cosines = self._zeros()
@@ -93,11 +99,30 @@ class Search:
             if number in self._entries
         ]
 
+    def similar(
+        self, stages: Collection[Stage], embedder: str | None, vector: Scores | None
+    ) -> Iterator[Found]:
+        """Entries by how like the query they are as a whole, read as they are wanted."""
+        if "vector" in stages and embedder and vector is not None:
+            self._nearest(embedder, vector)
+        total = np.maximum(self._cosines, 0)
+        total += WORDS_WEIGHT * _scaled(self._bm25()) if "bm25" in stages else 0
+        total = _scaled(total)
+        exact = self._exact() if "exact" in stages else []
+        total[exact] += 1
+        best = _top(total, MOST_SIMILAR)
+        for at, number in enumerate(best):
+            self._load(best[at : at + _READ_AHEAD] if at % _READ_AHEAD == 0 else [])
+            cosine = float(self._cosines[number])
+            stage: Stage = "exact" if number in exact else "vector" if cosine > 0 else "bm25"
+            if entry := self._entries.get(number):
+                yield Found(entry, min(float(total[number]), 1), stage, cosine, None)
+
     def _zeros(self) -> Scores:
         return np.zeros(self._namespace.next, np.float32)
 
     def _read(self, sort: str, texts: Collection[str]) -> dict[str, NDArray[np.void]]:
-        found = index.read(self._namespace, sort, texts)
+        found = index.read(self._namespace, self._family + sort, texts)
         # PostgreSQL shows entries that were added after this search began.
         return {text: each[each["number"] < self._namespace.next] for text, each in found.items()}
 
@@ -111,7 +136,7 @@ class Search:
 
     def _word_scores(self) -> list[tuple[NDArray[np.intp], Scores]]:
         """For each of the query's rarest words: the entries that have it, and its part in BM25."""
-        size, words, scored = self._namespace.size, self._namespace.words, []
+        size, words, scored = self._size, self._length, []
         found = self._read(index.WORD, dict.fromkeys(terms.words(self._query)))
         for each in sorted(found.values(), key=len)[:MAX_QUERY_WORDS]:
             rarity = math.log(1 + (max(size - len(each), 0) + 0.5) / (len(each) + 0.5))
@@ -129,7 +154,8 @@ class Search:
         return scores
 
     def _nearest(self, embedder: str, vector: Scores) -> Scores:
-        key, bits = index.key_of(index.VECTORS, embedder), np.frombuffer(index.signs(vector), "<u8")
+        key = index.key_of(self._family + index.VECTORS, embedder)
+        bits = np.frombuffer(index.signs(vector), "<u8")
         packed = self._namespace.postings([key]).get(key, b"")
         table = np.frombuffer(packed, "<u8").reshape(-1, 1 + len(bits))
         agreeing = np.zeros(len(table), np.uint16)
@@ -143,7 +169,7 @@ class Search:
 
     def _named(self) -> Scores:
         """The entries whose titles the query holds, by how rare the name is."""
-        scores, size = self._zeros(), self._namespace.size
+        scores, size = self._zeros(), self._size
         found = self._read(index.NAME, dict.fromkeys(terms.phrases(self._query[:2000])))
         about = {name: each["number"][each["count"] == index.ABOUT] for name, each in found.items()}
         about = {name: numbers for name, numbers in about.items() if len(numbers)}

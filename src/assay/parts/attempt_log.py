@@ -63,8 +63,11 @@ class AttemptLog:
     def render(self, prompt: Prompt, **fields: object) -> str:
         """The prompt, or the user's replacement for it, with {question} and `fields` filled in."""
         task = self.task
-        shared = {"question": task.question, "criteria": task.criteria or CRITERIA}
-        return prompt.render(task.prompts, **shared, **fields)
+        shared: dict[str, object] = {
+            "question": task.question,
+            "criteria": task.criteria or CRITERIA,
+        }
+        return prompt.render(task.prompts, **shared | fields)
 
     async def answer(
         self,

@@ -9,19 +9,24 @@ from typing import Any
 from assay.answers.choose import answer_type
 from assay.answers.label import LABELS, LabelAnswer
 from assay.answers.record.record import RECORD
-from assay.core.errors import InvalidOutput, UsageError
+from assay.core.errors import CutOff, InvalidOutput, UsageError
 from assay.core.fences import extract_code
+from assay.core.first_draft import FirstDraft
 from assay.core.generation import Generation
 from assay.core.loose_json import dumped, on_one_line
 from assay.core.model import Model
-from assay.core.prompt import Prompt, language_line
+from assay.core.prompt import Prompt, is_foreign, language_line
 from assay.core.task import Attempt, Kind, Outcome, Status, Task, Verdict
 from assay.core.tool import Toolset, effect_of
+from assay.core.usage import Charge
 from assay.kernel.agent import MAX_TURNS, agent
+from assay.kernel.context import log
 from assay.kernel.conversation import Described
 from assay.kernel.scope import Meter, current_scope
+from assay.kernel.step import meter as charge_to_meters
 from assay.kernel.transcript import logprobs_of
 from assay.parts.edits import may_interfere, own_edits, with_edits
+from assay.verifiers.base import Verifier
 from assay.verifiers.shape import SchemaCheck
 
 MATH = Prompt("format.math", 'Work step by step. End with a line "Answer: <the final answer>".')
@@ -35,8 +40,20 @@ ENDING = Prompt(
     "vote.ending",
     'Explain briefly, then give the answer in a few words on a last line, after "Answer:".',
 )
+WITH_EXAMPLES = Prompt("format.examples", "{memory}\n\nNow the new case:\n{prompt}", since=2)
+TESTS = Prompt(
+    "format.tests", "The answer must pass these tests:\n```python\n{tests}\n```", since=2
+)
+GROUNDED = Prompt(
+    "format.grounded",
+    'Answer only from the text above. If it does not give the answer, reply "Not stated".',
+    since=2,
+)
 # Any strategy's answers can be asked for with these.
-FORMAT_PROMPTS = (MATH, LOGIC, KNOWLEDGE, CODE, CRITERIA, RATING, RECALLED, ENDING)
+FORMAT_PROMPTS = (
+    *(MATH, LOGIC, KNOWLEDGE, CODE, CRITERIA, RATING, RECALLED, ENDING),
+    *(WITH_EXAMPLES, TESTS, GROUNDED),
+)
 # These count only where they are used, so that a policy that was tuned without them stands.
 TYPE_PROMPTS = {"labels": LABELS, "schema": RECORD}
 NO_LABEL = "The reply gives none of the labels as its answer."
@@ -62,22 +79,29 @@ def shape_of(task: Task) -> str | None:
 def with_format(task: Task, prompt: str) -> str:
     """The prompt, then the shape that the answer should have. Small models heed the end most."""
     if task.labels or task.schema:
-        return _preamble(task) + _after_recall(task, prompt)
+        return _preamble(task) + _with_material(task, prompt)
     criteria, shape = _criteria(task), shape_of(task)
     # Our English around a question pulls the reply into English. A bare question is left alone.
-    foreign = any(each.isalpha() and not each.isascii() for each in task.question[:4000])
-    wrapped = prompt != task.question or (foreign and (criteria or shape))
+    wrapped = prompt != task.question or (is_foreign(task.question) and (criteria or shape))
     language = language_line(task.question) if wrapped and task.kind != "code" else ""
-    return "\n\n".join(filter(None, [_after_recall(task, prompt), criteria, language, shape]))
+    only_sources = GROUNDED.render(task.prompts) if task.grounded else ""
+    return "\n\n".join(
+        filter(None, [_with_material(task, prompt), criteria, language, only_sources, shape])
+    )
 
 
 def _criteria(task: Task) -> str | None:
     return task.criteria and CRITERIA.render(task.prompts, criteria=task.criteria)
 
 
-def _after_recall(task: Task, prompt: str) -> str:
-    memory = task.recalled.text
-    return RECALLED.render(task.prompts, memory=memory, prompt=prompt) if memory else prompt
+def _with_material(task: Task, prompt: str) -> str:
+    """After what memory recalled, and before any tests that are shown."""
+    if memory := task.recalled.text:
+        frame = WITH_EXAMPLES if task.recalled.examples else RECALLED
+        prompt = frame.render(task.prompts, memory=memory, prompt=prompt)
+    if task.show_tests and isinstance(task.verifier, Verifier):
+        prompt += f"\n\n{TESTS.render(task.prompts, tests=task.verifier.tests_source.strip())}"
+    return prompt
 
 
 def _preamble(task: Task) -> str:
@@ -116,8 +140,22 @@ async def attempt(
 
     If `rated`, the model is asked for its confidence, which is then taken out of the reply.
     """
+    draft = task._draft
+    if draft and not draft.is_taken and model is task.models[0] and action in ("answer", "sample"):
+        draft.is_taken = True
+        return await _drafted(task, draft, action)
     async with own_edits(action):
         return with_edits(await _made(task, model, prompt, action, temperature, max_turns, rated))
+
+
+async def _drafted(task: Task, draft: FirstDraft, action: str) -> Attempt:
+    """The draft as this strategy's own first answer, with its cost."""
+    charge_to_meters(current_scope("attempt"), Charge(usage=draft.usage))
+    log(f"Starting from the one call's answer: {draft.error or draft.text}")
+    if draft.error:
+        raise CutOff(draft.error)
+    raw = Attempt(model=task.models[0].name, text=draft.text, action=action)
+    return replace(await assessed(task, raw), output_tokens=draft.usage.output_tokens or None)
 
 
 async def _made(
@@ -237,6 +275,7 @@ def conclude(
         status=status,
         stop_reason=stop_reason or reasons[status],
         history=history,
+        sources=list(best.sources),
     )
 
 

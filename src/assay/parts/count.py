@@ -152,8 +152,9 @@ class FieldCount(Count):
                 self._merged[text] = None
             elif verdict := await self._verify(text):
                 model = self.voters[0].model
+                sources = tuple(dict.fromkeys(it for each in self.voters for it in each.sources))
                 self._merged[text] = Attempt(
-                    model=model, text=text, verdict=verdict, action="merge"
+                    model=model, text=text, verdict=verdict, action="merge", sources=sources
                 )
             else:
                 self._merged[text] = None

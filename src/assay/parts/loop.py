@@ -1,7 +1,7 @@
 """The loop that `repair`, `self-refine` and `panel` share: propose, assess, revise.
 
 Feedback can anchor a small model to its mistake. So when an answer or a failure repeats, the next
-attempt starts afresh, from the question alone.
+attempt starts afresh, without the answers so far.
 """
 
 import re
@@ -80,8 +80,8 @@ async def improve(
     return "max_attempts"
 
 
-def afresh(attempts: AttemptLog, number: int) -> str:
-    return attempts.render(AFRESH, hint=HINTS[number % len(HINTS)])
+def afresh(attempts: AttemptLog, number: int, **fields: str) -> str:
+    return attempts.render(AFRESH, hint=HINTS[number % len(HINTS)], **fields)
 
 
 def is_stuck(latest: Attempt, earlier: list[Attempt]) -> bool:

@@ -41,6 +41,7 @@ class StrategySpec:
     needs: Literal["verifier", "tools"] | None = None
     prompts: tuple[Prompt, ...] = ()
     memory: Literal["off", "records", "on"] = "off"
+    _grounds_itself: bool = False
 
     @cached_property
     def _options(self) -> dict[str, inspect.Parameter]:

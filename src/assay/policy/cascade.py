@@ -10,6 +10,7 @@ from assay.kernel.context import log
 from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import CRITERIA, has_own_check
+from assay.parts.grounding import NO_SOURCES, Support, abstention, grounded, passages_of
 from assay.parts.poll import with_ending
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.calibration import look_up
@@ -79,6 +80,7 @@ class PolicyStrategy(ChosenStrategy):
             _Cascade(document, parts),
             calls=lambda task: (min(document.stages[0].lead or 1, most), most),
             independent=True,
+            _grounds_itself=True,
         )
         return cls(
             spec, POLICY, text=POLICY, built_in=True, document=document, title=title, parts=parts
@@ -124,6 +126,8 @@ class _Cascade:
         self.document, self._strategies = document, strategies
 
     async def __call__(self, task: Task) -> Outcome:
+        if task.grounded and not await passages_of(task):
+            return abstention(Outcome(answer=""), NO_SOURCES)
         guess, guessed_by, accepted = None, 0, False
         with log_for(task) as attempts:
             asking = _Asking(self.document, task, attempts)
@@ -141,6 +145,8 @@ class _Cascade:
                     break
         outcome = attempts.outcome(guess.answer if guess else asking.leader)
         outcome = replace(outcome, fields=guess.fields) if guess else outcome
+        if task.grounded and not guess:
+            return abstention(outcome, Support(why="No answer was supported by the sources."))
         if outcome.status != "failed" and (not accepted or attempts.stop_reason):
             outcome = replace(outcome, status="abstained")
         if attempts.stop_reason:  # a path that was not measured
@@ -197,14 +203,22 @@ class _Asking:
 
     async def run(self, strategy: ChosenStrategy, stage: Stage) -> Guess | None:
         attempts, models = self._attempts, tuple(self._models[name] for name in stage.models)
+        opening = ""
+
+        async def noting_opening(task: Task) -> Outcome:
+            nonlocal opening
+            outcome, opening = await run_noting_opening(strategy, task)
+            return outcome
+
         try:
             task = replace(with_ending(self._task), models=models)
-            outcome, opening = await run_noting_opening(strategy, task)
+            outcome = await grounded(task, noting_opening)
         except RequestError as error:
             attempts.failure = error
             return None
         own = (each for each in outcome.history if each.text == outcome.answer)
         answer = next(own, Attempt(model=models[0].name, text=outcome.answer))
+        answer = replace(answer, sources=tuple(outcome.sources)) if outcome.sources else answer
         attempts.history += outcome.history
         attempts.answers.append(answer)
         attempts.stop_reason = outcome.stop_reason if outcome.stop_reason in CUT_SHORT else None

@@ -25,6 +25,7 @@ from assay.core.arguments import problems
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
 from assay.core.keys import masked_data
+from assay.core.revision import REVISION
 from assay.core.task import Kind
 
 FORMAT, VERSION = "assay-policy", 1
@@ -98,7 +99,8 @@ class Setup(_Table):
     named strategy one digest, `all_prompts`. `options` has the pinned values that have no field
     here, and `digests` what cannot be written down, as `check` and `check_prompt` do for the check.
     `files` has the digests of those that a user's function read, and `openings` those of its first
-    request. `reader` is the version of the reader of answers. What is None did not matter.
+    request. `reader` is the version of the reader of answers, and `revision` that of the
+    strategies. What is None did not matter.
     `additions` are the columns that joined its questions as passages or criteria.
     `own_files` says how many of the questions had files beside the `shared_files`.
     """
@@ -126,6 +128,7 @@ class Setup(_Table):
     files: dict[str, str] = {}
     openings: dict[str, tuple[str, ...]] = {}
     reader: PositiveInt = 1
+    revision: Annotated[int, Field(ge=1, le=REVISION)] = 1
     additions: tuple[str, ...] = ()
     shared_files: tuple[SharedFile, ...] = ()
     own_files: Literal["none", "some", "all"] = "none"

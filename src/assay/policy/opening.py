@@ -21,7 +21,8 @@ async def run_noting_opening(strategy: ChosenStrategy, task: Task) -> tuple[Outc
     with scope.nested(meters=(*scope.meters, meter)):
         result = await strategy(task)
     texts = [each.content for request in (meter.requests or [])[:1] for each in request.messages]
-    for varying in filter(None, (task.recalled.text, task.question, task.criteria)):
+    tests = getattr(task.verifier, "tests_source", "") if task.show_tests else ""
+    for varying in filter(None, (task.recalled.text, task.question, task.criteria, tests)):
         texts = [each.replace(varying.strip(), "") for each in texts]
     return await outcome_of(task, result), digest_of([each.split() for each in texts])[:12]
 

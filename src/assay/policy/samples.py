@@ -12,6 +12,7 @@ from assay.core.model import Model
 from assay.core.task import Attempt, Task, Verdict
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.count import Count, count_for
+from assay.parts.grounding import grounded_sample
 from assay.parts.poll import with_ending
 
 TEMPERATURE = 0.8
@@ -26,7 +27,8 @@ def log_for(task: Task) -> AttemptLog:
 
 
 async def sample(attempts: AttemptLog, model: Model, temperature: float) -> Attempt | None:
-    return await attempts.answer(attempts.task.question, model, "sample", temperature)
+    drawing = attempts.answer(attempts.task.question, model, "sample", temperature)
+    return await grounded_sample(attempts, drawing)
 
 
 class Votes:

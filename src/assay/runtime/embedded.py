@@ -2,9 +2,8 @@
 
 import functools
 import sys
-
-from assay.store.database import open_database
-from assay.store.runs import meta_of
+from collections.abc import Mapping
+from typing import Any
 
 EMBEDDED = "local:HuggingFaceTB/SmolLM3-3B"
 META_KEY = "assay.embedded"
@@ -13,9 +12,8 @@ _UP_TO_RELEASE_0_3 = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"  # which wrote 
 _DOWNLOAD_GB = {EMBEDDED: 6.2, _UP_TO_RELEASE_0_3: 3.4}
 
 
-def embedded_of_run(store: str, run_id: str) -> str:
-    with open_database(store) as database:
-        meta = meta_of(database, run_id)
+def embedded_of_run(meta: Mapping[str, Any] | None) -> str:
+    """`meta` is that of the run in the store, or None for a new run."""
     return EMBEDDED if meta is None else str(meta.get(META_KEY, _UP_TO_RELEASE_0_3))
 
 

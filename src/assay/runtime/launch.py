@@ -12,6 +12,7 @@ from typing import Any, Self, TypedDict, TypeVar, get_args
 from assay.core.arguments import require_folder
 from assay.core.errors import UsageError
 from assay.core.model import Model
+from assay.core.revision import REVISION, REVISION_KEY
 from assay.core.usage import UNITS, Limits, Price, limits_of
 from assay.kernel.events import Listener
 from assay.kernel.execution import execute
@@ -19,12 +20,12 @@ from assay.kernel.run import Decision, InDoubt, Run, RunOptions
 from assay.providers.endpoint import Endpoint
 from assay.runtime.agent_types import AGENT_TYPES
 from assay.runtime.connections import guard_keys
-from assay.runtime.embedded import EMBEDDED, META_KEY, embedded_of_run
+from assay.runtime.embedded import META_KEY, embedded_of_run
 from assay.runtime.models import Models
 from assay.runtime.settings import Settings
 from assay.runtime.telemetry import tracing
 from assay.store.database import open_database
-from assay.store.runs import RunHeader
+from assay.store.runs import RunHeader, meta_of
 
 T = TypeVar("T")
 
@@ -97,8 +98,10 @@ class Launch:
         settings = self.settings
         guard_keys(settings)
         usual = {"concurrency": settings.concurrency, "retries": settings.retries}
-        embedded = embedded_of_run(settings.store, self.run_id) if self.resume else EMBEDDED
-        meta = meta | {META_KEY: embedded}
+        stored = self._stored_meta()
+        embedded = embedded_of_run(stored)
+        revision = REVISION if stored is None else stored.get(REVISION_KEY, 1)
+        meta = meta | {META_KEY: embedded, REVISION_KEY: revision}
         header = RunHeader(id=self.run_id, meta=meta, limits=self.limits, recipe=self.recipe)
         async with tracing() as tracer, aclosing(Models(settings, model, embedded)) as own:
             models = self.models or own
@@ -110,6 +113,12 @@ class Launch:
                 **{**usual, **self.options, **more},
             )
             yield Run(header, options)
+
+    def _stored_meta(self) -> dict[str, Any] | None:
+        if not self.resume:
+            return None
+        with open_database(self.settings.store) as database:
+            return meta_of(database, self.run_id)
 
     async def execute(self, run: Run, script: Callable[[], Awaitable[T]], args: Any = None) -> T:
         with open_database(self.settings.store) as database:

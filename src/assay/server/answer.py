@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 from assay.core.logprobs import Logprobs, of_answer
@@ -40,6 +40,7 @@ def summary_of(outcome: Outcome) -> dict[str, Any]:
     names = ("status", "short_answer", "confidence", "calibrated", "stop_reason", "run_id")
     spent = {"calls": outcome.usage.calls, "cost_usd": outcome.usage.cost_usd}
     typed = {"value": outcome.plain_value(), "fields": outcome.fields}
+    typed |= {"sources": list(map(asdict, outcome.sources))}
     return {name: getattr(outcome, name) for name in names} | typed | spent
 
 

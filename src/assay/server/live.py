@@ -26,7 +26,7 @@ class LiveText:
     def follow(self, problem: Problem) -> bool:
         """Whether the answer may be one call's reply, which nothing can change or reject."""
         task, options = problem.draft, problem.options
-        checked = task.verifier or task.scorer or task.labels or options.confidence
+        checked = task.verifier or task.scorer or task.labels or options.confidence or task.grounded
         if checked or task.tools or task.kind == "code" or options.logprobs:
             return False
         name = options.strategy.name if options.strategy.built_in else None

@@ -22,6 +22,7 @@ from assay.solving.problem import Problem
 from assay.store.database import open_database
 from assay.store.runs import find_run, has_run, run_outputs
 from assay.strategies.registry import STRATEGIES, named_strategy
+from assay.tools.reach import runs_code
 
 CALLS = 100  # a request's budget, if the operator sets none
 MAX_NAME_CHARS = 1000
@@ -145,4 +146,11 @@ class SolveService:
             raise NotOffered(
                 f"There is no strategy or policy {text[:80]!r}. Choose from {offered}."
             )
-        return named_strategy(text)
+        chosen = named_strategy(text)
+        may_run = any(map(runs_code, self._options.tools))
+        if chosen.options.get("route") == "program" and not may_run:
+            raise UsageError(
+                "route=program runs a model's code, which this server allows only with --tool "
+                "run_python. Use route=calculation."
+            )
+        return chosen

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Self, TypeVar, get_args, get_type_hints
 
 from assay.answers.keyed import identity_of
-from assay.core.arguments import require_integer, require_text
+from assay.core.arguments import require_integer, require_switch, require_text
 from assay.core.attached import AttachedFile
 from assay.core.errors import UsageError
 from assay.core.key import Key
@@ -34,6 +34,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 CONFIDENCE_SAMPLES = 10
 MAX_SAMPLES = 100
+MAX_EXAMPLES = 100
 
 
 def _samples(confidence: Any) -> int:
@@ -42,15 +43,16 @@ def _samples(confidence: Any) -> int:
     return CONFIDENCE_SAMPLES if confidence == 1 else int(confidence)
 
 
+def _require_examples(name: str, number: Any) -> None:
+    require_integer(name, number, least=0)
+    if number > MAX_EXAMPLES:
+        raise UsageError(f"{name} is at most {MAX_EXAMPLES}.")
+
+
 def _stripped(prompt: Any) -> Any:
     if isinstance(prompt, list | tuple | Mapping):
         raise UsageError("Give one prompt. Several are rivals, in compare and tune.")
     return prompt.strip() if isinstance(prompt, str) else prompt
-
-
-def _require_switch(name: str, value: Any) -> None:
-    if not isinstance(value, bool):
-        raise UsageError(f"{name} is True or False, not {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +70,10 @@ class SolveOptions(TaskOptions):
     prompt: str | None = option(None, convert=_stripped, check=require_text)
     prompts: Mapping[str, str] = option({}, convert=checked_prompts, pin="apart")
     memory: Memory | Mode | None = option(None, convert=mode_of, pin="apart")
+    examples: int | None = option(None, check=_require_examples)
     seed: int | None = option(None, check=partial(require_integer, least=0), pin="never")
     confidence: int = option(0, convert=_samples, pin="never")
-    provider_batch: bool = option(False, check=_require_switch, pin="never")
+    provider_batch: bool = option(False, check=require_switch, pin="never")
 
     @property
     def lead(self) -> str | Model | None:
@@ -94,6 +97,7 @@ class AnswerKeywords(TaskKeywords, RunKeywords, total=False):
     verifier: Callable[[str], Any] | None
     scorer: Callable[[str], Any] | None
     prompts: Mapping[str, str] | None
+    examples: int | None
     seed: int | None
     provider_batch: bool
 

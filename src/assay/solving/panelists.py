@@ -10,8 +10,9 @@ from assay.core.model import Model
 from assay.core.task import Attempt, Kind, Outcome, Task
 from assay.parts.attempt_log import AttemptLog
 from assay.solving.solve import solve
-from assay.strategies.panel.review import View, view_of
+from assay.strategies.panel.review import view_of
 from assay.strategies.panel.student import StudentAnswer, opening
+from assay.strategies.panel.view import View
 
 T = TypeVar("T")
 

@@ -105,7 +105,8 @@ def under_policy(
     unset = set(pinned_by_value(bool(parts))) - given.given().keys()
     pins = {name: value for name, value in setup.pins.items() if name in unset}
     if "judge" in pins:
-        pins["judge"] = policy._objects.get(pins["judge"], pins["judge"])
+        known = {**policy._objects, **{_plain(each): each for each in given.models}}
+        pins["judge"] = known.get(pins["judge"], pins["judge"])
     if "key" in setup.pins and given.key is None:
         pins["key"] = Key(setup.pins["key"], _folder_of(policy, setup.pins["key"]))
     pins |= {name: it for name, it in policy._types.items() if not getattr(given, name)}
@@ -189,7 +190,9 @@ def _changes(
             yield f"the prompt {name} has changed"
     for name, prompt in (each for part in parts.values() for each in prompts_of(part).items()):
         text = options.prompts.get(name, prompt.text)
-        if name not in setup.prompts and not (setup.all_prompts and is_first_wording(name, text)):
+        if name in setup.prompts or prompt.since > setup.revision:
+            continue
+        if not (setup.all_prompts and is_first_wording(name, text)):
             yield f"the prompt {name} has changed, in your settings or with this release of Assay"
     check = options.verifier
     if (

@@ -12,16 +12,20 @@ from assay.core.attached import AttachedFile, joined, within_limits
 from assay.core.batch_api import require_batch_api
 from assay.core.errors import UsageError
 from assay.core.file_message import files_in
+from assay.core.first_draft import FirstDraft
 from assay.core.generation import Generation
 from assay.core.keys import masked
 from assay.core.model import Message, distinct
+from assay.core.own_text import OwnText
 from assay.core.task import Outcome, Task, TaskOptions
 from assay.data.prompts import question_about_files
 from assay.kernel.run import Run
 from assay.kernel.scope import Meter, current_scope
 from assay.learning.memory import Memory
 from assay.learning.remembering import file_case, learn_from, with_recall, with_records
+from assay.parts.grounding import UNSUPPORTED, grounded
 from assay.parts.poll import with_confidence
+from assay.policy.cascade import PolicyStrategy
 from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
 from assay.solving.editing import answer_with_edits
@@ -45,6 +49,8 @@ class Problem:
     settings: Settings
     turns: tuple[Message, ...] = ()
     own_files: tuple[AttachedFile, ...] = ()
+    own_text: OwnText | None = None
+    first_draft: FirstDraft | None = None
 
     @classmethod
     def of(
@@ -55,9 +61,10 @@ class Problem:
         turns: tuple[Message, ...] = (),
     ) -> "Problem":
         """From the question as a user gave it, and options as they were given."""
-        text = worded(question, options.prompt)
+        text, own = worded(question, options.prompt)
         text = question_about_files(options) if options.files and text == "" else text
-        return cls(text, replace(options, prompt=None).with_memory(settings), settings, turns)
+        options = replace(options, prompt=None).with_memory(settings)
+        return cls(text, options, settings, turns, own_text=own)
 
     def __post_init__(self) -> None:
         assert self.options.prompt is None, "the template would be left out"
@@ -77,6 +84,8 @@ class Problem:
             check = all_of(shape, check) if check else shape
         elif options.labels and check and check.output_schema is not None:
             raise UsageError("An answer is a label or a record, so give labels or a schema.")
+        if options.show_tests and not (check and check.tests_source):
+            raise UsageError("show_tests needs a file of tests (--tests), or a tests column.")
         kind = check.kind if check and check.kind and options.kind == "general" else options.kind
         files = within_limits([*options.files, *self.own_files])
         return Task(
@@ -86,6 +95,7 @@ class Problem:
             verifier=check,
             scorer=None if scorer is None else as_scorer(scorer, extract=extract),
             prompts=options.prompts,
+            _row=self.own_text,
         )
 
     @property
@@ -103,7 +113,9 @@ class Problem:
         """The task, with its models and its judge."""
         models = tuple(map(run.options.resolve_model, self.options.models or [None]))
         judge = self.options.judge or run.options.choose_judge(self.options.lead)
-        return replace(self.draft, models=models, judge=judge)
+        chosen = self.options.strategy
+        pinned = chosen.document.setup.revision if isinstance(chosen, PolicyStrategy) else None
+        return replace(self.draft, models=models, judge=judge, _revision=pinned or run.revision)
 
     async def task(self, run: Run) -> Task:
         """The task, once everything that can be refused before a model call has been."""
@@ -121,6 +133,15 @@ class Problem:
             run.warn_once(
                 f"The roster {', '.join(each.name for each in task.models)} names the same model "
                 "more than once. A model adds less to its own answers than another would."
+            )
+        if (
+            task.grounded
+            and not isinstance(self.options.memory, Memory)
+            and not (task.files or task._own.passages)
+        ):
+            run.warn_once(
+                "A grounded answer needs sources, and there are none. Turn memory on, give files, "
+                "or name a table's column of passages with --column context=NAME."
             )
         if why := self.options.strategy.lack(task):
             raise UsageError(why)
@@ -142,7 +163,8 @@ class Problem:
                 f"{strategy.name} needs {least:,} agent() calls, which would take this run past "
                 f"{run.options.max_agents:,}. If that is intended, raise Workflow(max_agents=...)."
             )
-        task = replace(task, files=joined(scope.files, task.files))
+        first = self.first_draft and replace(self.first_draft)  # this answer's own, to take
+        task = replace(task, files=joined(scope.files, task.files), _draft=first)
         await self.require_sight(run, task, task.files)
         with scope.nested(
             files=task.files,
@@ -153,18 +175,27 @@ class Problem:
         ) as inner:
             try:
                 if isinstance(memory, Memory):
-                    task = await with_recall(inner, memory, task)
+                    task = await with_recall(inner, memory, task, options.examples)
                 elif memory == "auto":
                     task = await with_records(self.settings, task)
-                outcome = await answer_with_edits(task, strategy, self.settings.store)
-                if options.confidence and outcome.confidence is None:
-                    outcome = await with_confidence(task, outcome, options.confidence)
+                is_own = strategy.spec._grounds_itself
+                outcome = await (self._rated(task) if is_own else grounded(task, self._rated))
                 case = file_case(inner, task, strategy, outcome)
                 if isinstance(memory, Memory):
                     await learn_from(inner, memory, task, case, outcome)
             finally:
                 inner.forget_labels()  # a strategy's "critique" is not the workflow's
         return replace(outcome, usage=meter.usage, run_id=run.header.id)
+
+    async def _rated(self, task: Task) -> Outcome:
+        """The strategy's outcome, with a confidence if one was asked for, and its sources."""
+        samples = self.options.confidence
+        outcome = await answer_with_edits(task, self.options.strategy, self.settings.store)
+        if samples and outcome.confidence is None and outcome.stop_reason not in UNSUPPORTED:
+            outcome = await with_confidence(task, outcome, samples)
+        if task.grounded or outcome.sources:
+            return outcome
+        return replace(outcome, sources=list(task.recalled.passages))
 
     async def run(self, launch: Launch) -> Outcome:
         """Answer in a run of its own."""

@@ -8,19 +8,23 @@ from typing import Any
 
 from assay.core.errors import UsageError
 from assay.core.frames import is_pandas, plain_value
+from assay.core.own_text import OwnText
 from assay.core.template import Template
 from assay.data.cells import RowReader
 from assay.data.layout import COLUMNS, Layout
-from assay.data.question import BadRow
+from assay.data.question import BadRow, own_text
 from assay.data.row import Row
 
 _NO_OTHER_PARTS = dict.fromkeys({*COLUMNS} - {"question", "choices"}, "")
 
 
-def worded(question: Any, prompt: str | None) -> Any:
-    """A text fills a template's one column. A row, or its JSON, fills any number."""
+def worded(question: Any, prompt: str | None) -> tuple[Any, OwnText | None]:
+    """The whole question, and its own text if it has a template.
+
+    A text fills a template's one column. A row, or its JSON, fills any number.
+    """
     if prompt is None:
-        return question
+        return question, None
     template = Template(prompt)
     if not template.columns:
         if question:
@@ -28,7 +32,7 @@ def worded(question: Any, prompt: str | None) -> Any:
                 "The prompt shows no column, so the question would be lost. Leave the question "
                 "out, or give a prompt with {question} in it."
             )
-        return template.filled({})
+        return template.filled({}), None
     row = Row.of("The question", _cells(question, template).items())
     layout = Layout(_NO_OTHER_PARTS, graded=False, templates=(template,))
     found = (reader := RowReader(row, layout, Path())).question()
@@ -36,7 +40,7 @@ def worded(question: Any, prompt: str | None) -> Any:
         raise UsageError(f"The prompt shows {{{name}}}, and the question has no such column.")
     if isinstance(found, BadRow):
         raise UsageError(found.problem.removeprefix(f"{row.where}: "))
-    return found.question
+    return found.question, own_text(found)
 
 
 def _cells(question: Any, template: Template) -> Mapping[Any, Any]:

@@ -14,7 +14,7 @@ from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_of, faults_of
 from assay.parts.options import Count, ModelName, in_turn, judge_for
 from assay.parts.spec import StrategySpec
-from assay.parts.synthesis import DECIDE, SETTLE, synthesis_prompt
+from assay.parts.synthesis import SYNTHESIS_PROMPTS, synthesis_prompt
 from assay.verifiers.judge import SCORE
 
 TENSION = Prompt(
@@ -105,5 +105,5 @@ SPEC = StrategySpec(
     adds="a rival answer, and the judge's opinion; both count for more from another model.",
     costs="3 calls, and 3 more for each round: typically 6 to 9, at most 18.",
     calls=lambda task, max_rounds, perspectives, **_: (3, 3 + max_rounds * (perspectives + 2)),
-    prompts=(TENSION, ANTITHESIS, SCORE, DECIDE, SETTLE),
+    prompts=(TENSION, ANTITHESIS, SCORE, *SYNTHESIS_PROMPTS),
 )

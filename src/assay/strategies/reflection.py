@@ -16,7 +16,7 @@ from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_checked
 from assay.parts.options import Listed, ModelName, Text, in_turn, model_named
 from assay.parts.spec import StrategySpec
-from assay.parts.synthesis import DECIDE, SETTLE, synthesis_prompt
+from assay.parts.synthesis import SYNTHESIS_PROMPTS, synthesis_prompt
 
 ANGLES = {
     "broad": "a generalist who weighs all the main options",
@@ -154,7 +154,7 @@ SPEC = StrategySpec(
     adds="other models' views and criticism, if there is a roster; with one, only other angles.",
     costs="two calls for each angle and two more, so 10.",
     calls=lambda task, angles, rival, **_: (2 * len(angles) + 2 + rival,) * 2,
-    prompts=(GATHER, FRAME, CRITIQUE, RIVAL, DECIDE, SETTLE),
+    prompts=(GATHER, FRAME, CRITIQUE, RIVAL, *SYNTHESIS_PROMPTS),
 )
 ADVERSARIAL = replace(
     SPEC,

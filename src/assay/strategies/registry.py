@@ -19,6 +19,7 @@ from assay.core.registry import Registry
 from assay.core.task import Outcome, Strategy, Task
 from assay.memory.lessons import DISTIL
 from assay.parts.attempts import FORMAT_PROMPTS, TYPE_PROMPTS
+from assay.parts.grounding import SUPPORT
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.strategies import (
     agentic,
@@ -26,6 +27,7 @@ from assay.strategies import (
     best_of,
     dialectic,
     ensemble,
+    nearest,
     reflection,
     repair,
     self_refine,
@@ -45,6 +47,7 @@ def _plugged_in(entry: Any) -> StrategySpec:
     return StrategySpec(entry, does=(inspect.getdoc(entry) or "").partition("\n")[0])
 
 
+_SHARED = (*FORMAT_PROMPTS, SUPPORT)
 _BUILT_IN = {
     "auto": auto.SPEC,
     "single": single.SPEC,
@@ -59,6 +62,7 @@ _BUILT_IN = {
     "ensemble": ensemble.SPEC,
     "tree": tree.SPEC,
     "panel": panel.SPEC,
+    "nearest": nearest.SPEC,
 }
 STRATEGIES = Registry("assay.strategies", _BUILT_IN, _plugged_in)
 AUTO = ChosenStrategy(auto.SPEC, "auto", text="auto", built_in=True)
@@ -102,12 +106,12 @@ def known_prompts(everyone: bool = True) -> dict[str, Prompt]:
 
 
 def _of_strategies(specs: Iterable[StrategySpec]) -> list[Prompt]:
-    return [*FORMAT_PROMPTS, DISTIL, *(it for each in specs for it in each.prompts)]
+    return [*_SHARED, DISTIL, *(it for each in specs for it in each.prompts)]
 
 
 def prompts_of(chosen: ChosenStrategy) -> dict[str, Prompt]:
     """Those that it may use. Any function can call a built-in strategy."""
-    shared = FORMAT_PROMPTS if chosen.built_in else _of_strategies(STRATEGIES.built_in.values())
+    shared = _SHARED if chosen.built_in else _of_strategies(STRATEGIES.built_in.values())
     return {each.name: each for each in (*shared, *chosen.spec.prompts)}
 
 

@@ -15,7 +15,7 @@ from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_checked, best_of, faults_of, rank
 from assay.parts.options import Count, ModelName, Score, in_turn, judge_for, model_named
 from assay.parts.spec import StrategySpec
-from assay.parts.synthesis import DECIDE, SETTLE, synthesis_prompt
+from assay.parts.synthesis import SYNTHESIS_PROMPTS, synthesis_prompt
 from assay.verifiers.judge import SCORE
 
 PROPOSE = Prompt(
@@ -181,5 +181,5 @@ SPEC = StrategySpec(
     adds="several lines of attack, and the judge's choice among them.",
     costs="2 to 6 calls for each thought and one more: typically 19 to 55.",
     calls=_calls,
-    prompts=(PROPOSE, EXTEND, REFINE, SCORE, DECIDE, SETTLE),
+    prompts=(PROPOSE, EXTEND, REFINE, SCORE, *SYNTHESIS_PROMPTS),
 )

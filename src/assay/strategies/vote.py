@@ -12,14 +12,16 @@ from assay.core.task import Outcome, Task
 from assay.kernel.context import log
 from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.options import Count, Temperature
+from assay.parts.options import Count, Temperature, in_turn
 from assay.parts.poll import Poll
+from assay.parts.routes import ROUTE_PROMPTS, Route, by_second_route, require_short_answer
 from assay.parts.spec import StrategySpec
 from assay.verifiers.judge import ENTAILS
 
 RuleName = Literal["closing", "lead", "beta", "fixed"]
 SAMPLES = 24
 LEAD = 3
+_SECOND = 1  # the number of the sample that takes the other route
 
 
 async def vote(
@@ -30,18 +32,28 @@ async def vote(
     lead: Count = LEAD,
     threshold: Annotated[float, Field(gt=0.5, lt=1)] = 0.95,
     temperature: Temperature = 0.8,
+    route: Route | None = None,
 ) -> Outcome:
+    rule = stop_rule(stop, lead, threshold)
+    if route:
+        require_short_answer(task)
+        rule = rule if stop == "fixed" else partial(stopping.two_routes, otherwise=rule)
+
     async def draw(numbers: range) -> None:
-        await poll.draw(len(numbers), temperature)
+        takes_route = route is not None and _SECOND in numbers
+        await poll.draw(len(numbers) - takes_route, temperature)
+        if route and takes_route:
+            other_route = await by_second_route(attempts, route, in_turn(task, _SECOND))
+            await poll.add([other_route] if other_route else [])
         tallies = (f"{each.answer[:30]}: {len(each.members)}" for each in count.clusters.found)
-        log(f"Votes after {poll.drawn} samples: {'; '.join(tallies) or 'none'}")
+        log(f"Votes after {numbers.stop} samples: {'; '.join(tallies) or 'none'}")
 
     with AttemptLog(task) as attempts:
         poll = Poll(attempts)
         count = poll.count
-        tally = await count.run(stop_rule(stop, lead, threshold), n, draw)
+        tally = await count.run(rule, n, draw)
         attempts.stop_reason = _why_it_ended(tally, lost=attempts.lost_requests)
-    if (leader := await count.leader(prefer_short=True)) is None:
+    if (leader := await count.leader(prefer_short=not route)) is None:
         found = attempts.outcome()
         finished = found.status != "failed" and found.stop_reason not in (
             "budget",
@@ -51,6 +63,11 @@ async def vote(
             found, status="failed", stop_reason="no_answer" if finished else found.stop_reason
         )
     outcome = await count.rated(attempts.outcome(attempts.with_answer(leader)))
+    if route and not any(each.action == "route" for each in count.voters):
+        # Nothing confirmed it by the second route, so that counts as a vote against.
+        share = max(count.clusters.sizes) / (len(count.voters) + 1)
+        confidence = min(outcome.confidence or share, share)
+        outcome = replace(outcome, confidence=confidence, confidence_source="entropy")
     for path, share in outcome.fields.items():
         if attempts.stop_reason == "scattered" and share * len(count.voters) < 1.5:
             current_scope("vote").run.warn_once(
@@ -83,8 +100,11 @@ SPEC = StrategySpec(
     vote,
     does="sample answers until one is far enough ahead, and return it with a confidence.",
     adds="independent samples, most of all from different models.",
-    costs="3 calls when they agree, and up to 24 when they do not.",
-    calls=lambda task, n, stop, lead, **_: (n if stop == "fixed" else min(lead, n), n),
+    costs="3 calls when they agree (2 with a second route), and up to 24 when they do not.",
+    calls=lambda task, n, stop, lead, route, **_: (
+        n if stop == "fixed" else min(2 if route else lead, n),
+        n,
+    ),
     independent=True,
-    prompts=(ENTAILS,),
+    prompts=(ENTAILS, *ROUTE_PROMPTS),
 )

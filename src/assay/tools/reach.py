@@ -19,6 +19,10 @@ def is_ready_made(tool: AnyTool) -> bool:
     return callable(tool) and getattr(tool, "__module__", "").startswith("assay.tools.")
 
 
+def runs_code(tool: AnyTool) -> bool:
+    return is_ready_made(tool) and hasattr(tool, "sandbox")
+
+
 def edits_files(tools: Iterable[AnyTool]) -> bool:
     return any(map(is_ready_made, writers(tools)))
 

@@ -1,9 +1,11 @@
 """The policies that are tried: single calls, votes, rosters, named strategies and cascades."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 import numpy as np
 
+from assay.parts.routes import Route
 from assay.policy.document import Stage
 from assay.tuning.pool import Floats, Pool
 
@@ -13,6 +15,7 @@ Stages = tuple[Stage, ...]
 VOTES = ((1, 1), (2, 3), (2, 6), (3, 9), (4, 12), (6, 18), (8, 24), (12, 36))
 _AFTER_A_GATE = (1, 3, 9, 18)  # those limits that are also tried as a cascade's second stage
 _GATES = (2, 3, 4)  # samples that must all agree
+GATE_SAMPLES = 2  # a worked answer and a second route, which must agree
 _THRIFT = 0.05  # the accuracy that halving a model's cost is worth, in the thrifty order
 
 
@@ -42,6 +45,13 @@ def candidates(pool: Pool) -> Iterator[Stages]:
             yield from (
                 (gate, final) for final in finals if final.models != roster or final.strategy
             )
+    for stage in (each.stage for each in pool.named if _is_a_route_gate(each.stage)):
+        gate = stage.model_copy(update={"answer_at": 1})
+        yield from ((gate, final) for final in finals if not final.strategy)
+
+
+def _is_a_route_gate(stage: Stage) -> bool:
+    return stage.strategy in [f"vote:route={each},n={GATE_SAMPLES}" for each in get_args(Route)]
 
 
 def _rosters(pool: Pool, merit: Floats) -> list[tuple[str, ...]]:

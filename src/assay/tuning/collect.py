@@ -59,7 +59,7 @@ async def sampling(task: Task, *, samples: int) -> Outcome:
     )
 
 
-_SAMPLING = StrategySpec(sampling)
+_SAMPLING = StrategySpec(sampling, _grounds_itself=True)
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,9 @@ def _setup(
     used = [
         *("vote.ending" if each == "general" else f"format.{each}" for each in kinds),
         *["format.criteria"] * any(each.criteria for each in tasks),
-        *["format.recalled"] * bool(export),
+        *["format.recalled", "format.examples"] * bool(export),
+        *["format.tests"] * options.show_tests,
+        *["format.grounded", "grounded.check"] * options.grounded,
         *(prompt.name for name, prompt in TYPE_PROMPTS.items() if getattr(options, name)),
     ]
     prompts = {name: known[name] for name in used}
@@ -92,6 +94,7 @@ def _setup(
         "tuned_with": [each.name for each in collector.models],
         "kinds": kinds,
         "reader": READER_VERSION,
+        "revision": tasks[0]._revision,
         "temperature": TEMPERATURE if options.temperature is None else options.temperature,
         "needs": needs_of(tasks[0]),
         "prompts": {name: options.prompts.get(name, it.text) for name, it in prompts.items()},

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
-from assay.core.arguments import require_integer
+from assay.core.arguments import require_choice, require_integer
 from assay.core.errors import ProviderError, UsageError
 from assay.core.files_read import FilesRead
 from assay.core.task import Strategy, Task
@@ -24,6 +24,7 @@ from assay.kernel.run import MeteredPrices, Run
 from assay.learning.labels import has_drifted
 from assay.learning.memory import Memory
 from assay.learning.remembering import open_memory
+from assay.parts.routes import Route
 from assay.policy.policy import Policy
 from assay.runtime.launch import Launch
 from assay.runtime.models import roster_of
@@ -32,7 +33,7 @@ from assay.solving.pins import stage_name
 from assay.solving.problem import Problem
 from assay.strategies.registry import find_strategy
 from assay.tuning import verdict
-from assay.tuning.candidates import Stages
+from assay.tuning.candidates import GATE_SAMPLES, Stages
 from assay.tuning.collect import Collector, Contender, collect
 from assay.tuning.conclusion import conclude
 from assay.tuning.conditions import policy_for, require_alike
@@ -57,6 +58,7 @@ class TuningPlan(JobPlan[Tuning]):
     samples: int | None
     strategies: Iterable[str | Strategy | Arm]
     grader: GraderChoice
+    route: Route | None = None
 
     @property
     def metered_prices(self) -> MeteredPrices:
@@ -65,6 +67,8 @@ class TuningPlan(JobPlan[Tuning]):
 
     def __post_init__(self) -> None:
         require_integer("samples", SAMPLES if self.samples is None else self.samples)
+        if self.route is not None:
+            require_choice(get_args(Route), "route", self.route)
         if (self.samples or 0) > MAX_SAMPLES:
             raise UsageError(f"samples is at most {MAX_SAMPLES}, for each model.")
 
@@ -145,6 +149,11 @@ class TuningPlan(JobPlan[Tuning]):
             )
             for arm in arms
         ]
+        for model in roster if self.route else ():
+            for samples in (GATE_SAMPLES, SAMPLES):
+                text = f"vote:route={self.route},n={samples}"
+                named.append(Contender(find_strategy(text), text, (model,)))
+        named = list({each.stage: each for each in named}.values())
         models = list(dict.fromkeys([*roster, *(each for it in named for each in it.models)]))
         if len({each.name for each in models}) < len(models):
             raise UsageError("A policy knows its models by name, so each needs one of its own.")

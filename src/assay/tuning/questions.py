@@ -9,11 +9,12 @@ from assay.core.attached import AttachedFile, contents_of, files_of
 from assay.core.digest import digest_of
 from assay.core.task import Kind
 from assay.data.prompts import require_hidden_gold
-from assay.data.question import Question, content_of
+from assay.data.question import Question, content_of, own_text
 from assay.data.sources import Source, refuse
 from assay.learning.memory import Memory
 from assay.learning.snapshots import exported, restored
 from assay.memory.case import kept
+from assay.memory.terms import canonical
 from assay.runtime.settings import Settings
 
 
@@ -71,7 +72,18 @@ async def take_in(
     }
     if known := len(unique) - len(questions):
         warnings.append(f"Questions that memory has lessons from ({known:,}) are left out.")
-    return TuningQuestions(questions, snapshot, export, warnings)
+    # Each would be an example for the others, and a promise needs questions that are independent.
+    examples = await snapshot.entries("example") if snapshot else []
+    texts = {canonical(each.cues[0]) for each in examples}
+    new = {
+        key: it for key, it in questions.items() if canonical(kept(own_text(it).text)) not in texts
+    }
+    if known := len(questions) - len(new):
+        warnings.append(
+            f"Questions that memory has as examples ({known:,}) are left out. Teach it one part of "
+            "your labelled rows, and tune on another."
+        )
+    return TuningQuestions(new, snapshot, export, warnings)
 
 
 def _label(question: Question) -> Hashable:

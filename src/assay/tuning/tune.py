@@ -12,6 +12,7 @@ from assay.jobs.estimate import Estimate
 from assay.jobs.runner import run_job
 from assay.learning.memory import Memory
 from assay.learning.remembering import Mode
+from assay.parts.routes import Route
 from assay.runtime.bridge import sync_twin
 from assay.solving.options import JobKeywords, spelled_out, split
 from assay.tuning.goal import CONFIDENCE_LEVEL, Goal
@@ -30,6 +31,7 @@ async def tune(
     confidence_level: float = CONFIDENCE_LEVEL,
     samples: int | None = None,
     strategies: Iterable[str | Strategy | Arm] = (),
+    route: Route | None = None,
     grader: GraderChoice = "auto",
     prompt: Prompts | None = None,
     memory: Memory | Mode | bool | None = None,
@@ -46,7 +48,8 @@ async def tune(
     the lowest cost with `min_accuracy`. `mean_tokens` and `mean_usd` limit a question's mean cost;
     alone, they ask for the best accuracy at that cost.
 
-    It draws `samples` answers from each model, and also tries the `strategies`. With
+    It draws `samples` answers from each model, and also tries the `strategies`. With a `route`, it
+    also tries votes whose second sample is a calculation, alone and before a dearer stage. With
     several templates as `prompt`, it tries each, and the policy pins the one that it chose. With
     `resume_run_id`, another goal costs no more calls. The rest is as in `compare`.
     """
@@ -64,6 +67,7 @@ async def tune(
         ),
         samples=samples,
         strategies=strategies,
+        route=route,
         grader=grader,
     )
     return await run_job(plan, launch, on_estimate)

@@ -44,6 +44,7 @@ class _Asserts(Verifier):
         if problem := _problem(parse_python(source)):
             raise UsageError(f"The tests {problem}.")
         self._source, self._setup, self._sandbox = source, setup, sandbox
+        self.tests_source = source
         self.identity = ["asserts", source, setup, asdict(sandbox)]
 
     def surroundings(self) -> str:

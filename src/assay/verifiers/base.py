@@ -47,6 +47,7 @@ class Verifier(ABC):
     runs_own_code: bool = False  # the user's, which may look at any folder
     output_schema: dict[str, Any] | None = None
     unfences: bool = True
+    tests_source: str = ""  # what `show_tests` shows
 
     @property
     def judges_files(self) -> bool:

@@ -37,6 +37,7 @@ class _Combined(Verifier):
         self.interpreter = next((it.interpreter for it in self._parts if it.interpreter), None)
         self.needs_edits = any(part.needs_edits for part in self._parts)
         self.runs_own_code = any(part.runs_own_code for part in self._parts)
+        self.tests_source = "\n\n".join(filter(None, (it.tests_source for it in self._parts)))
         self.kind = next((part.kind for part in self._parts if part.kind), None)
 
     def surroundings(self) -> str:

@@ -56,6 +56,8 @@ class ProjectTests(Verifier):
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in extra.items()}
         chosen = [python and os.fspath(python), self.protections[0].globs]
         self.identity = ["project tests", str(self._tests), digests, chosen, asdict(sandbox)]
+        if path.is_file():
+            self.tests_source = path.read_text(encoding="utf-8-sig", errors="replace")
         self._prepared = False
         self._baselines: dict[str, PytestReport] = {}
         self._locks: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()

@@ -101,6 +101,7 @@ class PytestFile(Verifier):
         if path.suffix != ".py" or path.name == "solution.py":
             raise UsageError(f"The test file {path} must be a .py file, and not solution.py.")
         self._path, self._sandbox = path, sandbox
+        self.tests_source = source.decode("utf-8-sig", errors="replace")
         located = path.absolute().parent.resolve() / path.name
         root = _project_root(located, folder.resolve())
         self._tests, self.folder = located.relative_to(root), root

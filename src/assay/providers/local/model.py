@@ -143,7 +143,7 @@ class _Worker:
 
     def _work(self) -> None:
         try:
-            with _importing:
+            with importing:
                 from assay.providers.local.batch import serve
                 from assay.providers.local.weights import Weights
 
@@ -166,7 +166,7 @@ class _Worker:
 _workers: dict[tuple[str, bool, bool], _Worker] = {}
 _kinds: dict[str, "ModelKind"] = {}
 _lock = threading.Lock()
-_importing = threading.Lock()  # transformers' lazy modules fail if two threads import them at once
+importing = threading.Lock()  # transformers' lazy modules fail if two threads import them at once
 
 
 def _worker(source: str, int8: bool, seeing: bool = False) -> _Worker:
@@ -178,7 +178,7 @@ def _worker(source: str, int8: bool, seeing: bool = False) -> _Worker:
 
 def _read_kind(source: str) -> "ModelKind":
     try:
-        with _importing:
+        with importing:
             from assay.providers.local.weights import kind_of
 
         return kind_of(source)

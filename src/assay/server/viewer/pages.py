@@ -24,7 +24,8 @@ from assay.server.viewer.tree import tree_of
 from assay.store import runs
 from assay.store.database import Database, open_database
 from assay.store.runs import RunRecord
-from assay.strategies.panel.review import Insight, View
+from assay.strategies.panel.review import Insight
+from assay.strategies.panel.view import View
 
 RUNS_A_PAGE = 50
 STEPS_A_PAGE = 500
@@ -152,7 +153,7 @@ class _Pages:
             if query:
                 entries = [await memory.get(each.id) for each in await memory.search(query, 20)]
             else:
-                kinds = "lesson", "note"
+                kinds = "lesson", "note", "example"
                 entries = [e for each in kinds for e in await memory.entries(each, ENTRIES_SHOWN)]
             status = await memory.status()
         except AssayError as error:

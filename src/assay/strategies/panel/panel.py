@@ -12,28 +12,42 @@ from assay.core.task import Outcome, Task
 from assay.kernel.scope import current_scope
 from assay.kernel.step import chance_for, journaled
 from assay.memory.bandit import epsilon_greedy, thompson
-from assay.memory.knowledge import Knowledge, Rounds, Share
+from assay.memory.knowledge import Knowledge, Parameters, Rounds, Share
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.loop import improve
 from assay.parts.options import Count, Listed, Text, model_named
+from assay.parts.revisions import is_earlier_revision
+from assay.parts.routes import ROUTE_PROMPTS, Route
 from assay.parts.spec import StrategySpec
+from assay.strategies.panel.evidence import COUNTER_EXAMPLE, ByEvidence
 from assay.strategies.panel.review import EXPERT, INSIGHT
-from assay.strategies.panel.student import STUDENT, opening
-from assay.strategies.panel.working import REVISE, WorkingMemory
+from assay.strategies.panel.second_route import JUSTIFIED, ByRoutes
+from assay.strategies.panel.stopping import StopRules
+from assay.strategies.panel.student import STUDENT, STUDENT_IN_CHINESE, opening
+from assay.strategies.panel.support import ByEntropy, BySelf, ByVerifier, Weighing
+from assay.strategies.panel.working import REREAD, REVISE, WorkingMemory
 from assay.verifiers.judge import ENTAILS
 
 Source = Literal["auto", "verifier", "entropy", "self"]
+
+
+class _Default(int):
+    """An option's default. The same number from a user asks for opinions, or for samples."""
+
+
+SIZE, SAMPLES = _Default(3), _Default(4)
 
 
 async def panel(
     task: Task,
     *,
     experts: Annotated[Sequence[Text] | None, Listed] = None,
-    size: Count = 3,
+    size: Count = SIZE,
     bandit: Literal["thompson", "epsilon-greedy"] = "thompson",
     cost_weight: NonNegativeFloat = 0.05,
     confidence: Source = "auto",
-    samples: Annotated[int, Field(ge=2, le=100)] = 4,
+    samples: Annotated[int, Field(ge=2, le=100)] = SAMPLES,
+    route: Literal["calculation", "program", "none"] | None = None,
     max_rounds: Rounds | None = None,
     min_rounds: Rounds | None = None,
     tau: Share | None = None,
@@ -44,10 +58,19 @@ async def panel(
     knowledge = Knowledge(task.kind, task.recalled.tallies)
     given = {"max_rounds": max_rounds, "min_rounds": min_rounds, "tau": tau}
     given |= {"alpha": alpha, "beta": beta, "exploration": exploration}
-    rules = knowledge.parameters.model_copy(
-        update={k: v for k, v in given.items() if v is not None}
-    )
+    chosen = knowledge.parameters.model_dump(exclude_unset=True)
+    chosen |= {name: value for name, value in given.items() if value is not None}
+    rules = Parameters.model_validate(chosen)
     pool, source = _pool(task, experts), _source(task, confidence)
+    wants_opinions = size is not SIZE or bool(experts or task.experts)
+    # Those who bring evidence. A user's expert of the same name brings only its opinion.
+    witnesses = {name for name, each in pool.items() if each in EXPERTS}
+    is_unasked = route is None and (samples is not SAMPLES or task.tools or task.kind != "math")
+    second_route = _route(task, None if is_unasked else route or "calculation", witnesses)
+    if confidence != "auto" or task.verifier or (not route and is_earlier_revision(task, "panel")):
+        if route not in (None, "none"):
+            raise UsageError(f"panel:route={route} is for a task with no check and no confidence=.")
+        witnesses, second_route = set(), None
 
     async def choose(number: int) -> list[Expert]:
         scope = current_scope("panel")
@@ -65,22 +88,30 @@ async def panel(
 
     with AttemptLog(task) as attempts:
         attempts.asks_confidence = source == "self"
-        working = WorkingMemory(attempts, rules, knowledge.error_rate, source, samples, choose)
+        weighing = _weighing(attempts, source, samples)
+        if second_route:
+            weighing = ByRoutes(attempts, weighing, second_route, "logic-analyst" in witnesses)
+        if witnesses:
+            weighing = ByEvidence(attempts, weighing, witnesses, runs_code=route == "program")
+        stop_rules = StopRules(rules, frozenset(chosen), knowledge.error_rate)
+        working = WorkingMemory(attempts, stop_rules, weighing, choose, wants_opinions)
         attempts.stop_reason = await improve(
             attempts,
             rules.max_rounds,
             assess=working.assess,
             revision=working.review,
             restart=working.review,
-            opening=opening(attempts),
+            opening=task.question if second_route else opening(attempts),
             propose=working.answer,
             moves_on=working.escalates,
         )
+    if attempts.stop_reason == "accepted":
+        attempts.stop_reason = working.rounds[-1]["decision"]
     standing = working.standing
     outcome = attempts.outcome(standing.answer if standing else None, rounds=working.rounds)
     if standing is None or standing.confidence is None:
         return outcome
-    return replace(outcome, confidence=standing.confidence, confidence_source=source)
+    return replace(outcome, confidence=standing.confidence, confidence_source=standing.source)
 
 
 def _pool(task: Task, names: Sequence[str] | None) -> dict[str, Expert]:
@@ -103,15 +134,32 @@ def _source(task: Task, choice: Source) -> str:
     return "verifier" if task.verifier else "self" if is_open else "entropy"
 
 
+def _route(task: Task, route: str | None, witnesses: set[str]) -> Route | None:
+    """The second route, if the heuristic solver is there and the answer is short."""
+    is_short = not (task.labels or task.schema or task.key or task.kind == "code")
+    if route in (None, "none") or not is_short or "heuristic-solver" not in witnesses:
+        return None
+    return "program" if route == "program" else "calculation"
+
+
+def _weighing(attempts: AttemptLog, source: str, samples: int) -> Weighing:
+    if source == "entropy":
+        return ByEntropy(attempts, samples)
+    return ByVerifier() if source == "verifier" else BySelf()
+
+
 SPEC = StrategySpec(
     panel,
-    does="a student answers, chosen experts review, and the student revises on their insight.",
-    adds="verified lessons from memory, and the verifier's feedback; the reviews alone add little.",
-    costs="1 call, and 5 for each further round, of up to 10; by entropy, 3 more in every round.",
+    does="a student answers, and experts check that against evidence until it is confirmed.",
+    adds="blind calculations, recomputed sums, quotations and examples; opinions add little.",
+    costs="2 calls if a calculation agrees, and up to 6 if not; 5 or 8 a round of opinions.",
     calls=lambda task, max_rounds, size, samples, **_: (
         1,
-        (max_rounds or 10) * (size + 1 + samples),
+        2 + (max_rounds or 10) * (size + 2 + samples),
     ),
-    prompts=(STUDENT, EXPERT, INSIGHT, REVISE, ENTAILS),
+    prompts=(
+        *(STUDENT, STUDENT_IN_CHINESE, EXPERT, INSIGHT, REVISE, ENTAILS),
+        *(*ROUTE_PROMPTS, JUSTIFIED, REREAD, COUNTER_EXAMPLE),
+    ),
     memory="on",
 )

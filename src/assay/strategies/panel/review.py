@@ -3,7 +3,6 @@
 Each is asked for typed fields. A reply that does not parse is kept as plain text.
 """
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -21,6 +20,7 @@ from assay.kernel.step import build_on_failures
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import faults_of
 from assay.parts.options import model_named
+from assay.strategies.panel.view import View
 
 EXPERT = Prompt(
     "panel.expert",
@@ -50,16 +50,6 @@ _FIELDS = {
 }
 
 
-@dataclass(frozen=True)
-class View:
-    """An expert's view. `fields` is empty if the reply did not parse; `text` is always there."""
-
-    expert: str
-    text: str
-    fields: dict[str, Any] = field(default_factory=dict)
-    tokens: int = 0
-
-
 # The experts' reviews, merged. A docstring here would be sent to the model.
 class Insight(BaseModel):
     conflicts: list[str] = Field(max_length=2)
@@ -80,24 +70,57 @@ class Insight(BaseModel):
             action="refine",
         )
 
+    @classmethod
+    def of_evidence(cls, against: list[View], escalate: bool) -> "Insight":
+        """It takes no call to say that the evidence disagrees."""
+        is_certain = any(each.basis == "sums" for each in against)
+        return cls(
+            conflicts=[],
+            complementary=[],
+            feedback="\n".join(each.text for each in against),
+            quality=None,
+            correctness="incorrect" if is_certain else "uncertain",
+            action="escalate" if escalate else "refine",
+        )
+
+    def under(self, against: list[View]) -> "Insight":
+        """No opinion can accept an answer that evidence is against. The evidence comes first."""
+        if not against:
+            return self
+        firm = Insight.of_evidence(against, escalate=self.action == "escalate")
+        agrees = self.action != "accept" and self.correctness != "correct"
+        return self.model_copy(
+            update={
+                "feedback": f"{firm.feedback}\n{self.feedback * agrees}".strip(),
+                "correctness": self.correctness if agrees else firm.correctness,
+                "action": firm.action,
+            }
+        )
+
 
 async def convene(
-    attempts: AttemptLog, experts: list[Expert], answer: Attempt, model: Model
+    attempts: AttemptLog, experts: list[Expert], answer: Attempt, model: Model, evidence: list[View]
 ) -> tuple[list[View], Insight | None]:
+    """The experts' opinions, failed ones too, and their insight. They are shown the `evidence`."""
     views: list[View] = []
 
-    async def ask(branch: AttemptLog, expert: Expert) -> View | None:
-        return await view_of(branch, expert, answer, model, views if expert.listens else [])
+    def heard() -> list[View]:
+        return [each for each in views if not each.error]
+
+    async def ask(branch: AttemptLog, expert: Expert) -> View:
+        others = [*evidence, *(heard() if expert.listens else [])]
+        view = await view_of(branch, expert, answer, model, others)
+        return view or View(expert.name, "", error=str(branch.failure))
 
     for listens in (False, True):
         speaking = [each for each in experts if each.listens == listens]
         views = views + [view for view in await attempts.each(ask, speaking) if view]
-    if not views:
+    if not heard():
         return views, None
-    prompt = attempts.render(INSIGHT, material=_material(answer, views))
+    prompt = attempts.render(INSIGHT, material=_material(answer, [*evidence, *heard()]))
     schema = Insight.model_json_schema()
     if not (merged := await _typed(attempts, prompt, schema, model, "insight", answer.round)):
-        return views, None
+        return [*views, View("insight agent", "", error=str(attempts.failure))], None
     if not merged.fields:
         return views, Insight.unparsed(merged.text)
     feedback = _without_echoes(merged.fields["feedback"], prompt)
@@ -163,5 +186,9 @@ def _without_echoes(value: Any, prompt: str) -> Any:
 
 def _material(answer: Attempt, views: list[View]) -> str:
     parts = [headed("The student's answer", answer.text), faults_of(answer)]
-    parts += [headed(f"The review by the {each.expert}", each.text) for each in views]
+    for each in views:
+        sort = (
+            "The review by" if each.basis == "opinion" else "Evidence, which outranks opinion, from"
+        )
+        parts.append(headed(f"{sort} the {each.expert}", each.text))
     return "\n\n".join(filter(None, parts))

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from assay.answers.short import ShortAnswer
-from assay.core.prompt import Prompt
+from assay.core.prompt import Prompt, is_chinese
 from assay.core.task import Attempt, Kind
 from assay.parts.attempt_log import AttemptLog
 
@@ -13,6 +13,13 @@ STUDENT = Prompt(
     """{question}
 
 Reply in three parts: "Analysis:" (what is being asked), "Reasoning:" and "Answer:".""",
+)
+STUDENT_IN_CHINESE = Prompt(
+    "panel.student-zh",
+    """{question}
+
+分三部分回答：“分析：”（问题问的是什么）、“推理：”和“答案：”。""",
+    since=2,
 )
 
 _PART = re.compile(
@@ -47,4 +54,7 @@ def opening(attempts: AttemptLog) -> str:
     is_typed = task.labels or task.schema or task.key
     is_checked = task.verifier and task.kind == "general"
     is_read = is_typed or is_checked or task.kind == "code" or task.solution_format
-    return task.question if is_read else attempts.render(STUDENT)
+    is_usual = STUDENT.name in task.prompts or task._revision == 1 or not is_chinese(task.question)
+    return (
+        task.question if is_read else attempts.render(STUDENT if is_usual else STUDENT_IN_CHINESE)
+    )

@@ -1,7 +1,7 @@
-"""Three ways to tell how well the panel's answers are supported, and so which of them stands."""
+"""Which of the panel's answers stands, by the check, by samples or by the student's report."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from assay.confidence.entropy import confidence, entropy
@@ -10,44 +10,77 @@ from assay.core.task import Attempt
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import best_of
 from assay.parts.poll import Poll
-
-# In nats. Four samples that agree have 0, and three against one have 0.56.
-LOW_ENTROPY = 0.3
+from assay.strategies.panel.view import Finding, View
 
 
 @dataclass(frozen=True)
+class StudentTurn:
+    """The student's latest `answer`. If `is_blind`, its prompt showed no earlier one or advice.
+
+    `faulted` means that the reviewers found the standing answer wrong.
+    """
+
+    answer: Attempt
+    prompt: str
+    model: Model
+    is_blind: bool
+    faulted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Standing:
-    """The best supported answer so far. `entropy` is that of the latest round's samples."""
+    """The best supported answer so far, with its `confidence`, which is from the `source`.
+
+    The rest is of the latest round: the `entropy` of its samples, the confidence in its own answer,
+    whether that answer is the one that stands, and the `evidence` on it. `finding` is what evidence
+    says of the standing answer.
+    """
 
     answer: Attempt
     confidence: float | None
+    source: str
+    latest_confidence: float | None
+    latest_stands: bool
     entropy: float | None = None
+    evidence: tuple[View, ...] = ()
+    finding: Finding | None = None
 
 
-class Support(Protocol):
+class Weighing(Protocol):
     """A way to tell which of the panel's answers is best supported."""
 
-    async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
-        """`faulted` means that the reviewers found the standing answer wrong."""
+    async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing: ...
 
 
 class ByVerifier:
     """Support from the check. A failed answer is wrong however near, but the nearest stands."""
 
-    async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
-        best = best_of([standing.answer, latest]) if standing else latest
-        return Standing(best, float(bool(best.verdict)))
+    async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
+        best = best_of([before.answer, turn.answer]) if before else turn.answer
+        return Standing(
+            answer=best,
+            confidence=float(bool(best.verdict)),
+            source="verifier",
+            latest_confidence=float(bool(turn.answer.verdict)),
+            latest_stands=best.text == turn.answer.text,
+        )
 
 
 class BySelf:
     """Support from the student's own report. At equal confidence, the reviewers' fault decides."""
 
-    async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
-        if standing:
-            old, new = ((bool(e.verdict), e.confidence or 0) for e in (standing.answer, latest))
-            if new < old or (new == old and not faulted):
-                return standing
-        return Standing(latest, latest.confidence)
+    async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
+        best = latest = turn.answer
+        if before:
+            old, new = ((bool(e.verdict), e.confidence or 0) for e in (before.answer, latest))
+            best = before.answer if new < old or (new == old and not turn.faulted) else latest
+        return Standing(
+            answer=best,
+            confidence=best.confidence,
+            source="self",
+            latest_confidence=latest.confidence,
+            latest_stands=best.text == latest.text,
+        )
 
 
 class ByEntropy:
@@ -56,23 +89,32 @@ class ByEntropy:
     Each round draws more samples of its prompt. All rounds vote, and the holder wins a tie.
     """
 
-    prompt: str
-    model: Model
-
     def __init__(self, attempts: AttemptLog, samples: int) -> None:
         self._poll, self._samples = Poll(attempts), samples
 
-    async def weigh(self, latest: Attempt, standing: Standing | None, faulted: bool) -> Standing:
-        poll, count = self._poll, self._poll.count
-        before = Counter(dict(enumerate(count.clusters.sizes)))
-        await count.add(latest)
-        await poll.draw(self._samples - 1, 1.0, self.prompt, self.model, round=latest.round)
-        sizes = count.clusters.sizes
+    async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
+        poll, count, latest = self._poll, self._poll.count, turn.answer
+        earlier = Counter(dict(enumerate(count.clusters.sizes)))
+        own = await count.add(latest)
+        await poll.draw(self._samples - 1, 1.0, turn.prompt, turn.model, round=latest.round)
+        sizes, holder = count.clusters.sizes, before.answer if before else latest
+        unrated = Standing(
+            answer=holder,
+            confidence=None,
+            source="entropy",
+            latest_confidence=None,
+            latest_stands=holder is latest,
+        )
         if not sizes:
-            return standing or Standing(latest, None)
+            return unrated
         answers = [count.voters[each.members[0]] for each in count.clusters.found]
-        holder = standing.answer if standing else latest
         best = max(range(len(sizes)), key=lambda index: (sizes[index], answers[index] is holder))
-        added = list((Counter(dict(enumerate(sizes))) - before).values())
-        scatter = entropy(added) if sum(added) > 1 else None
-        return Standing(answers[best], confidence(sizes, sizes[best]), scatter)
+        added = list((Counter(dict(enumerate(sizes))) - earlier).values())
+        return replace(
+            unrated,
+            answer=answers[best],
+            confidence=confidence(sizes, sizes[best]),
+            latest_confidence=confidence(sizes, len(own.members) if own else 0),
+            latest_stands=own is count.clusters.found[best],
+            entropy=entropy(added) if sum(added) > 1 else None,
+        )

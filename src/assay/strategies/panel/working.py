@@ -1,7 +1,7 @@
 """The panel's working memory for one task, and the steps of a round that read and change it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from assay.core.expert import Expert
@@ -9,18 +9,13 @@ from assay.core.model import Model
 from assay.core.prompt import Prompt, headed
 from assay.core.task import Attempt
 from assay.kernel.context import log
-from assay.memory.knowledge import Parameters
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import faults_of
-from assay.strategies.panel.review import Insight, View, convene
-from assay.strategies.panel.support import (
-    LOW_ENTROPY,
-    ByEntropy,
-    BySelf,
-    ByVerifier,
-    Standing,
-    Support,
-)
+from assay.parts.loop import afresh
+from assay.strategies.panel.review import Insight, convene
+from assay.strategies.panel.stopping import StopRules
+from assay.strategies.panel.support import Standing, StudentTurn, Weighing
+from assay.strategies.panel.view import View
 
 REVISE = Prompt(
     "panel.revise",
@@ -29,44 +24,49 @@ REVISE = Prompt(
 The advice may be mistaken, so check it. Keep what was right, and give only your new answer, in \
 full, to this question: {question}""",
 )
+REREAD = Prompt(
+    "panel.reread",
+    """{question}
+
+This question is easy to misread. Go through it one sentence at a time: quote the sentence, say \
+exactly what it means, and work out what follows from it. Then check that you answer what is \
+asked.""",
+    since=2,
+)
 
 
 class WorkingMemory:
-    """The panel's state for one task. `rounds` is the record of each round so far, as data."""
+    """The panel's state for one task. `rounds` is the record of each round so far, as data.
+
+    `choose` picks the experts who give opinions in a round. Where a second route is in use, they
+    speak only if the user `wants_opinions`.
+    """
 
     def __init__(
         self,
         attempts: AttemptLog,
-        rules: Parameters,
-        error_rate: float,
-        source: str,
-        samples: int,
+        rules: StopRules,
+        weighing: Weighing,
         choose: Callable[[int], Awaitable[list[Expert]]],
+        wants_opinions: bool,
     ) -> None:
         self.rounds: list[dict[str, Any]] = []
         self.standing: Standing | None = None
-        self._attempts, self._rules = attempts, rules
-        self._error_rate, self._choose = error_rate, choose
-        self._support: Support = (
-            ByEntropy(attempts, samples)
-            if source == "entropy"
-            else ByVerifier()
-            if source == "verifier"
-            else BySelf()
-        )
-        self._model = attempts.task.models[0]
+        self._attempts, self._rules, self._weighing = attempts, rules, weighing
+        self._choose, self._wants_opinions = choose, wants_opinions
+        self._model, self._prompt = attempts.task.models[0], ""
         self._latest: Attempt | None = None
-        self._views: list[View] = []
+        self._opinions: list[View] = []
         self._insight: Insight | None = None
+        self._reviewed = self._blind_tries = 0
+        self._is_blind = True
         self._faulted = False  # whether reviewers found the standing answer wrong
 
     async def answer(
         self, prompt: str, model: Model, action: str, temperature: float | None
     ) -> Attempt | None:
-        self._model = model
-        if isinstance(self._support, ByEntropy):
-            self._support.prompt, self._support.model = prompt, model
-        number = len(self.rounds) + 1
+        self._model, self._prompt, number = model, prompt, len(self.rounds) + 1
+        action = "restart" if self._is_blind and self.rounds else action
         return await self._attempts.answer(prompt, model, action, temperature, round=number)
 
     async def assess(self, latest: Attempt) -> str | None:
@@ -78,39 +78,46 @@ class WorkingMemory:
             "answer": latest.text,
             "passed": None if latest.verdict is None else latest.verdict.passed,
             "feedback": "" if latest.verdict is None else latest.verdict.feedback,
-            "advisers": {each.expert: each.tokens for each in self._views},
-            **dict.fromkeys(("confidence", "entropy", "allowed", "decision", "insight")),
+            "advisers": {each.expert: each.tokens for each in self._opinions},
+            **dict.fromkeys(("confidence", "entropy", "allowed", "decision", "insight", "stands")),
             "views": [],
         }
         self.rounds.append(record)
-        self.standing = now = await self._support.weigh(latest, before, self._faulted)
+        turn = StudentTurn(latest, self._prompt, self._model, self._is_blind, self._faulted)
+        self.standing = now = await self._weighing.weigh(turn, before)
         self._faulted &= before is not None and now.answer is before.answer
-        allowed = self._rules.rounds_allowed(self._error_rate, now.confidence or 0)
-        reason = self._reason_to_stop(now, before, allowed)
-        record |= {"confidence": now.confidence, "entropy": now.entropy, "allowed": allowed}
-        self._decide(reason, now, allowed)
+        reason = self._rules.reason(now, before, [each["answer"] for each in self.rounds])
+        record |= {"confidence": now.latest_confidence, "stands": now.latest_stands}
+        record |= {"entropy": now.entropy, "allowed": self._rules.allowed(now)}
+        record |= {"views": list(map(asdict, now.evidence)), "decision": reason or "continue"}
+        for each in now.evidence:
+            log(str(each))
+        log(self._rules.in_words(reason, now, len(self.rounds)))
         return reason
 
     async def review(self, shown: list[Attempt]) -> str | None:
         """The next prompt, or None to stop. With nothing `shown`, the student starts afresh."""
-        latest, attempts = self._latest, self._attempts
-        if latest is None:
+        latest, attempts, now = self._latest, self._attempts, self.standing
+        if latest is None or now is None:
             return attempts.task.question
-        record = self.rounds[-1]
-        if not record["views"]:  # otherwise the last revision failed, and the advice still holds
-            experts = await self._choose(len(self.rounds))
-            self._views, self._insight = await convene(attempts, experts, latest, self._model)
-            record["views"] = list(map(asdict, self._views))
-            record["insight"] = self._insight and self._insight.model_dump()
+        evidence = [each for each in now.evidence if each.finding]
+        has_opinions = self._wants_opinions or now.source != "evidence" or now.finding == "agrees"
+        if self._reviewed < len(self.rounds):  # or the last revision failed, and the advice holds
+            await self._hear(latest, evidence, has_opinions)
         insight = self._insight
-        if insight and self.standing and self.standing.answer is latest:
+        if insight and now.answer is latest:
             self._faulted = insight.correctness in ("incorrect", "partial")
         accepted = insight and insight.action == "accept" and latest.verdict is None
-        if accepted and len(self.rounds) >= self._rules.min_rounds:
-            record["decision"] = "accepted"
-            log(f"Round {len(self.rounds)}: stopping, because the panel accepts the answer.")
+        if accepted and len(self.rounds) >= self._rules.parameters.min_rounds:
+            self._accept(latest, now)
             return None
-        advice = (insight and insight.feedback) or "\n".join(each.text for each in self._views)
+        can_mend = has_opinions or any(each.basis == "sums" for each in evidence)
+        self._is_blind = now.source == "evidence" and not (shown and can_mend)
+        if self._is_blind:
+            self._blind_tries += 1
+            first = self._blind_tries == 1
+            return attempts.render(REREAD) if first else afresh(attempts, self._blind_tries - 1)
+        advice = (insight and insight.feedback) or "\n".join(each.text for each in self._opinions)
         parts = [headed("Your earlier answer", latest.text) if shown else "", faults_of(latest)]
         parts.append(headed("The advice of a panel that reviewed it", advice or "None was given."))
         return attempts.render(REVISE, material="\n\n".join(filter(None, parts)))
@@ -118,46 +125,42 @@ class WorkingMemory:
     def escalates(self) -> bool:
         """Whether the next model takes over. Each `escalate` is used once."""
         asked = self._insight is not None and self._insight.action == "escalate"
-        moves = asked and self._model is not self._attempts.task.models[-1]
-        if moves and self.rounds[-1]["decision"] != "escalate":
+        if asked and self._has_next_model and self.rounds[-1]["decision"] != "escalate":
             self.rounds[-1]["decision"] = "escalate"
             log(f"Round {len(self.rounds)}: escalating to the next model.")
             return True
         return False
 
-    def _reason_to_stop(self, now: Standing, before: Standing | None, allowed: int) -> str | None:
-        number, verdict = len(self.rounds), now.answer.verdict
-        if verdict:
-            return "passed"
-        if number >= self._rules.min_rounds and verdict is None:
-            if (now.confidence or 0) >= self._rules.tau:
-                return "confident"
-            *earlier_answers, latest = (each["answer"] for each in self.rounds)
-            if now.confidence is None and latest in earlier_answers:
-                return "unchanged"
-            if now.entropy is not None and now.entropy <= LOW_ENTROPY:
-                return "low_entropy"
-            earlier = before.entropy if before else None
-            if now.entropy is not None and earlier is not None and now.entropy >= earlier:
-                return "entropy_stalled"
-        return "max_rounds" if number >= allowed else None
+    @property
+    def _has_next_model(self) -> bool:
+        return self._model is not self._attempts.task.models[-1]
 
-    def _decide(self, reason: str | None, now: Standing, allowed: int) -> None:
-        number, rules = len(self.rounds), self._rules
-        self.rounds[-1]["decision"] = reason or "continue"
-        rated = (
-            "no stated confidence" if now.confidence is None else f"confidence {now.confidence:.2f}"
-        )
-        rated += "" if now.entropy is None else f", entropy {now.entropy:.2f}"
-        if reason:
-            why = f"stopping ({reason.replace('_', ' ')})"
-        elif now.answer.verdict is not None:
-            why = "going on, because the check fails"
-        elif number < rules.min_rounds:
-            why = f"going on, to at least {rules.min_rounds} rounds"
-        elif now.confidence is None:
-            why = "going on, because the answer is still changing"
+    async def _hear(self, latest: Attempt, evidence: list[View], has_opinions: bool) -> None:
+        record, against = self.rounds[-1], [it for it in evidence if it.finding == "disagrees"]
+        views, insight = list[View](), None
+        if has_opinions:
+            experts = await self._choose(len(self.rounds))
+            views, insight = await convene(self._attempts, experts, latest, self._model, evidence)
+        self._opinions = [each for each in views if not each.error]
+        if insight:
+            self._insight = insight.under(against)
         else:
-            why = f"going on, because that is under {rules.tau:g}"
-        stands = f"round {now.answer.round}'s answer stands"
-        log(f"Round {number} of up to {max(allowed, number)}: {stands}, with {rated}; {why}.")
+            self._insight = Insight.of_evidence(against, self._has_next_model) if against else None
+        for each in (it for it in views if it.error):
+            log(str(each))
+        record["views"] += map(asdict, views)
+        record["insight"] = self._insight and self._insight.model_dump()
+        self._reviewed = len(self.rounds) if self._opinions or not has_opinions else self._reviewed
+
+    def _accept(self, latest: Attempt, now: Standing) -> None:
+        """The reviewers' word outranks the student's own report, but not samples or evidence."""
+        record, number = self.rounds[-1], len(self.rounds)
+        if now.source == "self" and now.answer is not latest:
+            now = replace(now, answer=latest, confidence=now.latest_confidence, latest_stands=True)
+        self.standing, record["stands"] = now, now.latest_stands
+        if now.latest_stands and now.finding != "disagrees":
+            record["decision"] = "accepted"
+            log(f"Round {number}: stopping, because the panel accepts the answer.")
+        else:
+            record["decision"] = "overruled"
+            log(f"Round {number}: stopping. The panel accepts it, but samples or evidence do not.")

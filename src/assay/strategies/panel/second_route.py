@@ -1,0 +1,130 @@
+"""Weigh answers by blind calculations. An answer is confirmed when two routes reach it.
+
+A model that is shown two solutions mostly repeats the first. So every answer here is made without
+sight of the others. Two calculations often share a misreading, so together they are one vote.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from assay.answers.choose import answer_type
+from assay.answers.short import sort_of
+from assay.confidence.clusters import Cluster, Clusters, Comparer
+from assay.core.prompt import Prompt
+from assay.core.task import Attempt
+from assay.kernel.scope import Meter, current_scope
+from assay.parts.attempt_log import AttemptLog
+from assay.parts.routes import Route, by_second_route
+from assay.strategies.panel.evidence import sums_view, tokens_of
+from assay.strategies.panel.support import Standing, StudentTurn, Weighing
+from assay.strategies.panel.view import View, finding_of
+
+JUSTIFIED = Prompt(
+    "panel.calculation",
+    """{question}
+
+Solve this as a Python calculation, with no functions or loops. Before each step, write a comment \
+that says what the question tells us about it. Print only the final answer. Reply with the code \
+alone.""",
+    since=2,
+)
+CONFIRMED = 2  # votes
+
+
+@dataclass
+class _Backing:
+    """The replies that reach one answer. Those that are `unsound` have a wrong sum."""
+
+    worked: list[Attempt] = field(default_factory=list)
+    calculated: list[Attempt] = field(default_factory=list)
+    unsound: list[Attempt] = field(default_factory=list)
+
+    @property
+    def votes(self) -> int:
+        return len(self.worked) + bool(self.calculated)
+
+    @property
+    def size(self) -> int:
+        return len(self.worked) + len(self.calculated)
+
+    @property
+    def answer(self) -> Attempt:
+        return [*self.worked, *self.calculated, *self.unsound][0]
+
+
+class ByRoutes:
+    """Support from a second route. If that cannot reach the answer, the `other` way takes over.
+
+    With `analyses`, the logic analyst takes part.
+    """
+
+    def __init__(self, attempts: AttemptLog, other: Weighing, route: Route, analyses: bool) -> None:
+        self._attempts, self._other, self._route, self._analyses = attempts, other, route, analyses
+        self._answers = answer_type(attempts.task)
+        self._clusters = Clusters(Comparer(self._answers))
+        self._backings: dict[int, _Backing] = {}
+        self._has_begun = False
+
+    async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
+        is_first, self._has_begun = not self._has_begun, True
+        if not (self._can_check(turn.answer) if is_first else self._is_in_use):
+            return await self._other.weigh(turn, before)
+        own = await self._add_worked(turn)
+        views = [await self._calculated("heuristic-solver", turn, own)] if is_first else []
+        in_doubt = not own or (own.votes < CONFIRMED and not own.unsound)
+        if is_first and self._analyses and in_doubt:
+            views.append(await self._calculated("logic-analyst", turn, own, JUSTIFIED))
+        if not self._is_in_use:
+            return replace(await self._other.weigh(turn, before), evidence=tuple(views))
+        backings = self._backings.values()
+        best = max(backings, key=lambda each: (each.votes, bool(each.worked)))
+        total = sum(each.size + len(each.unsound) for each in backings)
+        return Standing(
+            answer=best.answer,
+            confidence=best.size / total,
+            source="evidence",
+            latest_confidence=own.size / total if own else 0.0,
+            latest_stands=own is best,
+            evidence=tuple(views),
+            finding="agrees" if best.votes >= CONFIRMED else "disagrees",
+        )
+
+    @property
+    def _is_in_use(self) -> bool:
+        return any(each.calculated for each in self._backings.values())
+
+    def _can_check(self, answer: Attempt) -> bool:
+        """A calculation gives only numbers."""
+        reading = self._answers.read(answer.text)
+        return self._route == "program" or reading.found != "value" or sort_of(reading) == "number"
+
+    async def _add_worked(self, turn: StudentTurn) -> _Backing | None:
+        """To repeat an answer that it was shown is no second vote."""
+        if (backing := await self._backing_of(turn.answer)) is None:
+            return None
+        if self._analyses and any(each.finding for each in sums_view(turn.answer)):
+            backing.unsound.append(turn.answer)
+        elif turn.is_blind or not backing.worked:
+            backing.worked.append(turn.answer)
+        return backing
+
+    async def _calculated(
+        self, expert: str, turn: StudentTurn, own: _Backing | None, prompt: Prompt | None = None
+    ) -> View:
+        attempts, scope, meter = self._attempts, current_scope("panel"), Meter()
+        with scope.nested(meters=(*scope.meters, meter)):
+            made = await by_second_route(
+                attempts, self._route, turn.model, turn.answer.round, prompt
+            )
+        view = View(expert, "", tokens=tokens_of(meter), basis=self._route)
+        if made is None or (backing := await self._backing_of(made)) is None:
+            return replace(view, error=attempts.history[-1].error or "Its result is no answer.")
+        backing.calculated.append(made)
+        text = f"A {self._route}, written without sight of the answer:\n{made.text}"
+        return replace(view, text=text, finding=finding_of(backing is own))
+
+    async def _backing_of(self, answer: Attempt) -> _Backing | None:
+        ballot = await self._answers.ballot(answer.text)
+        if ballot is None or ballot.found != "value":
+            return None
+        cluster: Cluster = await self._clusters.add(ballot)
+        return self._backings.setdefault(cluster.members[0], _Backing())

@@ -1,0 +1,254 @@
+"""The panel's evidence, and its record of what happened."""
+
+import re
+from pathlib import Path
+
+import pytest
+from oracle import cast, solver
+
+from assay import Memory, Refused, solve
+from assay.strategies.panel.sums import stated_sums
+from assay.testing import ScriptedModel
+
+QUESTION = "A crate holds 18 jars. How many are in 7 crates?"
+
+
+async def ask(model, strategy="panel", question=QUESTION, **options):
+    options = {"kind": "math", "memory": False} | options
+    return await solve(question, strategy=strategy, models=model, **options)
+
+
+def views(outcome):
+    return [
+        (it["expert"], it["basis"], it["finding"]) for it in outcome.details["rounds"][0]["views"]
+    ]
+
+
+async def test_a_blind_calculation_that_agrees_ends_it():
+    model = solver(["Seven crates, so 7 * 18 = 126.\nAnswer: 126"], ["print(18 * 7)"])
+    outcome = await ask(model)
+    assert (outcome.short_answer, outcome.stop_reason, outcome.usage.calls) == (
+        "126",
+        "confirmed",
+        2,
+    )
+    assert (outcome.confidence, outcome.confidence_source) == (1, "evidence")
+    assert views(outcome) == [
+        ("logic-analyst", "sums", None),
+        ("heuristic-solver", "calculation", "agrees"),
+    ]
+    assert "126" not in model.requests[1].prompt
+
+
+@pytest.mark.parametrize(
+    ("worked", "calculated", "answer", "reason", "confidence", "calls"),
+    [
+        ([126], [99, 126], "126", "confirmed", 2 / 3, 3),
+        ([120, 126], [126, 99], "126", "confirmed", 2 / 4, 4),
+        ([126, 126], [99, 99], "126", "confirmed", 2 / 4, 4),
+        ([120, 121, 126], [126, 126], "126", "confirmed", 3 / 5, 5),
+        ([1, 2, 3, 4], [5, 5], "1", "max_rounds", 1 / 6, 6),
+    ],
+)
+async def test_where_it_disagrees_blind_answers_go_on_until_two_routes_meet(
+    worked, calculated, answer, reason, confidence, calls
+):
+    model = solver(worked, calculated)
+    outcome = await ask(model)
+    assert (outcome.short_answer, outcome.stop_reason, outcome.usage.calls) == (
+        answer,
+        reason,
+        calls,
+    )
+    assert outcome.confidence == pytest.approx(confidence)
+    assert not any(re.search(r"12\d|99", each.prompt) for each in model.requests)
+    assert len({each.prompt for each in model.requests}) == calls
+
+
+async def test_a_wrong_sum_is_shown_to_the_student_and_has_no_vote():
+    model = solver(["7 * 18 = 116\nAnswer: 116", "7 * 18 = 126\nAnswer: 126"], [126])
+    outcome = await ask(model)
+    assert (outcome.short_answer, outcome.stop_reason) == ("126", "confirmed")
+    assert "7 * 18 is 126, not 116." in model.requests[-1].prompt
+    stubborn = await ask(solver(["7 * 18 = 116\nAnswer: 116"], [126]))
+    assert (stubborn.short_answer, stubborn.stop_reason) == ("126", "max_rounds")
+    assert stubborn.confidence < 0.5
+
+
+async def test_no_opinion_accepts_what_evidence_is_against():
+    model = solver([120, 126], [126], action="accept", correctness="correct", feedback="Fine.")
+    outcome = await ask(model, "panel:size=2,min_rounds=1")
+    first = outcome.details["rounds"][0]
+    assert [each["basis"] for each in first["views"]].count("opinion") == 2
+    assert (first["insight"]["action"], first["insight"]["correctness"]) == ("refine", "uncertain")
+    assert "Fine." not in first["insight"]["feedback"]
+    assert outcome.short_answer == "126"
+
+
+async def test_to_repeat_an_answer_that_it_was_shown_confirms_nothing():
+    outcome = await ask(solver([120], [126]), "panel:size=1,max_rounds=2")
+    assert (outcome.stop_reason, outcome.confidence) == ("max_rounds", pytest.approx(1 / 3))
+
+
+async def test_a_disagreement_goes_to_the_next_model():
+    small, large = solver([120], [126], "small"), solver([126], [0], "large")
+    outcome = await ask([small, large])
+    assert (outcome.short_answer, len(large.requests)) == ("126", 1)
+    await ask([solver([126], [126], "small"), large])
+    assert len(large.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "options", ["confidence=entropy", "samples=4", "experts=authority|questioner", "route=none"]
+)
+async def test_released_options_keep_their_meaning(options):
+    outcome = await ask(solver([126], [99]), f"panel:{options}")
+    assert (outcome.confidence_source, len(outcome.details["rounds"])) == ("entropy", 2)
+    assert "route" not in {each.action for each in outcome.history}
+
+
+async def test_a_chosen_least_number_of_rounds_holds_against_evidence():
+    outcome = await ask(solver([126], [126]), "panel:min_rounds=3")
+    assert (len(outcome.details["rounds"]), outcome.stop_reason) == (3, "confirmed")
+
+
+@pytest.mark.parametrize(("answer", "failures"), [("x^2 + 1", 0), ("126", 2)])
+async def test_samples_take_over_where_no_calculation_can_say(answer, failures):
+    outcome = await ask(solver([f"Answer: {answer}"], ["I cannot."]))
+    assert outcome.confidence_source == "entropy"
+    assert sum(bool(it["error"]) for it in outcome.details["rounds"][0]["views"]) == failures
+
+
+@pytest.mark.parametrize("strategy", ["panel:", "vote:n=2,"])
+async def test_code_runs_only_if_asked_for(strategy):
+    loop = "total = 0\nfor _ in range(7):\n    total += 18\nprint(total)"
+    for route, has_result in (("calculation", False), ("program", True)):
+        outcome = await ask(solver([126], [loop]), f"{strategy}route={route}")
+        first = next(each for each in outcome.history if each.action == "route")
+        assert (first.error is None) == has_result
+        assert first.text.endswith("Answer: 126") == has_result
+
+
+async def test_a_program_does_not_run_in_the_users_folder_and_its_failure_is_told():
+    outcome = await ask(solver([126], ["open('made', 'w')\nprint(1 / 0)"]), "panel:route=program")
+    assert "ZeroDivisionError" in outcome.details["rounds"][0]["views"][0]["error"]
+    assert not Path("made").exists()
+
+
+async def test_the_questioner_runs_a_counter_example():
+    answers = iter(["def half(n):\n    return n // 2", "def half(n):\n    return n / 2"])
+    reviewers = cast([])
+
+    def reply(request):
+        if request.schema:
+            return reviewers._script(request)
+        return "assert half(1) == 0.5" if "Try to show" in request.prompt else next(answers)
+
+    outcome = await ask(ScriptedModel(reply), "panel:route=program", "Write half(n).", kind="code")
+    assert ("n / 2" in outcome.answer, outcome.stop_reason) == (True, "confirmed")
+    assert views(outcome)[0] == ("questioner", "counter-example", "disagrees")
+    assert "The left side is 0" in outcome.details["rounds"][0]["insight"]["feedback"]
+
+
+async def test_the_authority_quotes_the_notes():
+    await (memory := Memory()).add([{"title": "Returns", "text": "Returns are free for 30 days."}])
+    student = cast(["Answer: 90 days\nConfidence: 100%", "Answer: 30 days\nConfidence: 50%"])
+
+    def reply(request):
+        if "A proposed answer" not in request.prompt:
+            return student._script(request)
+        ruling = "no" if "90 days" in request.prompt else "yes"
+        return f"Quote: Returns are free for 30 days.\nSupported: {ruling}"
+
+    asked = "For how long are returns free?"
+    outcome = await ask(ScriptedModel(reply), question=asked, kind="general", memory=memory)
+    assert (outcome.short_answer, outcome.stop_reason) == ("30 days", "confirmed")
+    assert views(outcome)[0] == ("authority", "quotation", "disagrees")
+    assert [each["confidence"] for each in outcome.details["rounds"]] == [0.5, 1]
+
+
+async def test_the_analogist_brings_verified_examples():
+    await (memory := Memory()).teach([{"question": "My card is lost", "answer": "cards"}])
+    how = {"labels": ["cards", "loans"], "kind": "general", "memory": memory}
+    agreed = await ask(ScriptedModel("cards"), question="The card got lost today", **how)
+    assert (agreed.usage.calls, views(agreed)) == (1, [("concept-analogist", "examples", "agrees")])
+    overruled = await ask(ScriptedModel("loans"), question="my card is lost.", **how)
+    assert (overruled.value, overruled.details["rounds"][0]["stands"]) == ("cards", False)
+
+
+def accepting_only(answer, replies):
+    student, content = cast(replies), cast([], action="accept", correctness="correct")
+
+    def reply(request):
+        is_content = request.schema and f"Answer: {answer}" in request.prompt
+        return (content if is_content else student)._script(request)
+
+    return ScriptedModel(reply)
+
+
+async def test_the_answer_that_is_called_accepted_is_the_one_that_was():
+    replies = ["Answer: 68\nConfidence: 70%", "Answer: 66\nConfidence: 60%"]
+    outcome = await ask(accepting_only(66, replies), kind="general")
+    assert (outcome.short_answer, outcome.stop_reason, outcome.confidence) == (
+        "66",
+        "accepted",
+        0.6,
+    )
+    assert [each["confidence"] for each in outcome.details["rounds"]] == [0.7, 0.6]
+
+
+async def test_an_accepted_answer_that_the_samples_outvote_is_called_overruled():
+    replies = [f"Answer: {each}" for each in (68, 68, 1, 2, 66, 68, 68, 68)]
+    outcome = await ask(accepting_only(66, replies), "panel:confidence=entropy")
+    assert (outcome.short_answer, outcome.stop_reason) == ("68", "overruled")
+    last = outcome.details["rounds"][-1]
+    assert (last["confidence"], last["stands"]) == (1 / 8, False)
+
+
+@pytest.mark.parametrize(
+    ("word", "who"), [("the authority on", "authority"), ("Merge", "insight agent")]
+)
+async def test_a_member_that_fails_is_on_the_record(word, who):
+    others = cast(["41", "42"])
+    model = ScriptedModel(
+        lambda it: Refused("It refused.") if word in it.prompt else others._script(it)
+    )
+    strategy = "panel:experts=authority|questioner"
+    outcome = await ask(model, strategy, kind="general", verifier=lambda it: it == "42")
+    first, second = outcome.details["rounds"]
+    assert [it["expert"] for it in first["views"] if "refused" in (it["error"] or "")] == [who]
+    assert who not in second["advisers"]
+
+
+@pytest.mark.parametrize(
+    ("text", "wrong"),
+    [
+        ("So 17 + 5 = 23.", True),
+        ("She has 17 apples + 5 apples = 23 apples", True),
+        (r"\[ \$1,200 \times 3 = \$3,500 \]", True),
+        (r"So \( \frac{48}{2} = 25 \)", True),
+        ("80 games * $12/game = $950", True),
+        ("总共12×3=35个", True),
+        ("Total = (2 + 3) * 4 = 14", True),
+        ("10 / 3 = 3.33", False),
+        ("10 / 3 = 3 remainder 1", False),
+        ("x + 3 + 4 = 10", False),
+        ("2x + 3 - 1 = 10", False),
+        ("20% of 50 + 10 = 20", False),
+        ("2 hours + 30 minutes = 150 minutes", False),
+        ("3 pounds * 2 = 96 ounces", False),
+        ("1/4 = 25%", False),
+        ("5 / 2 = 2 1/2", False),
+        ("3:45 + 30 = 4:15", False),
+        ("4 + 6 = 2 * 5", False),
+        ("6 / 1/2 = 12", False),
+        ("2^3 + 1 + 1 = 10", False),
+        ("1,5 + 1,5 = 3", False),
+        ("So -3 + 5 = 2", False),
+        ("500000 * 4 = 2 million", False),
+        (r"5 + 9 = 2 \pmod{12}", False),
+        ("5 + 9 = 2 (mod 12)", False),
+    ],
+)
+def test_a_sum_is_called_wrong_only_if_it_plainly_is(text, wrong):
+    assert any(not each.is_right for each in stated_sums(text)) == wrong
