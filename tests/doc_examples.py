@@ -31,11 +31,6 @@ def pharmacy(prompt):
 
 ACCEPT = """{"conflicts": [], "complementary": [], "feedback": "Keep it.", "quality": 1,
 "correctness": "correct", "action": "accept"}"""
-LESSON = """{"topic": "sums", "pattern": "a product", "error_type": "a lost carry",
-"solved_instead": "another sum", "correction": "Carry the two.", "angle": "Estimate first."}"""
-REPORT = ["Noted.", "Noted.", "Sales grew in May, and the team grew in June."]
-ORDERS = [(4417, "York"), (441, "Leeds"), (4417, "Hull"), (17, "Leeds")]
-REVIEWS = ["Multiply again."] * 4
 STOCK = completion(None, "tool_calls", tool_calls=[function_call("stock", '{"part": "hinge"}')])
 
 REPLIES = {
@@ -52,9 +47,11 @@ REPLIES = {
     "comparing#from-python": [arithmetic],
     "confidence": [["Answer: Mercury", "Answer: Gallium", *["Answer: Mercury"] * 3]],
     "extending": [["1. Multiply. 2. Halve.", "Answer: 12"], ["", "Answer: 12"]],
+    "examples": [['{"label": "cards"}']],
+    "grounding": [["For 30 days.", "Quote: Returns are free for 30 days.\nSupported: yes"]],
     "memory": [["No, only in the first week."]],
     "observing": [["7"]],
-    "panel": [["41", *REVIEWS, "51", LESSON]],
+    "panel": [["Answer: 127", "print(18 * 7 - 9)", "print(7 * 18 - 9)", "Answer: 117"]],
     "panel#your-own-experts": [pharmacy],
     "solving": [["150", "128"]],
     "strategies#options": [["Use a hosted service."] * 6],

@@ -36,7 +36,8 @@ async def solve(
 
     `strategy` is a name such as `"repair:max_attempts=8"`, or your own async function of a `Task`.
     `verifier` comes from `assay.verifiers`, or is any callable from the answer to `bool` or
-    `(bool, feedback)`. `solution_format` tells the model what shape of answer to give. `tools` are
+    `(bool, feedback)`, and `show_tests` puts its tests in the prompt.
+    `solution_format` tells the model what shape of answer to give. `tools` are
     functions that it may call, and `instructions` is its system message. `max_tokens`,
     `temperature`, `top_p`, `reasoning` and `extra_body` go to every call of the strategy.
 
@@ -53,7 +54,9 @@ async def solve(
     compared. `prompts` replaces prompts by name.
 
     With `memory` (True, "frozen" or a `Memory`), relevant notes and lessons join the prompt, and a
-    verified outcome is learned from. Only the panel has one unasked. `experts` join the panel's.
+    verified outcome is learned from. So do its nearest verified `examples`. Only the panel and
+    `nearest` have one unasked. `experts` join the panel's. If `grounded`, the answer must be
+    supported by a quotation from the notes or files, which are its `sources`, or it abstains.
 
     A `policy` from `tune`, or its file, decides the strategy, models, prompts and memory.
 
