@@ -31,6 +31,8 @@ def pharmacy(prompt):
 
 ACCEPT = """{"conflicts": [], "complementary": [], "feedback": "Keep it.", "quality": 1,
 "correctness": "correct", "action": "accept"}"""
+REPORT = ["Noted.", "Noted.", "Sales grew in May, and the team grew in June."]
+ORDERS = [(4417, "York"), (441, "Leeds"), (4417, "Hull"), (17, "Leeds")]
 STOCK = completion(None, "tool_calls", tool_calls=[function_call("stock", '{"part": "hinge"}')])
 
 REPLIES = {

@@ -135,6 +135,8 @@ async def test_a_question_under_test_never_sees_itself_or_its_duplicate(memory):
     [
         ("a: one two\nb: three", "b: three\na: one two", True),
         ("退货要多久才能到账", "请问，退货要多久才能到账？", True),
+        ("Charged twice", "subject: Charged twice\nbody: Please help", True),
+        ("Charged twice", "Which team should have it? Charged twice", True),
         ("lost card", "I found my lost card again", False),
         ("context: a long shared text\nq: who", "context: a long shared text\nq: when", False),
     ],
@@ -199,3 +201,52 @@ async def test_the_multilingual_embedder_finds_chinese_by_meaning(caplog):
         assert (await memory.search(query, stages=["vector"]))[0].text.endswith("loans")
     await Memory(embedder="auto").search("mortgage")
     assert "has vectors from" in caplog.text
+
+
+async def test_tuning_leaves_out_rows_that_were_taught_with_more_columns_or_fewer():
+    rows = [
+        {"subject": f"Case {n}", "body": f"Text {n}", "shop": "A", "answer": "x"} for n in range(9)
+    ]
+    await Memory().teach(rows[:2], prompt="{subject} {body} {shop}")
+    await Memory().teach(rows[2:5], prompt="{subject}")
+    how = {"models": ScriptedModel("x"), "memory": "frozen", "prompt": "{subject} {shop}"}
+    assert (await tune(rows, **how)).questions == 4
+
+
+async def test_examples_of_two_tasks_with_the_same_labels_are_told_apart():
+    row, how = (
+        {"text": "The server is down", "urgent": "yes", "spam": "no"},
+        {"labels": ["yes", "no"]},
+    )
+    for task in ("urgent", "spam"):
+        await Memory().teach([row], prompt=f"{task}? {{text}}", columns={"answer": task})
+        await Memory("bare").teach([row], columns={"question": "text", "answer": task})
+    assert answers_in(await prompt_for(row["text"], prompt="spam? {text}", **how)) == ["no"]
+    assert "for: spam)\nAnswer: no" in await prompt_for(row["text"], Memory("bare"), **how)
+
+
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+async def test_an_import_keeps_the_later_of_two_answers(order):
+    for answer in ("old", "new"):
+        await Memory().teach([{"question": "Reset my card", "answer": answer}])
+        await Memory().export_to(answer)
+    for each in order:
+        await Memory("copy").import_from(each)
+    assert [each.answer for each in await Memory("copy").entries()] == ["new"]
+
+
+async def test_teaching_a_new_answer_takes_back_the_lesson_of_the_old():
+    outcome = await solve("Reset my card", models=ScriptedModel("cards"), strategy="single")
+    await feedback(outcome.run_id, correct=False, answer="payments")
+    await Memory().teach([{"question": "Reset my card", "answer": "login"}])
+    assert "payments" not in await prompt_for("Reset my card")
+
+
+async def test_nearest_gives_no_other_rows_record_and_is_known_to_be_free():
+    await Memory().teach([{"question": "Ann, 31, Paris", "answer": {"age": 31}}])
+    how = {"models": ScriptedModel('{"age": 45}'), "schema": {"type": "object"}}
+    assert (await solve("Bob, 45, Rome", strategy="nearest", **how)).value == {"age": 45}
+    await Memory().teach(TICKETS, columns={"question": "text"})
+    rows = [{"question": f"Problem with {it}", "answer": f"team-{it}"} for it in ("loan", "card")]
+    how = {"models": how["models"], "labels": [each["answer"] for each in TICKETS]}
+    assert (await compare(rows, ["single", "nearest"], **how)).advice.startswith("Use nearest")

@@ -118,6 +118,8 @@ async def test_labels_and_records_are_grounded_too():
             "One is ... Two is",
             "One is here. … Two is there.",
         ),
+        ("Give no refunds to\nGold members.", "Gold members.", "Give no refunds to\nGold members."),
+        ("It is false that the fee is due. The fee is due.", "The fee is due.", "The fee is due."),
         ("It weighs 1.5 kg.", "weighs 15 kg", None),
         ("The scatter is wide.", "cat ter is", None),
     ],
@@ -150,6 +152,10 @@ async def test_to_abstain_is_right_only_where_the_gold_says_there_is_no_answer()
     found = await compare(rows, ["single"], models=reader("Not stated."), grounded=True)
     assert [it.answers[0].score for it in found.questions] == [0, 1]
     assert (found.arms[0].abstained, found.arms[0].wrong) == (2, 0)
+    assert any("1 of them where there is no answer, which is right" in it for it in found.warnings)
+    many = [rows[n % 2] | {"question": f"{n}?"} for n in range(6)]
+    found = await compare(many, ["single"], models=reader("Not stated."), grounded=True)
+    assert found.arms[0].classes.accuracy == found.arms[0].score == 0.5
 
 
 @pytest.mark.parametrize("strategies", [[], ["best-of:n=1"]])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from oracle import cast, solver
 
-from assay import Memory, Refused, solve
+from assay import Memory, ProviderError, Refused, solve
 from assay.strategies.panel.sums import stated_sums
 from assay.testing import ScriptedModel
 
@@ -45,7 +45,7 @@ async def test_a_blind_calculation_that_agrees_ends_it():
     [
         ([126], [99, 126], "126", "confirmed", 2 / 3, 3),
         ([120, 126], [126, 99], "126", "confirmed", 2 / 4, 4),
-        ([126, 126], [99, 99], "126", "confirmed", 2 / 4, 4),
+        ([126, 126], [99, 99], "126", "repeated", 2 / 4, 4),
         ([120, 121, 126], [126, 126], "126", "confirmed", 3 / 5, 5),
         ([1, 2, 3, 4], [5, 5], "1", "max_rounds", 1 / 6, 6),
     ],
@@ -87,7 +87,7 @@ async def test_no_opinion_accepts_what_evidence_is_against():
 
 async def test_to_repeat_an_answer_that_it_was_shown_confirms_nothing():
     outcome = await ask(solver([120], [126]), "panel:size=1,max_rounds=2")
-    assert (outcome.stop_reason, outcome.confidence) == ("max_rounds", pytest.approx(1 / 3))
+    assert (outcome.stop_reason, outcome.confidence) == ("max_rounds", 1 / 4)
 
 
 async def test_a_disagreement_goes_to_the_next_model():
@@ -230,7 +230,13 @@ async def test_a_member_that_fails_is_on_the_record(word, who):
         ("80 games * $12/game = $950", True),
         ("总共12×3=35个", True),
         ("Total = (2 + 3) * 4 = 14", True),
+        ("8 * 9 = 6", True),
         ("10 / 3 = 3.33", False),
+        ("Day 2 - 3 * 10 = 30 pages", False),
+        ("He works 9-5 = 8 hours", False),
+        ("Pages 10-20 = 11 pages", False),
+        ("5000*2 = 1 万", False),
+        ("1.5 * 2 = 180 minutes", False),
         ("10 / 3 = 3 remainder 1", False),
         ("x + 3 + 4 = 10", False),
         ("2x + 3 - 1 = 10", False),
@@ -252,3 +258,58 @@ async def test_a_member_that_fails_is_on_the_record(word, who):
 )
 def test_a_sum_is_called_wrong_only_if_it_plainly_is(text, wrong):
     assert any(not each.is_right for each in stated_sums(text)) == wrong
+
+
+@pytest.mark.parametrize("strategy", ["panel", "vote:route=calculation"])
+@pytest.mark.parametrize(
+    ("worked", "code", "agrees"),
+    [
+        ("$33.33", 'print(f"${100 / 3:.2f}")', True),
+        ("$33.33", "print(100 / 3)", True),
+        ("33.3 km", "print(100 / 3)", True),
+        ("33", "print(100 / 3)", False),
+        ("33.34", "print(100 / 3)", False),
+        ("33", "33", False),
+    ],
+)
+async def test_a_rounded_answer_agrees_with_its_calculation(strategy, worked, code, agrees):
+    outcome = await ask(solver([f"Answer: {worked}"], [code]), strategy)
+    assert (outcome.usage.calls == 2) == agrees
+
+
+async def test_a_slip_does_not_unseat_an_answer_that_a_calculation_reaches():
+    outcome = await ask(solver(["2 + 2 = 5\nAnswer: 126", 5], [126]))
+    assert (outcome.short_answer, outcome.stop_reason) == ("126", "confirmed")
+
+
+async def test_replies_with_no_answer_count_against_the_confidence():
+    outcome = await ask(solver(["I cannot tell."], [126]))
+    assert (outcome.short_answer, outcome.confidence) == ("126", 2 / 6)
+
+
+async def test_a_round_that_is_cut_short_keeps_its_evidence_and_its_failure():
+    outcome = await ask(solver([120], [126]), budget_calls=2)
+    assert views(outcome) == [("heuristic-solver", "calculation", "disagrees")]
+    outcome = await ask(ScriptedModel(["Answer: 120", ProviderError("It is down.")]))
+    assert [it["error"] for it in outcome.details["rounds"][0]["views"]] == ["It is down."]
+
+
+async def test_a_note_outranks_an_example_that_is_older():
+    asked, memory = "For how long are returns free?", Memory()
+    await memory.teach([{"question": asked, "answer": "30 days"}])
+    await memory.add([{"title": "Returns", "text": "Returns are free for 14 days."}])
+    model = ScriptedModel(
+        ["Answer: 14 days", "Quote: Returns are free for 14 days.\nSupported: yes"]
+    )
+    outcome = await ask(model, question=asked, kind="general", memory=memory)
+    assert (outcome.short_answer, outcome.confidence) == ("14 days", 0.5)
+
+
+async def test_only_this_very_question_of_this_task_overrules_the_student():
+    await (memory := Memory()).teach([{"question": "Convert 5 mW to W", "answer": "0.005"}])
+    outcome = await ask(solver([5000000], [5000000]), question="Convert 5 MW to W", memory=memory)
+    assert outcome.short_answer == "5000000"
+    await memory.teach([{"text": "The server is down", "answer": "yes"}], prompt="Urgent? {text}")
+    how = {"prompt": "Spam? {text}", "labels": ["yes", "no"], "kind": "general", "memory": memory}
+    for strategy in ("panel", "nearest"):
+        assert (await ask(ScriptedModel("no"), strategy, "The server is down", **how)).value == "no"

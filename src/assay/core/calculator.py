@@ -7,6 +7,7 @@ There are no loops, and numbers have a limit, so its time grows only with the te
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -145,10 +146,19 @@ def _values_in(shown: ast.expr) -> list[ast.expr]:
     """What a `print` shows, apart from its words."""
     match shown:
         case ast.JoinedStr(parts):
-            return [each.value for each in parts if isinstance(each, ast.FormattedValue)]
+            return [_as_formatted(each) for each in parts if isinstance(each, ast.FormattedValue)]
         case ast.Constant(str()):
             return []
     return [shown]
+
+
+def _as_formatted(shown: ast.FormattedValue) -> ast.expr:
+    """As in {cost:.2f}."""
+    places = shown.format_spec and re.search(r"\.(\d\d?)f", ast.unparse(shown.format_spec))
+    if not places:
+        return shown.value
+    rounded = ast.Call(ast.Name("round"), [shown.value, ast.Constant(int(places[1]))], [])
+    return ast.copy_location(rounded, shown)
 
 
 def _bounded(value: Any) -> Number:

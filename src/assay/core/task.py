@@ -72,13 +72,19 @@ class Check(Protocol):
         """Extract the answer from a reply, and verify it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NearExample:
-    """A verified example that was recalled. If `same`, it asks just what the question does."""
+    """A verified example that was recalled.
+
+    It is `of_this_task` unless its template or column says otherwise. It is `alike` if its subject
+    is near the question's, and the `same` if it was asked in just the same words.
+    """
 
     id: str
     text: str
     answer: str
+    of_this_task: bool = True
+    alike: bool = True
     same: bool = False
 
 

@@ -37,7 +37,7 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
     beaten = {each.arm for each in views if each.verdict == "worse"}
     standing = [each for each in arms if each.name not in beaten] or list(arms)
     wins = {each.arm: each for each in reversed(views) if each.verdict == "better"}
-    cheapest = min(standing, key=lambda each: (not each.usage.calls, each.cost, -each.score))
+    cheapest = min(standing, key=lambda each: (not _has_a_cost(each), each.cost, -each.score))
     best = max(standing, key=lambda each: (each.name in wins, each.score, -each.cost))
     rivals_in_doubt = [
         each for each in standing if each.name in wins and each.score < best.score < each.best_case
@@ -53,7 +53,7 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
     if best.name in wins:
         return _winner(best, wins[best.name], views, UNITS[unit], measure)
 
-    metered = all(each.usage.calls for each in standing)
+    metered = all(map(_has_a_cost, standing))
     why = "it costs least" if metered else "no arm is known to cost less"
     rivals = [each for each in views if each.baseline == cheapest.name and each.arm not in beaten]
     if not (undecided := [each for each in rivals if each.verdict == "undecided"]):
@@ -65,6 +65,11 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
         f"Use {cheapest.name} for now: {why} and nothing is shown to beat it; "
         f"{closest.arm} differs by {_points(closest, '+', measure)}, and {more} decide that."
     )
+
+
+def _has_a_cost(arm: ArmResult) -> bool:
+    """A user's function that made no call here may have made some elsewhere."""
+    return bool(arm.usage.calls) or (arm.needs_no_call and not arm.errors)
 
 
 def _decide_first(arms: Sequence[ArmResult], names: set[str]) -> str:
@@ -135,9 +140,11 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
             yield text.format(listed)
     for each in (each for each in arms if each.abstained):
         given = each.answers - each.abstained - each.errors - each.cut_off
+        scored = f"which scores 0; {each.right_guesses:,} of those guesses were right"
+        if each.rightly_abstained:
+            scored = f"{each.rightly_abstained:,} of them where there is no answer, which is right"
         yield (
-            f"{each.name} abstained {each.abstained:,} times, which scores 0; "
-            f"{each.right_guesses:,} of those guesses were right. Of its {given:,} answers, "
+            f"{each.name} abstained {each.abstained:,} times, {scored}. Of its {given:,} answers, "
             f"{each.wrong + each.unread:,} were wrong."
         )
     lagging = [(it.name, it.classes.majority) for it in arms if it.classes]
@@ -147,7 +154,7 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
             f"Not shown to beat the majority label: {', '.join(name for name, _ in lagging)}. "
             f'Always answering "{label}" scores {share:.1%}.'
         )
-    if unmetered := [each.name for each in arms if not each.usage.calls and not each.errors]:
+    if unmetered := [each.name for each in arms if not _has_a_cost(each) and not each.errors]:
         yield f"No model call went through Assay in {', '.join(unmetered)}, so its cost is unknown."
     erratic = [p for p in pairs if p.flips > MOST_FLIPS * (p.answers - p.judge_failures)]
     if listed := ", ".join(f"{p.arm} against {p.baseline} ({p.flips:,})" for p in erratic):

@@ -110,6 +110,8 @@ class ArmResult:
     best_case: float = 0.0
     fields: dict[str, float] = field(default_factory=dict)
     classes: ClassResults | None = None
+    rightly_abstained: int = 0  # where the gold says that there is no answer, which scores 1
+    needs_no_call: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

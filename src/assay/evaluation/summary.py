@@ -81,6 +81,10 @@ class Summary:
             for asking, it in zip(self._askings, trials, strict=True)
             if it.outcome.status == "abstained"
         ]
+        rightly = sum(
+            mark.score == 1 and it.outcome.status == "abstained"
+            for mark, it in zip(marks.values(), trials, strict=True)
+        )
         given = [
             mark
             for mark, it in zip(marks.values(), trials, strict=True)
@@ -103,7 +107,10 @@ class Summary:
             cut_off=failures["cut_off"],
             unread=unread,
             abstained=len(withheld),
-            right_guesses=withheld.count(1),
+            right_guesses=withheld.count(1) - rightly,
+            rightly_abstained=rightly,
+            needs_no_call=arm.strategy.built_in
+            and not any(it.outcome.usage.calls for it in trials),
             judge_failures=sum(mark.score is None for mark in marks.values()),
             cut_off_replies=sum(each.cut_off for each in trials),
             characters=self.length(arm),
@@ -196,7 +203,7 @@ class Summary:
             return mark
         # That the sources have no answer is right, where the gold says so too.
         is_right = trial.outcome.stop_reason in UNSUPPORTED and mark.score == 1 and not self._judged
-        return Mark(float(is_right), ABSTAINED)
+        return mark if is_right else Mark(0.0, ABSTAINED)
 
     def _score(self, arm: RunningArm, askings: Sequence[Asking]) -> GroupScore:
         marks = {asking: self._mark(asking, arm) for asking in askings}
@@ -238,7 +245,7 @@ class Summary:
         predictions = []
         for asking in self._askings:
             row, label = asking[0], None
-            if self._status(asking, arm) == "answered":
+            if self._status(asking, arm) == "answered" or self._mark(asking, arm).score:
                 answer = self._trial(asking, arm).outcome.answer
                 label = classes.named(row, answer, self._mark(asking, arm))
             predictions.append(Prediction(self._contents[row], classes.accepted[row], label))

@@ -40,6 +40,7 @@ from assay.memory.entries import ENTRY, Entry, Lesson, Note, VerifiedExample, se
 from assay.memory.index import Embedded
 from assay.memory.knowledge import Knowledge, Parameters, subject_of
 from assay.memory.notes import with_triples
+from assay.memory.query import Query
 from assay.memory.retrieval import STAGES, Found, Search, Stage
 from assay.runtime.connections import guard_keys
 from assay.runtime.settings import Settings
@@ -193,7 +194,10 @@ class Memory:
             await self._write(partial(examples.store, items=items))
         outdates = partial(is_outdated, classes_of(labelled))
         dropped = await self._write(lambda it: examples.drop_outdated(it, labelled, outdates))
-        warn_of_changes(labelled, dropped)
+        given = {(examples.asks(each), each.answer) for each in labelled}
+        changed = [each for each in dropped if (examples.asks(each), each.answer) not in given]
+        await self._write(lambda it: learning.unlearn(it, changed, self._embed))
+        warn_of_changes(labelled, changed)
         if unread and self._embedder:
             logger.warning(CANNOT_READ, name, count(unread, "example"))
         return Counter(added=len(labelled) - len(known), removed=len(dropped))
@@ -296,7 +300,7 @@ class Memory:
         await self._write(lambda opened: archive.merge(opened, replace(found, entries=items)))
         return len(items)
 
-    async def _recall(self, query: recall.Query, kind: Kind, chance: random.Random) -> Recalled:
+    async def _recall(self, query: Query, kind: Kind, chance: random.Random) -> Recalled:
         def choose(opened: Namespace) -> Recalled:
             found, similar = self._find(query.text, recall.SEARCHED, set(STAGES), opened)
             knowledge = Knowledge(kind, _tallies(opened))

@@ -19,7 +19,8 @@ from assay.learning.memory import Memory
 from assay.memory.case import Case, Label
 from assay.memory.knowledge import subject_of
 from assay.memory.lessons import distil, lesson_from
-from assay.memory.recall import EXAMPLES, Query
+from assay.memory.near_examples import EXAMPLES
+from assay.memory.query import Query
 from assay.parts.attempts import has_own_check
 from assay.parts.spec import ChosenStrategy
 from assay.runtime.settings import Settings

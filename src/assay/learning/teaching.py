@@ -68,7 +68,7 @@ def is_outdated(classes: Collection[str], old: VerifiedExample, new: VerifiedExa
     return not classes or old.answer in classes
 
 
-def warn_of_changes(taught: Sequence[VerifiedExample], dropped: Sequence[VerifiedExample]) -> None:
+def warn_of_changes(taught: Sequence[VerifiedExample], changed: Sequence[VerifiedExample]) -> None:
     answers = defaultdict(set)
     for each in taught:
         answers[asks(each)].add(each.answer)
@@ -78,7 +78,7 @@ def warn_of_changes(taught: Sequence[VerifiedExample], dropped: Sequence[Verifie
             count(len(mixed), "row"),
             one_line(mixed[0].question, 60),
         )
-    if changed := [each for each in dropped if each.answer not in answers[asks(each)]]:
+    if changed:
         logger.warning(
             "The answer to %s has changed. For %r it was %r.",
             count(len(changed), "example"),

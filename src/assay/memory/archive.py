@@ -19,6 +19,7 @@ from assay.core.errors import UsageError
 from assay.core.files import replacing
 from assay.memory import index
 from assay.memory.entries import Entry
+from assay.memory.examples import keep_latest
 from assay.memory.index import Embedded
 from assay.memory.learning import rescore
 from assay.store.namespace import Counts, Namespace
@@ -106,7 +107,7 @@ def read(file: IO[str], name: str) -> Archive:
 
 
 def merge(namespace: Namespace, archive: Archive) -> None:
-    """Of two entries with one id, the later stays. An experience counts once."""
+    """Of two versions of an entry or an example, the later stays. An experience counts once."""
     ids = [each.entry.id for each in archive.entries]
     known = {row.id: row for row in namespace.rows("id", ids)}
     added = []
@@ -117,6 +118,7 @@ def merge(namespace: Namespace, archive: Archive) -> None:
             index.remove(namespace, old)
         added.append(each)
     index.add(namespace, added)
+    keep_latest(namespace, [it.entry for it in archive.entries if it.entry.kind == "example"])
     touched: Counts = {}
     for key, counts in archive.experiences.items():
         if not namespace.experience(key):

@@ -58,3 +58,16 @@ def drop_outdated(
             index.remove(namespace, row)
             dropped.append(old)
     return dropped
+
+
+def keep_latest(namespace: Namespace, imported: Sequence[VerifiedExample]) -> None:
+    """Of an imported example and one that was here, from the same column, the later stays."""
+
+    def outdates(old: VerifiedExample, new: VerifiedExample) -> bool:
+        return old.column == new.column and old.updated_at < new.updated_at
+
+    drop_outdated(namespace, imported, outdates)
+    ids, cues = {it.id for it in imported}, {terms.canonical(it.question) for it in imported}
+    rows = index.rows_with(namespace, index.EXAMPLE + index.EXACT, cues)
+    here = [VerifiedExample.model_validate(row.data) for row in rows if row.id not in ids]
+    drop_outdated(namespace, here, outdates)

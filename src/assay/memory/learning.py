@@ -1,6 +1,6 @@
 """Write what a verified answer teaches. Teaching the same case again replaces what it taught."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from assay.memory import index
 from assay.memory.bandit import Record
@@ -57,10 +57,18 @@ def keep_verdict(namespace: Namespace, case: Case, label: Label, embed: Embed) -
         is_typed = {"labels", "schema"} & case.typed.keys()
         return not (is_typed and case.answer_type.problem_with(old.answer))  # or it is another task
 
-    drop_outdated(namespace, [example], outdates)
+    dropped = drop_outdated(namespace, [example], outdates)
+    unlearn(namespace, [it for it in dropped if it.answer != example.answer], embed)
     if right:
         store(namespace, [embed(example)])
     return example.id if right else None
+
+
+def unlearn(namespace: Namespace, outdated: Iterable[VerifiedExample], embed: Embed) -> None:
+    """Take back what the feedback behind these examples added to lessons."""
+    for case in filter(None, (each.case for each in outdated)):
+        for taught in _lessons(namespace, _TAUGHT, namespace.experience(case)):
+            _take_back(namespace, taught, case, embed)
 
 
 def rescore(namespace: Namespace, counts: Counts) -> None:

@@ -1,58 +1,33 @@
 """Decide what, of all that a search finds, is worth a place in a prompt."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Iterable
+from dataclasses import replace
 
 from assay.core.condense import condense
 from assay.core.passage import Passage
 from assay.core.prompt import headed
-from assay.core.task import NearExample, Recalled
+from assay.core.task import Recalled
 from assay.memory import index, terms
 from assay.memory.bandit import thompson
 from assay.memory.case import kept
-from assay.memory.entries import Entry, Lesson, Note, VerifiedExample
+from assay.memory.entries import Entry, Lesson, Note
 from assay.memory.knowledge import Knowledge
+from assay.memory.near_examples import near_examples, shown_examples
+from assay.memory.query import Query
 from assay.memory.retrieval import Found
-from assay.memory.sameness import is_duplicate, spelling
+from assay.memory.sameness import spelling
 
 SEARCHED = 12
 MAX_LESSONS, MAX_NOTES = 2, 3
-EXAMPLES = 5
-ENTRY_CHARS, TEMPLATE_CHARS = 3000, 300
+ENTRY_CHARS = 3000
 # A note answers a question, which brings it less close than a lesson's own question is.
 NOTE_COSINE, LESSON_COSINE, FAR_COSINE = 0.4, 0.65, 0.25
-EXAMPLE_COSINE = 0.45
 EMBEDDED_CHARS = 1000  # about as much of a text as its vector speaks for
 LEAST_OVERLAP = 0.4
 # Lessons are always shown until they have been in this many verified answers of the type.
 TRIAL_AFTER = 20
 RECALL_COST = 0.02
-
-
-@dataclass(frozen=True, kw_only=True)
-class Query:
-    """What memory is asked for.
-
-    `text` is the `question` without its `template`, and `files` has the digests of its files.
-    `answer_for` gives an example's answer as this task would, or None if it is another task's. If
-    `is_typed`, that alone shows an example to be of this task. A question `under_test` is not shown
-    what has its own answer.
-    """
-
-    question: str
-    text: str
-    template: str
-    files: tuple[str, ...]
-    examples: int
-    answer_for: Callable[[str], str | None]
-    is_typed: bool
-    under_test: bool
-
-    def is_given_away_by(self, *texts: str) -> bool:
-        own = {kept(self.text), kept(self.question)}
-        return self.under_test and any(is_duplicate(it, other) for it in own for other in texts)
 
 
 def recalled(
@@ -76,10 +51,9 @@ def recalled(
     notes = [each for each in relevant if isinstance(each, Note)][:MAX_NOTES]
     withheld = bool(lessons) and not _lessons_pay(knowledge, chance)
     shown: list[Entry] = [*notes, *([] if withheld else lessons)]
-    examples = list(islice(_examples(query, similar), query.examples))
-    examples.sort(key=lambda each: not each.same)
+    examples = near_examples(query, similar)
     return Recalled(
-        text="\n\n".join([*map(_shown, shown), *_shown_examples(examples)]),
+        text="\n\n".join([*map(_shown, shown), *shown_examples(examples)]),
         notes=tuple(each.id for each in notes),
         lessons=() if withheld else tuple(each.id for each in lessons),
         passages=tuple(map(_as_passage, notes)),
@@ -102,43 +76,6 @@ def _fitted(lesson: Lesson, query: Query) -> Lesson:
 
 def _has_question(lesson: Lesson, query: Query) -> bool:
     return spelling(kept(query.text)) in map(spelling, lesson.cues)
-
-
-def _examples(query: Query, similar: Iterable[Found]) -> Iterator[NearExample]:
-    """One that was asked in other words says so, since its answer may be to another task."""
-    seen, own = set(), spelling(kept(query.text))
-    for found in similar:
-        example = found.entry
-        assert isinstance(example, VerifiedExample)
-        is_this_task = query.is_typed or "" != example.template == query.template
-        if not (is_this_task or _is_alike(query.text, found)) or {*example.files} - {*query.files}:
-            continue
-        answer = query.answer_for(example.answer)
-        if answer is None or query.is_given_away_by(example.question):
-            continue
-        text = example.question
-        if not is_this_task and example.template:
-            text += f"\n(It was asked as: {condense(example.template, TEMPLATE_CHARS)})"
-        is_asked_so = query.is_typed or example.template == query.template
-        is_same = spelling(text) == own and is_asked_so and example.files == query.files
-        if (spelling(text), answer) not in seen:
-            seen.add((spelling(text), answer))
-            yield NearExample(example.id, text, answer, is_same)
-
-
-def _is_alike(question: str, found: Found) -> bool:
-    if found.stage == "exact" or found.cosine:
-        return found.stage == "exact" or found.cosine >= EXAMPLE_COSINE
-    shared, asked = terms.overlap(question, found.entry.cues[0])
-    return shared >= max(1, LEAST_OVERLAP * asked)
-
-
-def _shown_examples(examples: list[NearExample]) -> Iterator[str]:
-    if examples:
-        yield "Similar cases, with their verified answers. The most similar is last."
-    for each in reversed(examples):
-        text, answer = (condense(it, ENTRY_CHARS) for it in (each.text, each.answer))
-        yield f"Case: {text}\nAnswer: {answer}"
 
 
 def _as_passage(note: Note) -> Passage:

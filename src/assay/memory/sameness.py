@@ -5,11 +5,22 @@ import re
 from assay.memory import terms
 
 LEAST_WORDS = 4  # a shorter text is inside many others by chance
+_APART = re.compile(r'[\n:：?？"“”<>]')
 
 
 def spelling(text: str) -> str:
-    """Equal for texts that differ only in case, spacing and a closing mark. Signs all count."""
-    return " ".join(text.casefold().split()).rstrip(" .?。？")
+    """Equal for texts that differ only in spacing, a first capital and a closing mark.
+
+    Other capitals count, as in mW and MW, and so do all signs.
+    """
+    plain = " ".join(text.split()).rstrip(" .?。？")
+    return plain[:1].lower() + plain[1:]
+
+
+def values_in(text: str) -> frozenset[str]:
+    """Its lines, which for a row of several columns are their values, without their names."""
+    lines = (re.sub(r"\A[\w.#%-]+: ", "", each) for each in text.splitlines())
+    return frozenset(filter(None, map(terms.canonical, lines)))
 
 
 def is_duplicate(first: str, second: str) -> bool:
@@ -17,13 +28,22 @@ def is_duplicate(first: str, second: str) -> bool:
 
     It ignores punctuation and order, so it errs towards yes.
     """
-    short, long = sorted((first, second), key=lambda text: len(_words(text)))
-    few, many = _words(short), _words(long)
-    if sorted(few) == sorted(many):
+    return (
+        sorted(_words(first)) == sorted(_words(second))
+        or _has(first, second)
+        or _has(second, first)
+    )
+
+
+def _has(whole: str, part: str) -> bool:
+    """A part of a few words counts only if it stands apart, as a line or after a colon does."""
+    if not (values := values_in(part)):
+        return False
+    if values <= values_in(whole) | set(map(terms.canonical, _APART.split(whole))):
         return True
-    whole, lines = f" {' '.join(many)} ", map(_words, short.splitlines())
-    is_inside = all(f" {' '.join(each)} " in whole for each in lines if each)
-    return is_inside and len(few) >= LEAST_WORDS
+    words, lines = f" {' '.join(_words(whole))} ", [*map(_words, values)]
+    is_inside = all(f" {' '.join(each)} " in words for each in lines)
+    return is_inside and sum(map(len, lines)) >= LEAST_WORDS
 
 
 def _words(text: str) -> list[str]:

@@ -23,7 +23,8 @@ from assay.kernel.agent import agent
 from assay.kernel.context import log
 from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.quotations import located, new_names, new_numbers, quotations_in
+from assay.parts.claims import SHORT_WORDS, new_figures, new_names
+from assay.parts.quotations import in_marks, located, size_of
 
 SUPPORT = Prompt(
     "grounded.check",
@@ -41,9 +42,14 @@ same names, dates and conditions, and end with "Supported: yes" or "Supported: n
 NO_ANSWER = "Not stated in the sources."
 UNSUPPORTED = ("no_sources", "not_stated", "unsupported")  # the reasons to stop that mean so
 
-_QUOTE = re.compile(r"(?im)^[\s*#>-]*(?:quotes?|引用|引文)[\s*]*[:：][\s*]*(.+)")
+_QUOTE = re.compile(r"(?im)^[\s*#>\d.)-]*(?:quotes?|引用|引文)[\s*]*[:：][\s*]*(.+)")
 _RULING = re.compile(r"(?i)(?:supported|支持)[\s*]*[:：][\s*\"]*(\w+)")
-_DECLINES = re.compile(r"(?im)^(?:\W*answer)?\W*(?:not stated|未提及|未说明|没有提到)\b")
+_DECLINES = re.compile(
+    r"(?i)(?:\A|\banswer\W+)\W*(?:not stated|未提及|未说明)\b"
+    r"|\A[^.\n。]*(?:\b(?:does|do)(?: not|n't) (?:say|mention|specify|state"
+    r"|(?:give|provide|contain) (?:any |this |that |the )?(?:information|answer))"
+    r"|\bI (?:could|can|did)(?: ?not|n?'t) find|没有(?:提到|提及|说明))"
+)
 
 
 @dataclass(frozen=True)
@@ -142,8 +148,8 @@ def _pages(file: AttachedFile) -> Iterator[Passage]:
 
 
 def declines(task: Task, reply: str) -> bool:
-    """Whether a reply says that the sources have no answer. A label or a record cannot."""
-    if task.labels or task.schema:
+    """Whether a reply says that the sources have no answer."""
+    if (task.labels or task.schema) and answer_type(task).read(reply).found == "value":
         return False
     reading = ShortAnswer(task.question, "general").read(reply)
     is_absent = reading.value == Absent("unanswerable")
@@ -174,15 +180,17 @@ async def support_for(
 def weigh(task: Task, answer: str, reply: str, passages: Sequence[Passage]) -> Support:
     """What the `reply` of the check shows. With no "Quote:" line, all of it must be a quotation."""
     rulings = _RULING.findall(reply)
-    quotation = "\n\n".join(_QUOTE.findall(reply) or [reply])
-    sources = tuple(located(_RULING.sub("", quotation), passages) or ())
+    lines = [_RULING.sub("", each) for each in _QUOTE.findall(reply) or [reply]]
+    marked = [it for each in lines for it in in_marks(each) or [each]]  # without any remark
+    found = (located("\n\n".join(each), passages) for each in (lines, marked))
+    sources = tuple(next(filter(None, found), ()))
     if not sources:
         return Support(why="The check gave no quotation that is in the sources.")
     if rulings[-1].lower() not in ("yes", "是") if rulings else _QUOTE.search(reply):
         return Support(why="The nearest quotation does not support the answer.", denied=sources)
     asked = Passage(text=task.question)
-    for each in () if task.schema or task.kind == "code" else quotations_in(answer):
-        if not located(each, [*passages, asked]):
+    for each in () if task.schema or task.kind == "code" else in_marks(answer):
+        if size_of(each) > SHORT_WORDS and not located(each, [*passages, asked]):
             return Support(why=f"The answer quotes {one_line(each, 80)!r}, which no source says.")
     if additions := _additions(task, answer, sources):
         listed = one_line(", ".join(dict.fromkeys(additions)), 80)
@@ -191,21 +199,20 @@ def weigh(task: Task, answer: str, reply: str, passages: Sequence[Passage]) -> S
 
 
 def _additions(task: Task, answer: str, sources: Sequence[Passage]) -> list[str]:
-    """Its numbers and names that are in neither the question nor the sources.
+    """Its figures and names that neither the question nor the sources have.
 
-    Those of a short answer must be in the quoted sentences themselves. Mathematics makes new
-    numbers, and a label or a program has words of its own.
+    Mathematics makes new numbers, and a label or a program has words of its own.
     """
     if task.labels or task.kind in ("math", "code"):
         return []
     question = task.question
     for each in task._own.passages.values():
         question = question.replace(each, "")
-    quotes = [question, *(f"{it.title}\n{it.quote}" for it in sources)]
-    whole = [*quotes, *(f"{it.place}\n{it.text}" for it in sources)]
+    quoted = [question, *(f"{it.title}\n{it.place}\n{it.quote}" for it in sources)]
+    passages = [each.text for each in sources]
     if task.schema:
-        return new_numbers(re.sub(r'"[^"]*"\s*:', "", answer), whole)
-    short = without_key(answer_type(task)).read(answer).short
-    claim = short or answer
-    own = new_numbers(claim, quotes if short else whole) + new_names(claim, whole)
-    return own + new_numbers(answer, whole)
+        return new_figures(re.sub(r'"[^"]*"\s*:', "", answer), [*quoted, *passages], [])
+    new = new_figures(answer, quoted, passages) + new_names(answer, [*quoted, *passages])
+    if short := without_key(answer_type(task)).read(answer).short:
+        new += new_figures(short, quoted, []) + new_names(short, [*quoted, *passages])
+    return new

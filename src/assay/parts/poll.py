@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from assay.answers.choose import answer_type
+from assay.confidence.clusters import Comparer
 from assay.confidence.nli import DEFAULT_MODEL, Nli
 from assay.core.errors import BudgetExhausted, ProviderError
 from assay.core.model import Model
@@ -26,14 +28,14 @@ def with_ending(task: Task) -> Task:
 class Poll:
     """Draws samples of an answer, and adds them to its `count`."""
 
-    def __init__(self, attempts: AttemptLog) -> None:
+    def __init__(self, attempts: AttemptLog, comparer: type[Comparer] = Comparer) -> None:
         attempts.task = task = with_ending(attempts.task)
         self.attempts = attempts
         self.drawn = 0
         method, _, source = task.entailment.partition(":")
         self._nli = Nli(source or DEFAULT_MODEL) if method == "nli" else None
         self._judge = judge_for(task) if method in ("auto", "judge") else None
-        self.count = count_for(task, self._entails)
+        self.count = count_for(task, self._entails, comparer(answer_type(task)))
 
     async def draw(
         self,

@@ -4,12 +4,16 @@ It goes wrong in other ways than a worked answer does, so agreement between the 
 agreement between two samples, and it takes fewer tokens.
 """
 
+import re
 import sys
 import tempfile
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
+from assay.answers.base import Reading, Same
+from assay.confidence.clusters import Comparer
 from assay.core.calculator import NotArithmetic, calculate, written
 from assay.core.describe import one_line
 from assay.core.errors import UsageError
@@ -49,6 +53,27 @@ final answer. Reply with the code alone.""",
 )
 ROUTE_PROMPTS = (CALCULATION, PROGRAM)
 RESULT_CHARS = 200
+UNROUNDED_PLACES = 6
+
+_NUMBER = re.compile(r"[$€£¥]?(?P<number>-?\d[\d,]{0,40}(?:\.(?P<places>\d{1,40}))?)\D*")
+
+
+class RoundingComparer(Comparer):
+    """A worked answer is often rounded, where a calculation gives every decimal place."""
+
+    async def same(self, first: Reading, second: Reading) -> Same:
+        numbers = [_NUMBER.fullmatch(each.short or "") for each in (first, second)]
+        if numbers[0] and numbers[1]:
+            short, long = sorted((numbers[0], numbers[1]), key=lambda it: len(it["places"] or ""))
+            gap = abs(_amount(short) - _amount(long))
+            places = len(short["places"] or "") or UNROUNDED_PLACES  # 8 is no rounding of 8.33
+            if len(long["places"] or "") >= UNROUNDED_PLACES and 2 * gap * 10**places <= 1:
+                return True
+        return await super().same(first, second)
+
+
+def _amount(found: re.Match[str]) -> Fraction:
+    return Fraction(found["number"].replace(",", ""))
 
 
 def require_short_answer(task: Task) -> None:
@@ -96,6 +121,8 @@ def warn_unless_isolated() -> None:
 
 def _calculated(code: str) -> tuple[str, str]:
     """Its result, or else why it has none."""
+    if not re.search(r"[-+*/=(]", code.lstrip("-")):
+        return "", "it calculates nothing"
     try:
         return written(calculate(code)), ""
     except NotArithmetic as why:

@@ -8,12 +8,14 @@ from assay.strategies.single import single
 
 
 async def nearest(task: Task) -> Outcome:
-    if not task.recalled.examples:
+    # Another question's sum, record or program is never this one's.
+    is_shared = not task.schema and task.kind not in ("math", "code")
+    usable = (it for it in task.recalled.examples if it.same or (is_shared and it.of_this_task))
+    if (example := next(usable, None)) is None:
         current_scope("nearest").run.warn_once(
-            "Where memory has no similar example, nearest makes one call instead."
+            "Where memory has no example that can answer a question, nearest makes one call."
         )
         return await single(task)
-    example = task.recalled.examples[0]
     made = await assessed(task, Attempt(model="memory", text=example.answer, label=example.id))
     return conclude(task, [made])
 

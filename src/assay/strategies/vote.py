@@ -14,7 +14,13 @@ from assay.kernel.scope import current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.options import Count, Temperature, in_turn
 from assay.parts.poll import Poll
-from assay.parts.routes import ROUTE_PROMPTS, Route, by_second_route, require_short_answer
+from assay.parts.routes import (
+    ROUTE_PROMPTS,
+    RoundingComparer,
+    Route,
+    by_second_route,
+    require_short_answer,
+)
 from assay.parts.spec import StrategySpec
 from assay.verifiers.judge import ENTAILS
 
@@ -49,7 +55,7 @@ async def vote(
         log(f"Votes after {numbers.stop} samples: {'; '.join(tallies) or 'none'}")
 
     with AttemptLog(task) as attempts:
-        poll = Poll(attempts)
+        poll = Poll(attempts, RoundingComparer) if route else Poll(attempts)
         count = poll.count
         tally = await count.run(rule, n, draw)
         attempts.stop_reason = _why_it_ended(tally, lost=attempts.lost_requests)

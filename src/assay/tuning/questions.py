@@ -1,7 +1,8 @@
 """The questions that a policy is tuned on, and the memory that it may use."""
 
 import asyncio
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from assay.answers.short import ShortAnswer
@@ -14,7 +15,7 @@ from assay.data.sources import Source, refuse
 from assay.learning.memory import Memory
 from assay.learning.snapshots import exported, restored
 from assay.memory.case import kept
-from assay.memory.terms import canonical
+from assay.memory.sameness import values_in
 from assay.runtime.settings import Settings
 
 
@@ -74,16 +75,33 @@ async def take_in(
         warnings.append(f"Questions that memory has lessons from ({known:,}) are left out.")
     # Each would be an example for the others, and a promise needs questions that are independent.
     examples = await snapshot.entries("example") if snapshot else []
-    texts = {canonical(each.cues[0]) for each in examples}
-    new = {
-        key: it for key, it in questions.items() if canonical(kept(own_text(it).text)) not in texts
-    }
+    is_taught = _among(each.cues[0] for each in examples)
+    new = {key: it for key, it in questions.items() if not is_taught(kept(own_text(it).text))}
     if known := len(questions) - len(new):
         warnings.append(
             f"Questions that memory has as examples ({known:,}) are left out. Teach it one part of "
             "your labelled rows, and tune on another."
         )
     return TuningQuestions(new, snapshot, export, warnings)
+
+
+def _among(texts: Iterable[str]) -> Callable[[str], bool]:
+    """Whether a row has all the values of one of these texts, or one of them has all of its."""
+    rows, having = set(map(values_in, texts)), defaultdict(list)
+    for row in rows:
+        for value in row:
+            having[value].append(row)
+    by_rarest = defaultdict(list)
+    for row in filter(None, rows):
+        by_rarest[min(row, key=lambda it: len(having[it]))].append(row)
+
+    def is_among(text: str) -> bool:
+        own = values_in(text)
+        larger = min((having[each] for each in own), key=len, default=[])
+        smaller = (row for each in own for row in by_rarest[each])
+        return any(own <= row for row in larger) or any(row <= own for row in smaller)
+
+    return is_among
 
 
 def _label(question: Question) -> Hashable:

@@ -1,6 +1,6 @@
 """Views that rest on evidence: sums, verified examples, a quotation and a counter-example."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from assay.answers.choose import answer_type
@@ -18,7 +18,7 @@ from assay.parts.grounding import declines, passages_of, support_for
 from assay.parts.routes import warn_unless_isolated
 from assay.strategies.panel.sums import stated_sums
 from assay.strategies.panel.support import Standing, StudentTurn, Weighing
-from assay.strategies.panel.view import Finding, View, finding_of
+from assay.strategies.panel.view import Basis, Finding, View, finding_of
 from assay.verifiers import asserts
 
 COUNTER_EXAMPLE = Prompt(
@@ -48,7 +48,7 @@ def sums_view(answer: Attempt) -> list[View]:
 
 async def examples_view(task: Task, answer: Attempt) -> list[View]:
     """Another question's answer says something of this one only if answers are labels."""
-    examples = task.recalled.examples
+    examples = [it for it in task.recalled.examples if it.of_this_task and it.alike]
     same = [each for each in examples if each.same]
     if len(same) != 1 and not (task.labels and examples and not same):
         return []
@@ -133,46 +133,56 @@ class ByEvidence:
         self._supported: Standing | None = None
 
     async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
-        task, latest = self._attempts.task, turn.answer
-        views = await self._gathered(turn)
-        findings = {each.finding for each in views} - {None}
-        certain = [it for it in task.recalled.examples if it.same]
-        by_example = next((it.finding for it in views if it.basis == "examples"), None)
-        if findings == {"agrees"} or (certain and by_example):
-            standing = latest
-            if certain and by_example == "disagrees":
-                verified = Attempt(model="memory", text=certain[0].answer, action="example")
-                standing = self._attempts.with_answer(await assessed(task, verified))
-            self._supported = Standing(
-                answer=standing,
-                confidence=1.0,
-                source="evidence",
-                latest_confidence=float(standing is latest),
-                latest_stands=standing is latest,
-                finding="agrees",
-            )
-            return replace(self._supported, evidence=tuple(views))
-        if against := [each for each in views if each.finding == "disagrees"]:
+        await self._gather(turn)
+        latest, findings = turn.answer, {it.basis: it.finding for it in turn.evidence if it.finding}
+        if supported := await self._supported_answer(latest, findings):
+            self._supported = supported
+            return supported
+        if against := [each for each in turn.evidence if each.finding == "disagrees"]:
             self._faulted.append((latest, against))
         now = self._others_standing = await self._other.weigh(turn, self._others_standing)
-        now = replace(now, evidence=(*views, *now.evidence))
         if now.source == "evidence":
             return now
         return await self._under_findings(now, latest, "disagrees" if against else None)
 
-    async def _gathered(self, turn: StudentTurn) -> list[View]:
+    async def _gather(self, turn: StudentTurn) -> None:
         """What is free comes first, and may make a call needless."""
-        attempts, experts, answer = self._attempts, self._experts, turn.answer
-        views = (
-            sums_view(answer) if "logic-analyst" in experts and attempts.task.kind != "code" else []
+        attempts, experts, answer, views = self._attempts, self._experts, turn.answer, turn.evidence
+        if "logic-analyst" in experts and attempts.task.kind != "code":
+            views += sums_view(answer)
+        if "concept-analogist" in experts:
+            views += await examples_view(attempts.task, answer)
+        if any(each.finding for each in views if each.basis == "sums"):
+            return
+        if "authority" in experts:  # even beside an example, which may be older than the notes
+            views += await quotation_view(attempts, answer)
+        if self._counter_example and not any(each.finding for each in views):
+            views += await self._counter_example.view_of(turn)
+
+    async def _supported_answer(
+        self, latest: Attempt, findings: Mapping[Basis, Finding]
+    ) -> Standing | None:
+        """A quotation outranks an example, and an example of this very question the student."""
+        task, said = self._attempts.task, list(findings.values())
+        certain = next((each for each in task.recalled.examples if each.same), None)
+        if set(said) == {"agrees"} or findings.get("quotation") == "agrees":
+            answer, confidence = latest, said.count("agrees") / len(said)
+        elif not certain or "examples" not in findings or await passages_of(task):
+            return None
+        elif findings["examples"] == "agrees":
+            answer, confidence = latest, 1.0
+        else:
+            verified = Attempt(model="memory", text=certain.answer, action="example")
+            answer, confidence = self._attempts.with_answer(await assessed(task, verified)), 1.0
+        return Standing(
+            answer=answer,
+            confidence=confidence,
+            source="evidence",
+            latest_confidence=confidence if answer is latest else 0.0,
+            latest_stands=answer is latest,
+            finding="agrees",
+            settled="confirmed",
         )
-        views += (
-            await examples_view(attempts.task, answer) if "concept-analogist" in experts else []
-        )
-        if any(each.finding for each in views):
-            return views
-        views += await quotation_view(attempts, answer) if "authority" in experts else []
-        return views + (await self._counter_example.view_of(turn) if self._counter_example else [])
 
     async def _under_findings(
         self, now: Standing, latest: Attempt, own: Finding | None
@@ -185,14 +195,8 @@ class ByEvidence:
         ):
             self._best_unfaulted = replace(now, answer=latest)
         if better := self._supported:
-            return replace(
-                now,
-                answer=better.answer,
-                confidence=better.confidence,
-                source=better.source,
-                finding="agrees",
-                latest_stands=False,
-            )
+            own_confidence = now.latest_confidence
+            return replace(better, latest_confidence=own_confidence, latest_stands=False)
         if not await self._is_faulted(now.answer):
             return now
         if (better := self._best_unfaulted) and not await self._is_faulted(better.answer):

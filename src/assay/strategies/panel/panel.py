@@ -107,6 +107,8 @@ async def panel(
         )
     if attempts.stop_reason == "accepted":
         attempts.stop_reason = working.rounds[-1]["decision"]
+    if attempts.stop_reason == "provider_error":
+        working.record_the_end()
     standing = working.standing
     outcome = attempts.outcome(standing.answer if standing else None, rounds=working.rounds)
     if standing is None or standing.confidence is None:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from assay.answers.choose import answer_type
 from assay.answers.short import sort_of
-from assay.confidence.clusters import Cluster, Clusters, Comparer
+from assay.confidence.clusters import Cluster, Clusters
 from assay.core.prompt import Prompt
 from assay.core.task import Attempt
 from assay.kernel.scope import Meter, current_scope
 from assay.parts.attempt_log import AttemptLog
-from assay.parts.routes import Route, by_second_route
+from assay.parts.routes import RoundingComparer, Route, by_second_route
 from assay.strategies.panel.evidence import sums_view, tokens_of
 from assay.strategies.panel.support import Standing, StudentTurn, Weighing
 from assay.strategies.panel.view import View, finding_of
@@ -39,16 +39,19 @@ class _Backing:
     unsound: list[Attempt] = field(default_factory=list)
 
     @property
-    def votes(self) -> int:
-        return len(self.worked) + bool(self.calculated)
+    def replies(self) -> list[Attempt]:
+        """A wrong sum does not count against an answer that a calculation reaches too."""
+        unsound = self.unsound if self.calculated else []
+        return [*self.worked, *self.calculated, *unsound]
 
     @property
-    def size(self) -> int:
-        return len(self.worked) + len(self.calculated)
+    def votes(self) -> int:
+        is_calculated = bool(self.calculated)
+        return (len(self.worked) or bool(self.unsound and is_calculated)) + is_calculated
 
     @property
     def answer(self) -> Attempt:
-        return [*self.worked, *self.calculated, *self.unsound][0]
+        return [*self.replies, *self.unsound][0]
 
 
 class ByRoutes:
@@ -60,32 +63,31 @@ class ByRoutes:
     def __init__(self, attempts: AttemptLog, other: Weighing, route: Route, analyses: bool) -> None:
         self._attempts, self._other, self._route, self._analyses = attempts, other, route, analyses
         self._answers = answer_type(attempts.task)
-        self._clusters = Clusters(Comparer(self._answers))
+        self._clusters = Clusters(RoundingComparer(self._answers))
         self._backings: dict[int, _Backing] = {}
-        self._has_begun = False
+        self._has_begun, self._replies = False, 0
 
     async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
         is_first, self._has_begun = not self._has_begun, True
         if not (self._can_check(turn.answer) if is_first else self._is_in_use):
             return await self._other.weigh(turn, before)
         own = await self._add_worked(turn)
-        views = [await self._calculated("heuristic-solver", turn, own)] if is_first else []
-        in_doubt = not own or (own.votes < CONFIRMED and not own.unsound)
-        if is_first and self._analyses and in_doubt:
-            views.append(await self._calculated("logic-analyst", turn, own, JUSTIFIED))
+        if is_first:
+            await self._calculate("heuristic-solver", turn, own)
+        if is_first and self._analyses and not (own and (own.calculated or own.unsound)):
+            await self._calculate("logic-analyst", turn, own, JUSTIFIED)
         if not self._is_in_use:
-            return replace(await self._other.weigh(turn, before), evidence=tuple(views))
-        backings = self._backings.values()
-        best = max(backings, key=lambda each: (each.votes, bool(each.worked)))
-        total = sum(each.size + len(each.unsound) for each in backings)
+            return await self._other.weigh(turn, before)
+        best = max(self._backings.values(), key=lambda each: (each.votes, bool(each.worked)))
+        is_met = best.votes >= CONFIRMED
         return Standing(
             answer=best.answer,
-            confidence=best.size / total,
+            confidence=len(best.replies) / self._replies,
             source="evidence",
-            latest_confidence=own.size / total if own else 0.0,
+            latest_confidence=len(own.replies) / self._replies if own else 0.0,
             latest_stands=own is best,
-            evidence=tuple(views),
-            finding="agrees" if best.votes >= CONFIRMED else "disagrees",
+            finding="agrees" if is_met and best.calculated else "disagrees",
+            settled=None if not is_met else "confirmed" if best.calculated else "repeated",
         )
 
     @property
@@ -107,9 +109,9 @@ class ByRoutes:
             backing.worked.append(turn.answer)
         return backing
 
-    async def _calculated(
+    async def _calculate(
         self, expert: str, turn: StudentTurn, own: _Backing | None, prompt: Prompt | None = None
-    ) -> View:
+    ) -> None:
         attempts, scope, meter = self._attempts, current_scope("panel"), Meter()
         with scope.nested(meters=(*scope.meters, meter)):
             made = await by_second_route(
@@ -117,12 +119,15 @@ class ByRoutes:
             )
         view = View(expert, "", tokens=tokens_of(meter), basis=self._route)
         if made is None or (backing := await self._backing_of(made)) is None:
-            return replace(view, error=attempts.history[-1].error or "Its result is no answer.")
-        backing.calculated.append(made)
-        text = f"A {self._route}, written without sight of the answer:\n{made.text}"
-        return replace(view, text=text, finding=finding_of(backing is own))
+            view = replace(view, error=attempts.history[-1].error or "Its result is no answer.")
+        else:
+            backing.calculated.append(made)
+            text = f"A {self._route}, written without sight of the answer:\n{made.text}"
+            view = replace(view, text=text, finding=finding_of(backing is own))
+        turn.evidence.append(view)
 
     async def _backing_of(self, answer: Attempt) -> _Backing | None:
+        self._replies += 1
         ballot = await self._answers.ballot(answer.text)
         if ballot is None or ballot.found != "value":
             return None

@@ -35,8 +35,8 @@ class StopRules:
             return "passed"
         has_done_enough, is_sure = number >= rules.min_rounds, (now.confidence or 0) >= rules.tau
         held = {"min_rounds": not has_done_enough, "tau": not is_sure}
-        if now.finding == "agrees" and not any(held.get(name) for name in self.chosen):
-            return "confirmed"
+        if now.settled and not any(held.get(name) for name in self.chosen):
+            return now.settled
         if has_done_enough and verdict is None and now.source != "evidence":
             if is_sure and not now.finding:
                 return "confident"

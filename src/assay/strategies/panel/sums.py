@@ -19,7 +19,8 @@ _UNIT = rf"(?: (?!{_SCALES})[a-z]{{2,}})?(?:/[a-z]{{2,}})?"
 _TERM = rf"\(* ?{_NUMBER}{_UNIT} ?\)*"
 _SUM = re.compile(
     rf"(?<![\d,.])(?P<left>{_TERM}(?: ?[-+*/] ?{_TERM}){{1,50}}) ?= ?(?P<right>-?{_NUMBER})"
-    rf"(?![\dA-Za-z(\\^%!…百千万亿又余分]|[.,:]\d| \d| (?:[a-z]|rem\w*|with|and|of|{_SCALES})\b)"
+    rf"(?![\dA-Za-z(\\^%!…]| ?[百千万亿又余分]|[.,:]\d| \d"
+    rf"| (?:[a-z]|rem\w*|with|and|of|{_SCALES})\b)"
     rf"(?P<unit>(?>{_UNIT}))(?! ?[-+*^(%\\]| ?/ ?[\d(]|,? (?:with|and|rem\w*) (?:a |\d))"
 )
 # What may come before a sum. After anything else, it could be the end of a longer one.
@@ -39,7 +40,11 @@ _PLAINER = (
     (r"\{,\}", ","),
     (r"[ \t]+", " "),
 )
-# Between units of time, of money and of the metric system, and from a share to a percentage.
+# A result in one of these may have been converted, by one of these factors.
+_MEASURE = re.compile(
+    r" (?:(?:second|minute|hour|day|week|month|year|cent|dollar|\w*met(?:er|re)|\w*gram"
+    r"|\w*lit(?:er|re))s?|feet|inches|[kcm]m|kg|ml)\b"
+)
 _CONVERSIONS = (7, 12, 24, 60, 100, 1000, 3600)
 
 
@@ -74,15 +79,30 @@ def stated_sums(text: str) -> Iterator[StatedSum]:
         if _mixes_units(left, found["unit"]):
             continue
         try:
-            stated = StatedSum(left, found["right"], calculate(re.sub("/?[a-z]+|,", "", left)))
+            stated = StatedSum(left, found["right"], _value_of(left))
         except NotArithmetic:
             continue
-        said = Fraction(stated.stated.replace(",", ""))
-        converted = any(
-            said * by == stated.value or said == stated.value * by for by in _CONVERSIONS
-        )
-        if stated.is_right or not converted:
+        if stated.is_right or not _has_another_reading(stated, found["unit"]):
             yield stated
+
+
+def _has_another_reading(wrong: StatedSum, unit: str) -> bool:
+    """It may be converted, or its dash may follow a label ("Day 2 - ") or make a range ("9-5")."""
+    said = Fraction(wrong.stated.replace(",", ""))
+    if _MEASURE.match(unit) and any(wrong.value in (said * by, said / by) for by in _CONVERSIONS):
+        return True
+    if not (dashed := re.fullmatch(r"(\d+) ?- ?(.+)", wrong.left)):
+        return False
+    try:
+        rest = _value_of(dashed[2])
+    except NotArithmetic:
+        return False
+    span = rest - int(dashed[1])
+    return said in (rest, span, span + 1, span + 12)
+
+
+def _value_of(left: str) -> Fraction:
+    return calculate(re.sub("/?[a-z]+|,", "", left))
 
 
 def _mixes_units(left: str, result: str) -> bool:

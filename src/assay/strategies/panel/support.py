@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Literal, Protocol
 
 from assay.confidence.entropy import confidence, entropy
 from assay.core.model import Model
@@ -17,7 +17,8 @@ from assay.strategies.panel.view import Finding, View
 class StudentTurn:
     """The student's latest `answer`. If `is_blind`, its prompt showed no earlier one or advice.
 
-    `faulted` means that the reviewers found the standing answer wrong.
+    `faulted` means that the reviewers found the standing answer wrong. `evidence` on it is added
+    as it comes, so that none is lost if the budget ends the round.
     """
 
     answer: Attempt
@@ -25,6 +26,7 @@ class StudentTurn:
     model: Model
     is_blind: bool
     faulted: bool
+    evidence: list[View]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +34,8 @@ class Standing:
     """The best supported answer so far, with its `confidence`, which is from the `source`.
 
     The rest is of the latest round: the `entropy` of its samples, the confidence in its own answer,
-    whether that answer is the one that stands, and the `evidence` on it. `finding` is what evidence
-    says of the standing answer.
+    and whether that answer is the one that stands. `finding` is what evidence says of the standing
+    answer, and `settled` is a reason to stop that it gives.
     """
 
     answer: Attempt
@@ -42,8 +44,8 @@ class Standing:
     latest_confidence: float | None
     latest_stands: bool
     entropy: float | None = None
-    evidence: tuple[View, ...] = ()
     finding: Finding | None = None
+    settled: Literal["confirmed", "repeated"] | None = None
 
 
 class Weighing(Protocol):

@@ -56,6 +56,7 @@ class WorkingMemory:
         self._choose, self._wants_opinions = choose, wants_opinions
         self._model, self._prompt = attempts.task.models[0], ""
         self._latest: Attempt | None = None
+        self._evidence: list[View] = []
         self._opinions: list[View] = []
         self._insight: Insight | None = None
         self._reviewed = self._blind_tries = 0
@@ -83,14 +84,20 @@ class WorkingMemory:
             "views": [],
         }
         self.rounds.append(record)
-        turn = StudentTurn(latest, self._prompt, self._model, self._is_blind, self._faulted)
-        self.standing = now = await self._weighing.weigh(turn, before)
+        self._evidence = evidence = []
+        turn = StudentTurn(
+            latest, self._prompt, self._model, self._is_blind, self._faulted, evidence
+        )
+        try:
+            self.standing = now = await self._weighing.weigh(turn, before)
+        finally:
+            record["views"] = list(map(asdict, evidence))
         self._faulted &= before is not None and now.answer is before.answer
         reason = self._rules.reason(now, before, [each["answer"] for each in self.rounds])
         record |= {"confidence": now.latest_confidence, "stands": now.latest_stands}
         record |= {"entropy": now.entropy, "allowed": self._rules.allowed(now)}
-        record |= {"views": list(map(asdict, now.evidence)), "decision": reason or "continue"}
-        for each in now.evidence:
+        record["decision"] = reason or "continue"
+        for each in evidence:
             log(str(each))
         log(self._rules.in_words(reason, now, len(self.rounds)))
         return reason
@@ -100,7 +107,7 @@ class WorkingMemory:
         latest, attempts, now = self._latest, self._attempts, self.standing
         if latest is None or now is None:
             return attempts.task.question
-        evidence = [each for each in now.evidence if each.finding]
+        evidence = [each for each in self._evidence if each.finding]
         has_opinions = self._wants_opinions or now.source != "evidence" or now.finding == "agrees"
         if self._reviewed < len(self.rounds):  # or the last revision failed, and the advice holds
             await self._hear(latest, evidence, has_opinions)
@@ -121,6 +128,20 @@ class WorkingMemory:
         parts = [headed("Your earlier answer", latest.text) if shown else "", faults_of(latest)]
         parts.append(headed("The advice of a panel that reviewed it", advice or "None was given."))
         return attempts.render(REVISE, material="\n\n".join(filter(None, parts)))
+
+    def record_the_end(self) -> None:
+        """If the provider ended the work, the last round names the member that it failed."""
+        views = self.rounds[-1]["views"] if self.rounds else []
+        known = {each["error"] for each in views}
+        for each in self._attempts.history:
+            is_a_members = each.action in ("expert", "insight", "route")
+            if (
+                each.error
+                and is_a_members
+                and each.round == len(self.rounds)
+                and each.error not in known
+            ):
+                views.append(asdict(View(each.label or each.action, "", error=each.error)))
 
     def escalates(self) -> bool:
         """Whether the next model takes over. Each `escalate` is used once."""

@@ -1,0 +1,113 @@
+"""The figures and names in an answer that its sources do not have. No model is asked."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from assay.answers.short.numerals import NUMERAL, SCALES, amount_of
+from assay.memory import terms
+from assay.parts.quotations import sentences_of, size_of
+
+SHORT_WORDS = 5
+
+_SCALES = SCALES | {"k": 10**3, "bn": 10**9}
+_UNITS = {
+    **dict.fromkeys(("$", "usd", "dollar", "美元"), "dollar"),
+    **dict.fromkeys(("€", "eur", "euro", "欧元"), "euro"),
+    **dict.fromkeys(("£", "gbp"), "sterling"),
+    **dict.fromkeys(("%", "percent"), "percent"),
+    **{each: each for each in ("second", "minute", "hour", "day", "week", "month", "year")},
+    "分钟": "minute",
+    "小时": "hour",
+    "天": "day",
+    "周": "week",
+    "个月": "month",
+    "年": "year",
+}
+_FIGURE = re.compile(
+    rf"(?P<minus>(?<![\w)%-])[-−](?=[$€£]?\d)|\bminus )?(?P<symbol>[$€£] ?)?{NUMERAL}"
+    rf"(?: ?(?P<scale>(?i:{'|'.join(sorted(_SCALES, key=len, reverse=True))}))(?![a-z]))?"
+    rf"(?:[- ]?(?P<unit>(?i:{'|'.join(map(re.escape, _UNITS))}))s?(?![a-z]))?"
+)
+_ONE_OF = re.compile(r"(?i)\b(?:an?|per|each|every)(?= (?:hour|day|week|month|year)\b)")
+_AFTERNOON = re.compile(r"(?i)\b(\d\d?)(?::\d\d)? ?p\.?m\b")
+_BESIDE_A_NUMBER = re.compile(
+    r"\b([A-Z][a-z]{2})[a-z]*\.? \d|\d(?:st|nd|rd|th)?(?: of)? ([A-Z][a-z]{2})"
+)
+# Numbers that only arrange a reply, and its headings.
+_LAYOUT = re.compile(
+    r"(?im)^[\s*#]*(?:step )?\d+[.):、](?!\d)|\bstep \d+:|\[\d+\]|^#+ .*|^\*\*[^*\d\n]+:\*\*"
+)
+_MONTHS = "january february march april may june july august september october november december"
+_NO_NAMES = f"yes no none true false answer nothing never always {_MONTHS}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number as it was `said`, with its sign and scale, and its unit if that is a common one."""
+
+    said: str
+    amount: Fraction
+    unit: str | None = None
+
+    def is_among(self, others: Iterable["Figure"]) -> bool:
+        alike = (each for each in others if each.amount == self.amount)
+        return any(None in (self.unit, it.unit) or it.unit == self.unit for it in alike)
+
+
+def new_figures(claim: str, quoted: Sequence[str], passages: Sequence[str]) -> list[str]:
+    """Those that are neither `quoted`, nor in the passages' sentence on the same subject."""
+    known, new = _known(quoted), []
+    sentences = [(it, terms.subject_words(it)) for each in passages for it in sentences_of(each)]
+    for sentence in sentences_of(_LAYOUT.sub("", claim)):
+        if lacking := [each for each in _claimed(sentence) if not each.is_among(known)]:
+            words = terms.subject_words(_FIGURE.sub(" ", sentence))
+            most = max((len(words & theirs) for _, theirs in sentences), default=0)
+            near = _known([it for it, theirs in sentences if len(words & theirs) == most > 0])
+            new += [each.said for each in lacking if not each.is_among(near)]
+    return new
+
+
+def new_names(claim: str, texts: Iterable[str]) -> list[str]:
+    """Its capitalised words that none of the texts has.
+
+    One that starts a sentence counts only before another, or as all of a short answer.
+    Abbreviations such as PM and USD do not count.
+    """
+    months = (each[:size] for each in _MONTHS.split() for size in (3, 4))
+    known = set(terms.words("\n".join([*texts, _NO_NAMES, *months])))
+    names = []
+    for clause in re.split(r"[\n:]", "\n".join(sentences_of(_LAYOUT.sub("", claim)))):
+        words = re.findall(r"[^\W\d_]+", _FIGURE.sub(" and ", clause))
+        is_name = [each[0].isupper() and not (each.isupper() and len(each) <= 3) for each in words]
+        is_alone = len(words) == 1 and size_of(claim) <= SHORT_WORDS
+        starts_one = is_alone or is_name[1:2] == [True]
+        names += [it for at, it in enumerate(words) if is_name[at] and (at or starts_one)]
+    return [each for each in names if not known.issuperset(terms.words(each))]
+
+
+def _claimed(text: str) -> Iterator[Figure]:
+    """Without a unit, "one" and 一 are mostly no counts."""
+    return (each for each in _figures(text) if each.said.lower() not in ("one", "一"))
+
+
+def _known(texts: Sequence[str]) -> list[Figure]:
+    """With the other ways to write a date or a time."""
+    text = _ONE_OF.sub("one", "\n".join(texts))
+    parts = [
+        int(it) for each in re.findall(r"\d+\.\d+\.\d+", text) for it in each[:40].split(".") if it
+    ]
+    parts += [int(each) + 12 for each in _AFTERNOON.findall(text)]
+    starts = {"".join(each).lower() for each in _BESIDE_A_NUMBER.findall(text)}
+    parts += [n for n, month in enumerate(_MONTHS.split(), 1) if month[:3] in starts]
+    return [*_figures(text), *(Figure("", Fraction(each)) for each in parts)]
+
+
+def _figures(text: str) -> Iterator[Figure]:
+    for found in _FIGURE.finditer(unicodedata.normalize("NFKC", text).replace("/", " ; ")):
+        if (amount := amount_of(found)[0]) is not None:
+            amount *= _SCALES[found["scale"].lower()] if found["scale"] else 1
+            unit = _UNITS.get((found["symbol"] or found["unit"] or "").strip().lower())
+            yield Figure(found[0].strip(), -amount if found["minus"] else amount, unit)

@@ -1,0 +1,71 @@
+"""What the check of a grounded answer lets through, when the model says that all is well."""
+
+import pytest
+
+from assay import Passage, Task
+from assay.parts.grounding import declines, weigh
+
+MEALS = "The meal allowance is $45 per day."
+LEAVE = "Staff get 25 days of leave."
+HOURS = "We are open from 9 a.m. to 5:30 p.m. from 15 March 2025."
+OTHERS = "The fund has $2.5 million, notice is two weeks, and it is kept at -18 degrees."
+SOURCE = f"{MEALS} The hotel limit is $1,200 per trip. {LEAVE} {HOURS} {OTHERS}"
+TASK = Task(question="What does the handbook say?", models=())
+
+
+def stands(answer, check):
+    return bool(weigh(TASK, answer, check, [Passage(text=SOURCE)]).sources)
+
+
+@pytest.mark.parametrize(
+    ("quote", "honest", "invented"),
+    [
+        (MEALS, "45 USD per day", "$1,200"),
+        (MEALS, "Forty-five dollars.", "The meal allowance is $1,200 per day."),
+        (MEALS, "Meals are $45, and the hotel limit is $1,200.", "$45k"),
+        (MEALS, "**Answer:** $45 a day", "€45"),
+        (MEALS, "It is $45.\nAnswer: $45", "Approval comes from Sandra Okafor.\nAnswer: $45"),
+        (MEALS, "None.", "Émile"),
+        (LEAVE, "Usually 25 days.", "25 weeks"),
+        (LEAVE, "Step 1: Read it.\nAnswer: 25 days", "Sandra Okafor gives 25 days."),
+        (LEAVE, "## Annual Leave Entitlement\n1. They get 25 days [1].", "They get 26 days [1]."),
+        (HOURS, "9 AM to 5:30 PM", "6:30 PM"),
+        (HOURS, "Until 17:30", "Until 18:30"),
+        (HOURS, "15 Mar 2025", "16 Mar 2025"),
+        (HOURS, "2025-03-15", "2025-04-15"),
+        (OTHERS, "$2,500,000", "$2.5 billion"),
+        (OTHERS, "2 weeks", "One week"),
+        (OTHERS, "-18 degrees", "18 degrees"),
+    ],
+)
+def test_figures_and_names_must_be_the_sources(quote, honest, invented):
+    check = f"Quote: {quote}\nSupported: yes"
+    assert (stands(honest, check), stands(invented, check)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        f'Quote: "{LEAVE}" (handbook, Leave section)\nSupported: yes',
+        f'1. Quote: "{LEAVE}"\n2. Supported: yes',
+        f"**Quote:** “{LEAVE}” This answers the question.\n**Supported:** Yes",
+        LEAVE,
+    ],
+)
+def test_the_check_can_reply_in_several_forms(check):
+    assert stands("25 days", check)
+
+
+@pytest.mark.parametrize(
+    ("reply", "refuses"),
+    [
+        ("The handbook does not say who founded the company.", True),
+        ("I couldn't find that information in the notes.", True),
+        ("文中没有提到创始人。", True),
+        ("I looked for it.\nAnswer: Not stated", True),
+        ("25 days.\nNot stated: whether it carries over.", False),
+        ("The shop does not provide refunds.", False),
+    ],
+)
+def test_what_counts_as_saying_that_there_is_no_answer(reply, refuses):
+    assert declines(TASK, reply) == refuses
