@@ -245,3 +245,14 @@ def test_a_worker_gets_files_through_the_store(fleet, server):
     assert ended(job).returncode == 0
     assert [each["short_answer"] for each in answers()] == ["seven", "seven"]
     assert [prompt_of(each).count("seven") for each in server.requests] == [1, 1]
+
+
+def test_a_worker_has_a_rows_own_text_its_passage_and_the_first_draft(fleet, server, cli):
+    questions(1, context="The answer is 0, as ever.")
+    fleet.workers()
+    server.respond = lambda body: "The answer is 0, as ever."
+    assert fleet.run(*BATCH, "--grounded", "--prompt", "{context} {question}").returncode == 0
+    assert answers()[0]["sources"][0]["title"] == "context"
+    server.requests.clear()
+    arms = "--strategy", "vote:n=1", "--same-draft", "--type", "math"
+    assert (fleet.run("compare", "q.jsonl", *arms).returncode, len(server.requests)) == (0, 1)

@@ -207,3 +207,24 @@ def test_a_caller_gets_a_label_or_a_record_voted_by_field(serve, server):
     voted = served.chat(model="vote:n=4", messages=ASK, response_format={"type": "json_object"})
     assert json.loads(voted.choices[0].message.content) == voted.assay["value"] == {"a": 1, "b": 2}
     assert voted.assay["fields"] == {"a": 0.5, "b": 0.5}
+
+
+@pytest.mark.parametrize("tools", [[], [assay.tools.run_python]])
+async def test_a_caller_can_have_code_run_only_if_the_operator_allows_it(client_of, tools):
+    model = ScriptedModel(lambda it: "print(6 * 7)" if "Print" in it.prompt else "Answer: 42")
+    client = await client_of(model, tools=tools)
+    asking = client.chat.completions.create(model="vote:route=program", messages=ASK)
+    if tools:
+        assert (await asking).assay["calls"] == 2
+    else:
+        with pytest.raises(openai.BadRequestError, match="run_python"):
+            await asking
+        assert not model.requests
+
+
+async def test_a_grounded_answer_is_not_streamed_before_it_is_checked(client_of):
+    Path("facts.txt").write_text("Six sevens are 42.")
+    client = await client_of(ScriptedModel("It is 41."), grounded=True, files=["facts.txt"])
+    chunks = await client.chat.completions.create(model="single", messages=ASK, stream=True)
+    text = "".join([it.choices[0].delta.content or "" async for it in chunks if it.choices])
+    assert text == "Not stated in the sources."

@@ -4,10 +4,11 @@ import asyncio
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from loopback import Server
-from oracle import cast, lookup
+from oracle import cast, lookup, solver
 from playwright.sync_api import expect, sync_playwright
 from quiz import knowing, questions
 
@@ -179,3 +180,20 @@ def test_the_key_guards_the_viewer_and_another_page_cannot_borrow_it(view, serve
     page.get_by_label("Question").fill("What is 6 x 7?")
     page.get_by_role("button", name="Ask").click()
     expect(page.locator("#answer")).to_have_text("Answer: 42")
+
+
+def test_a_page_shows_the_panels_evidence_and_an_answers_sources(view):
+    panel = assay.solve_sync(
+        "7 x 18?", strategy="panel", kind="math", models=solver([120, 126], ["No.", 126])
+    )
+    Path("facts.txt").write_text(quote := "Write <b>126</b> on the crate.")
+    grounded = assay.solve_sync(
+        "What?", files=["facts.txt"], grounded=True, models=ScriptedModel(quote)
+    )
+    (page := view()).goto(f"/runs/{panel.run_id}")
+    expect(page.locator("#round-1 dt").first).to_have_text("heuristic-solver failed")
+    expect(page.locator("#round-1 dt").nth(1)).to_have_text(
+        "logic-analyst: disagrees, by calculation"
+    )
+    page.goto(f"/runs/{grounded.run_id}")
+    expect(page.locator(".source")).to_have_text(f"facts.txt {quote}")

@@ -100,3 +100,19 @@ async def test_a_model_for_an_angle_that_is_not_there_is_refused():
     engine = create_reflection_engine("q", roster=[numbering()], angle_models={"bord": numbering()})
     with pytest.raises(assay.UsageError, match="'bord', which is not among"):
         await engine.run()
+
+
+@pytest.mark.parametrize(
+    ("question", "asked", "not_asked"),
+    [
+        ("应该租车还是买车？", "调整信号：", "Triggers:"),
+        ("Faut-il louer ou acheter un vélo ?", "headings in the language", "调整信号"),
+        ("Rent or buy?", "Triggers:", "headings in the language"),
+    ],
+)
+async def test_a_decisions_headings_are_in_the_language_of_the_question(question, asked, not_asked):
+    await solve(question, strategy="reflection:angles=a", models=(model := numbering()))
+    assert (asked in model.requests[-1].prompt, not_asked in model.requests[-1].prompt) == (
+        True,
+        False,
+    )

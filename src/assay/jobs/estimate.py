@@ -81,7 +81,11 @@ class Workload:
     def answered_by(self, strategy: ChosenStrategy, task: Task) -> Estimate:
         """`task` stands for all of them."""
         quoted = 0 if strategy.spec.independent else REPLIES_QUOTED
-        guess = self.about(task).calls(strategy.calls(task), task.models, (0, quoted))
+        least, most = strategy.calls(task)
+        if task.grounded:  # one check, or in a policy one for each sample
+            checks = (least, most) if strategy.spec._grounds_itself else (1, 1)
+            least, most = least + checks[0], most + checks[1]
+        guess = self.about(task).calls((least, most), task.models, (0, quoted))
         promise = strategy.document.promise if isinstance(strategy, PolicyStrategy) else None
         measured = promise and promise.mean_cost
         return self._as_measured(measured, task.models, guess) if measured else guess

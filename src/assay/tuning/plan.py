@@ -217,11 +217,9 @@ def _estimate_for(collector: Collector, task: Task) -> Estimate:
     load = Workload(
         len(collector.questions), size, task.max_tokens, collector.options.provider_batch
     )
+    calls = collector.samples * (2 if task.grounded else 1)
     parts = [
-        *(
-            load.about(task).calls((collector.samples,) * 2, [each], (0, 0))
-            for each in collector.models
-        ),
+        *(load.about(task).calls((calls, calls), [each], (0, 0)) for each in collector.models),
         *(load.answered_by(it.strategy, replace(task, models=it.models)) for it in collector.named),
     ]
     return sum(parts, Estimate())

@@ -84,7 +84,7 @@ class WorkingMemory:
             "views": [],
         }
         self.rounds.append(record)
-        self._evidence = evidence = []
+        self._evidence = evidence = list[View]()
         turn = StudentTurn(
             latest, self._prompt, self._model, self._is_blind, self._faulted, evidence
         )
