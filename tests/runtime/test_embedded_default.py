@@ -47,7 +47,7 @@ async def comparison(size, run_id):
 @pytest.mark.parametrize("start", [workflow, vote, comparison])
 async def test_a_run_of_an_earlier_release_keeps_its_model(start, asked, store, capsys):
     with pytest.MonkeyPatch.context() as earlier:
-        earlier.setattr("assay.runtime.launch.EMBEDDED", OLD)
+        earlier.setattr("assay.runtime.embedded.EMBEDDED", OLD)
         run_id = await start(2, None)
     with open_database(str(store)) as database:
         meta = meta_of(database, run_id)

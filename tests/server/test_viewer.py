@@ -87,7 +87,7 @@ def test_a_question_is_asked_followed_live_and_marked(view, server):
     page.get_by_role("button", name="Wrong").click()
     expect(page.locator("output")).to_have_text("Recorded as wrong, with a lesson.")
     page.get_by_role("link", name="Memory").click()
-    expect(page.locator(".entry")).to_contain_text("Its right answer: 42")
+    expect(page.locator(".entry")).to_contain_text(["Its right answer: 42", "example"])
     page.get_by_role("link", name="Runs").click()
     expect(page.locator("tr", has_text="6 x 7").locator("td.number")).to_have_text(
         ["3", "45", "cost unknown"]

@@ -30,7 +30,7 @@ OPTIONS = {
     "ensemble": ":max_calls=5",
     "panel": ":max_rounds=2,samples=2",
 }
-ONE_ANSWER = ("single", "agentic")
+ONE_ANSWER = ("single", "agentic", "nearest")
 
 
 @pytest.fixture(params=STRATEGIES.built_in)

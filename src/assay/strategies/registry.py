@@ -61,8 +61,8 @@ _BUILT_IN = {
     "dialectic": dialectic.SPEC,
     "ensemble": ensemble.SPEC,
     "tree": tree.SPEC,
-    "panel": panel.SPEC,
     "nearest": nearest.SPEC,
+    "panel": panel.SPEC,
 }
 STRATEGIES = Registry("assay.strategies", _BUILT_IN, _plugged_in)
 AUTO = ChosenStrategy(auto.SPEC, "auto", text="auto", built_in=True)
