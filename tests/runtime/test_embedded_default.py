@@ -49,6 +49,7 @@ async def test_a_run_of_an_earlier_release_keeps_its_model(start, asked, store, 
     with pytest.MonkeyPatch.context() as earlier:
         earlier.setattr("assay.runtime.embedded.EMBEDDED", OLD)
         run_id = await start(2, None)
+    announce.cache_clear()
     with open_database(str(store)) as database:
         meta = meta_of(database, run_id)
         del meta[META_KEY]

@@ -56,7 +56,7 @@ def add(
 ) -> None:
     """Add notes, text files, PDFs, or JSON and JSON Lines of {"title": ..., "text": ...}."""
     from assay.cli.solve import read_standard_input
-    from assay.memory.documents import Documents
+    from assay.memory.documents import NewNotes
     from assay.recipes.config import load_config
 
     given: list[Any] = [{"title": title, "text": each} for each in texts]
@@ -71,7 +71,7 @@ def add(
             )
     if not given:
         raise click.UsageError("Give a note's text, a file or a folder.")
-    documents, opened, config = Documents.of(given, title), _open(namespace), load_config()
+    documents, opened, config = NewNotes.of(given, title), _open(namespace), load_config()
     extractor = extract and (config.generator or config.model or True)
     done = asyncio.run(opened._add(documents, extractor, _with_a_bar))
     show("\n".join(documents.notes))

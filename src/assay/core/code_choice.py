@@ -14,7 +14,7 @@ _DEFINES = re.compile(r"\b(?:def|class|lambda)\b")
 
 
 @dataclass(frozen=True)
-class Passage:
+class CodeBlock:
     """A block of code, with all the prose since the block before it. The last may have no code."""
 
     prose: str
@@ -23,7 +23,7 @@ class Passage:
     role: Role = "answer"
 
 
-def chosen_code(found: list[Passage]) -> str:
+def chosen_code(found: list[CodeBlock]) -> str:
     """The code that is the answer. Empty if the only code is shown as what not to write."""
     blocks = _with_roles(found)
     mistakes = [each for each in blocks if each.role == "mistake"]
@@ -46,9 +46,9 @@ def chosen_code(found: list[Passage]) -> str:
     ).code
 
 
-def _with_roles(found: list[Passage]) -> list[Passage]:
+def _with_roles(found: list[CodeBlock]) -> list[CodeBlock]:
     """The passages that have code, each with the part that the prose around it gives it."""
-    blocks: list[Passage] = []
+    blocks: list[CodeBlock] = []
     between: list[list[str]] = [[]]
     for each in found:
         between[-1].append(each.prose)
@@ -63,7 +63,7 @@ def _with_roles(found: list[Passage]) -> list[Passage]:
     ]
 
 
-def _replaces(others: list[Passage], mistakes: list[Passage]) -> bool:
+def _replaces(others: list[CodeBlock], mistakes: list[CodeBlock]) -> bool:
     """Whether one of the other blocks is code of the same sort as the mistakes."""
     languages = {each.language for each in mistakes}
     defines = any(each.language in PYTHON and defined_names(each.code) for each in mistakes)
@@ -80,7 +80,7 @@ def _replaces(others: list[Passage], mistakes: list[Passage]) -> bool:
     )
 
 
-def _with_helpers(code: str, mistakes: list[Passage]) -> str:
+def _with_helpers(code: str, mistakes: list[CodeBlock]) -> str:
     """The code, after any disowned block that alone defines something that it calls."""
     needed = set(re.findall(r"(?<![\w.])(\w++)\(", code)) - set(
         re.findall(r"\b(?:def|class|import|as) (\w+)", code)
@@ -89,7 +89,7 @@ def _with_helpers(code: str, mistakes: list[Passage]) -> str:
     return _in_one_file([*helpers[-1:], code])
 
 
-def _joined(blocks: list[Passage], main: list[Passage]) -> str:
+def _joined(blocks: list[CodeBlock], main: list[CodeBlock]) -> str:
     """The last definition of each name in `main`, after whatever blocks prepare for them."""
     kept: list[str] = []
     defined: set[str] = set()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
 
-from assay.core.code_choice import Passage, chosen_code
+from assay.core.code_choice import CodeBlock, chosen_code
 from assay.core.fence_repair import PYTHON, balanced
 from assay.core.python_text import STARTS_PYTHON, defined_names, parse_python, passages
 
@@ -54,7 +54,7 @@ def extract_python(reply: str) -> str:
     start = STARTS_PYTHON.search(code)
     if not start or parse_python(code) or (code == reply.strip() and fenced_blocks(reply)):
         return code
-    if len(parts := _without_prose(Passage("", "python", code))) > 1 or parts[0].code != code:
+    if len(parts := _without_prose(CodeBlock("", "python", code))) > 1 or parts[0].code != code:
         return chosen_code(parts) or code
     rest = code[start.start() :]
     ends = [
@@ -64,37 +64,37 @@ def extract_python(reply: str) -> str:
     return next((rest[:end] for end in ends[:5] if defined_names(rest[:end])), code)
 
 
-def _fenced(reply: str) -> list[Passage]:
+def _fenced(reply: str) -> list[CodeBlock]:
     if "```" not in reply and "~~~" not in reply:
         return []
     if line := _ON_ONE_LINE.fullmatch(reply.strip()):
-        return [Passage("", line[1] or "", line[2].strip())]
+        return [CodeBlock("", line[1] or "", line[2].strip())]
     text = balanced(reply.replace("\r\n", "\n").replace("\r", "\n"))
     found, lines, end = [], text.split("\n"), 0
     for token in _MARKDOWN.parse(text):
         if token.type == "fence" and token.map and token.content.strip():
             language = (token.info.lower().split() or [""])[0]
             prose, end = "\n".join(lines[end : token.map[0]]).strip(), token.map[1]
-            found.append(Passage(prose, language, token.content.strip("\n")))
-    return [*found, Passage("\n".join(lines[end:]).strip())]
+            found.append(CodeBlock(prose, language, token.content.strip("\n")))
+    return [*found, CodeBlock("\n".join(lines[end:]).strip())]
 
 
-def _with_bare_code(block: Passage) -> list[Passage]:
+def _with_bare_code(block: CodeBlock) -> list[CodeBlock]:
     """A block, after the definitions that stand without a fence in the prose before it."""
     if not STARTS_PYTHON.search(block.prose):
         return [block]
     bare = [
-        Passage(prose, "python", code, "aside") if defined_names(code) else Passage(prose)
+        CodeBlock(prose, "python", code, "aside") if defined_names(code) else CodeBlock(prose)
         for prose, code in passages(block.prose)
     ]
     return [*bare, replace(block, prose="")] if any(each.code for each in bare) else [block]
 
 
-def _without_prose(block: Passage) -> list[Passage]:
+def _without_prose(block: CodeBlock) -> list[CodeBlock]:
     """The Python in a block that runs on into prose, as one with no closing fence does."""
     if block.language not in PYTHON or not block.code or parse_python(block.code):
         return [block]
-    parts = [Passage(prose, block.language, code) for prose, code in passages(block.code)]
+    parts = [CodeBlock(prose, block.language, code) for prose, code in passages(block.code)]
     defining = [each.code for each in parts if STARTS_PYTHON.search(each.code)]
     # Code with a syntax error stays whole, so that the error is reported.
     if not defining or not all(map(parse_python, defining)):

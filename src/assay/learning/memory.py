@@ -34,7 +34,7 @@ from assay.learning.teaching import (
 )
 from assay.memory import archive, examples, index, learning, places, recall
 from assay.memory.case import Case, Label
-from assay.memory.documents import Documents, place_of
+from assay.memory.documents import NewNotes, place_of
 from assay.memory.embedder import Embedder, choose_embedder, unit_vector
 from assay.memory.entries import ENTRY, Entry, Lesson, Note, VerifiedExample, searched_text
 from assay.memory.index import Embedded
@@ -128,7 +128,7 @@ class Memory:
         that link it to others.
         """
         self._require_thawed()
-        documents = await asyncio.to_thread(Documents.of, notes)
+        documents = await asyncio.to_thread(NewNotes.of, notes)
         await self._add(documents, extract)
         return list(documents.notes)
 
@@ -148,7 +148,7 @@ class Memory:
         return [each.id for each in labelled]
 
     async def _add(
-        self, documents: Documents, extract: bool | str | Model, progress: Progress = iter
+        self, documents: NewNotes, extract: bool | str | Model, progress: Progress = iter
     ) -> Counter[str]:
         """Counts the notes that were `added`, and the old ones that were `removed`."""
         self._require_thawed()

@@ -13,7 +13,7 @@ from assay.core.file_facts import text_of
 from assay.core.files import MAX_FILE_BYTES, read_limited
 from assay.core.log import logger
 from assay.core.pdf import is_pdf, pdf_pages
-from assay.memory.entries import Note, Place
+from assay.memory.entries import FilePlace, Note
 from assay.memory.notes import notes_from
 
 MAX_BYTES = 25 * MAX_FILE_BYTES
@@ -22,11 +22,11 @@ _OF_RECORDS = (".json", ".jsonl", ".ndjson")
 
 
 @dataclass
-class Documents:
+class NewNotes:
     """Notes to add, by id, and the `files` and `folders` that they were read from."""
 
     notes: dict[str, Note] = field(default_factory=dict)
-    files: list[Place] = field(default_factory=list)
+    files: list[FilePlace] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
 
     @classmethod
@@ -62,8 +62,8 @@ class Documents:
             self.notes[note.id] = note.model_copy(update={"places": places})
 
 
-def place_of(path: Path, page: int | None = None) -> Place:
-    return Place(file=str(path), path=str(path.resolve()), page=page)
+def place_of(path: Path, page: int | None = None) -> FilePlace:
+    return FilePlace(file=str(path), path=str(path.resolve()), page=page)
 
 
 def _files_in(folder: Path) -> list[Path]:

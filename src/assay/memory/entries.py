@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, mod
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 
 
-class Place(BaseModel):
+class FilePlace(BaseModel):
     """Where a note was read: a `file` as the user named it, its real `path`, and a PDF's `page`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -32,7 +32,7 @@ class Note(BaseModel):
     text: str
     triples: list[tuple[str, str, str]] = []
     updated_at: FiniteFloat = Field(default_factory=time.time)
-    places: tuple[Place, ...] = ()
+    places: tuple[FilePlace, ...] = ()
 
     @model_serializer(mode="wrap")
     def _as_released(self, dump: Any) -> Any:

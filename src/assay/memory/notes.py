@@ -13,7 +13,7 @@ from assay.core.errors import UsageError
 from assay.core.keys import masked
 from assay.core.prompt import Prompt
 from assay.kernel.agent import agent
-from assay.memory.entries import Note, Place
+from assay.memory.entries import FilePlace, Note
 
 TRIPLES = Prompt(
     "memory.triples",
@@ -40,7 +40,7 @@ class _Facts(BaseModel):
     triples: list[_Triple]
 
 
-def notes_from(given: Iterable[Any], place: Place | None = None) -> list[Note]:
+def notes_from(given: Iterable[Any], place: FilePlace | None = None) -> list[Note]:
     """A note's id follows from its words, so adding it twice adds it once."""
     found = {}
     for number, each in enumerate(given, 1):

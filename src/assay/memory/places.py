@@ -8,20 +8,20 @@ from pathlib import Path
 from assay.core.describe import count, one_line
 from assay.core.errors import UsageError
 from assay.memory import index, terms
-from assay.memory.documents import Documents
-from assay.memory.entries import Note, Place
+from assay.memory.documents import NewNotes
+from assay.memory.entries import FilePlace, Note
 from assay.memory.index import Embedded
 from assay.store.namespace import Namespace
 
 
-def move_to(namespace: Namespace, files: Sequence[Place], notes: Mapping[str, Note]) -> int:
+def move_to(namespace: Namespace, files: Sequence[FilePlace], notes: Mapping[str, Note]) -> int:
     """Make these stored `notes` the only ones from those files. Returns how many were removed.
 
     A note that another file has too stays, for that file.
     """
     paths, names = {each.path for each in files}, {each.file for each in files}
 
-    def is_replaced(place: Place) -> bool:
+    def is_replaced(place: FilePlace) -> bool:
         has_moved = place.file in names and not os.path.exists(place.path)
         return place.path in paths or has_moved
 
@@ -43,13 +43,13 @@ def move_to(namespace: Namespace, files: Sequence[Place], notes: Mapping[str, No
     return removed
 
 
-def forget(namespace: Namespace, file: Place) -> None:
+def forget(namespace: Namespace, file: FilePlace) -> None:
     before = namespace.next
     if not move_to(namespace, [file], {}) and namespace.next == before:
         raise UsageError(f"Memory has no notes from the file {file.file}.")
 
 
-def leftovers(namespace: Namespace, documents: Documents) -> Iterator[str]:
+def leftovers(namespace: Namespace, documents: NewNotes) -> Iterator[str]:
     """Warnings of notes that may be out of date, but that are not certainly from these files."""
     titles = {each.title for each in documents.notes.values() if each.places} - {""}
     rows = index.rows_with(namespace, index.EXACT, set(map(terms.canonical, titles)))
