@@ -69,3 +69,35 @@ def test_the_check_can_reply_in_several_forms(check):
 )
 def test_what_counts_as_saying_that_there_is_no_answer(reply, refuses):
     assert declines(TASK, reply) == refuses
+
+
+FOUNDING = "Okafor founded the firm in 1990. It is based in Lagos, and staff get 25 days of leave."
+
+
+@pytest.mark.parametrize(
+    ("question", "honest", "invented"),
+    [
+        ("Who founded the firm?", "Okafor founded it in 1990.", "Smith founded it in 1990."),
+        ("Who founded it?", "According to the text, Okafor.", "It is old. **Kelly** set it up."),
+        ("Who founded it?", "Originally, it was Okafor.", "Emily, in 1990."),
+        ("Where is it based?", "Based on the text, in Lagos.", "Italy has been its home."),
+        ("What city is it in?", "Therefore, it is in Lagos.", "Abuja has hosted it since 1990."),
+        ("What is the firm's base?", "Lagos is the firm's base.", "Abuja is the firm's base."),
+        ("How much leave is there?", "Employees get 25 days.", "Smith's staff get 25 days."),
+        ("Do staff get leave?", "Certainly, staff get leave.", "Acme staff get leave."),
+    ],
+)
+def test_a_name_that_opens_a_sentence_must_be_the_sources(question, honest, invented):
+    task, check = Task(question=question, models=()), f"Quote: {FOUNDING}\nSupported: yes"
+    found = [weigh(task, each, check, [Passage(text=FOUNDING)]) for each in (honest, invented)]
+    assert [bool(each.sources) for each in found] == [True, False]
+
+
+@pytest.mark.parametrize("marks", ['""', "“”"])
+def test_a_quotation_of_several_lines_is_checked_and_shown_whole(marks):
+    def check(second):
+        return f"Quote: {marks[0]}{MEALS}\n{second}{marks[1]} (Leave)\nSupported: yes"
+
+    (source,) = weigh(TASK, "25 days", check(LEAVE), [Passage(text=SOURCE)]).sources
+    assert source.quote == f"{MEALS} … {LEAVE}"
+    assert not stands("$45", check("That covers drinks too."))

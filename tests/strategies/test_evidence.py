@@ -112,11 +112,27 @@ async def test_a_chosen_least_number_of_rounds_holds_against_evidence():
     assert (len(outcome.details["rounds"]), outcome.stop_reason) == (3, "confirmed")
 
 
-@pytest.mark.parametrize(("answer", "failures"), [("x^2 + 1", 0), ("126", 2)])
-async def test_samples_take_over_where_no_calculation_can_say(answer, failures):
-    outcome = await ask(solver([f"Answer: {answer}"], ["I cannot."]))
+async def test_samples_take_over_for_an_answer_that_is_no_number():
+    outcome = await ask(solver(["Answer: x + 1"], ["I cannot."]))
     assert outcome.confidence_source == "entropy"
-    assert sum(bool(it["error"]) for it in outcome.details["rounds"][0]["views"]) == failures
+    assert "route" not in {each.action for each in outcome.history}
+
+
+@pytest.mark.parametrize(
+    ("worked", "strategy", "expected"),
+    [
+        ([126, 126], "panel", ("126", "repeated", 1, 4)),
+        ([120, 126, 126], "panel", ("126", "repeated", 2 / 3, 5)),
+        ([1, 2, 3, 4], "panel", ("1", "max_rounds", 1 / 4, 6)),
+        (["I do not know.", 126, 126], "panel", ("126", "repeated", 2 / 3, 5)),
+        ([126], "panel:max_rounds=1", ("126", "max_rounds", None, 3)),
+    ],
+)
+async def test_blind_answers_vote_where_no_calculation_has_a_result(worked, strategy, expected):
+    outcome = await ask(solver(worked, ["I cannot."]), strategy)
+    found = outcome.short_answer, outcome.stop_reason, outcome.confidence, outcome.usage.calls
+    assert found == expected
+    assert sum(bool(it["error"]) for it in outcome.details["rounds"][0]["views"]) == 2
 
 
 @pytest.mark.parametrize("strategy", ["panel:", "vote:n=2,"])

@@ -42,6 +42,21 @@ _LAYOUT = re.compile(
 )
 _MONTHS = "january february march april may june july august september october november december"
 _NO_NAMES = f"yes no none true false answer nothing never always {_MONTHS}"
+_ASKS_FOR_A_NAME = re.compile(
+    r"(?i)\b(?:whom?|whose|where|which|names?|named|called)\b|\bwhat (?!(?:is|are|was|were|do|does"
+    r"|did|has|have|had|can|could|may|must|should|will|would|happens|happened|if|about)\b)"
+)
+_FIRST_WORD = re.compile(r"[\W_]*(?P<word>[^\W\d_]+)(?P<owns>['’]s\b)?")
+_ADVERB = re.compile(r"[\W_]*\w{3,}(?:al|ful|ic|ite|ate|ive|ous|ent|ant|ed|ing|ain|ar)ly\b")
+_OPENERS = frozenset(
+    """according again although among another anybody anyone around based because besides between
+    correct despite during each either even every everybody everyone except following given hence
+    however indeed inside instead just let likewise meanwhile moreover furthermore nearly neither
+    nevertheless nobody note now often once one only other others otherwise outside over overall per
+    please reasoning analysis explanation roughly since someone sometimes source still sure
+    therefore though through thus under unless until up upon whereas within without
+    yet""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -70,22 +85,35 @@ def new_figures(claim: str, quoted: Sequence[str], passages: Sequence[str]) -> l
     return new
 
 
-def new_names(claim: str, texts: Iterable[str]) -> list[str]:
-    """Its capitalised words that none of the texts has.
+def new_names(claim: str, question: str, texts: Iterable[str]) -> list[str]:
+    """Its capitalised words that neither the question nor any of the texts has.
 
-    One that starts a sentence counts only before another, or as all of a short answer.
     Abbreviations such as PM and USD do not count.
     """
     months = (each[:size] for each in _MONTHS.split() for size in (3, 4))
-    known = set(terms.words("\n".join([*texts, _NO_NAMES, *months])))
-    names = []
+    known = set(terms.words("\n".join([question, *texts, _NO_NAMES, *months])))
+    asked, names = set(terms.words(question)), []
+    wants_a_name = bool(_ASKS_FOR_A_NAME.search(question))
     for clause in re.split(r"[\n:]", "\n".join(sentences_of(_LAYOUT.sub("", claim)))):
         words = re.findall(r"[^\W\d_]+", _FIGURE.sub(" and ", clause))
         is_name = [each[0].isupper() and not (each.isupper() and len(each) <= 3) for each in words]
         is_alone = len(words) == 1 and size_of(claim) <= SHORT_WORDS
         starts_one = is_alone or is_name[1:2] == [True]
+        starts_one = starts_one or _opens_with_its_point(clause, asked, wants_a_name)
         names += [it for at, it in enumerate(words) if is_name[at] and (at or starts_one)]
     return [each for each in names if not known.issuperset(terms.words(each))]
+
+
+def _opens_with_its_point(clause: str, asked: set[str], wants_a_name: bool) -> bool:
+    """Any first word has a capital, so it passes for a name only where the answer may hang on it.
+
+    That is where a name is asked for, where it owns something, and where all the rest was `asked`.
+    """
+    first = _FIRST_WORD.match(clause)
+    if not first or first["word"].lower() in _OPENERS or _ADVERB.match(clause):
+        return False
+    rest = set(terms.words(clause[first.end() :]))
+    return wants_a_name or bool(first["owns"]) or (bool(rest) and rest <= asked)
 
 
 def _claimed(text: str) -> Iterator[Figure]:

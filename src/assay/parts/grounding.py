@@ -42,7 +42,11 @@ same names, dates and conditions, and end with "Supported: yes" or "Supported: n
 NO_ANSWER = "Not stated in the sources."
 UNSUPPORTED = ("no_sources", "not_stated", "unsupported")  # the reasons to stop that mean so
 
-_QUOTE = re.compile(r"(?im)^[\s*#>\d.)-]*(?:quotes?|引用|引文)[\s*]*[:：][\s*]*(.+)")
+# To the end of the line, or of a later one where its opening quotation mark is closed.
+_QUOTE = re.compile(
+    r"(?im)^[\s*#>\d.)-]*(?:quotes?|引用|引文)[\s*]*[:：][\s*]*"
+    r"((?:\"[^\"]*\"|“[^“”]*”|「[^「」]*」).*|.+)"
+)
 _RULING = re.compile(r"(?i)(?:supported|支持)[\s*]*[:：][\s*\"]*(\w+)")
 _DECLINES = re.compile(
     r"(?i)(?:\A|\banswer\W+)\W*(?:not stated|未提及|未说明)\b"
@@ -181,7 +185,8 @@ def weigh(task: Task, answer: str, reply: str, passages: Sequence[Passage]) -> S
     """What the `reply` of the check shows. With no "Quote:" line, all of it must be a quotation."""
     rulings = _RULING.findall(reply)
     lines = [_RULING.sub("", each) for each in _QUOTE.findall(reply) or [reply]]
-    marked = [it for each in lines for it in in_marks(each) or [each]]  # without any remark
+    unwrapped = (each.replace("\n", " ") for each in lines)
+    marked = [it for each in unwrapped for it in in_marks(each) or [each]]  # without any remark
     found = (located("\n\n".join(each), passages) for each in (lines, marked))
     sources = tuple(next(filter(None, found), ()))
     if not sources:
@@ -212,7 +217,8 @@ def _additions(task: Task, answer: str, sources: Sequence[Passage]) -> list[str]
     passages = [each.text for each in sources]
     if task.schema:
         return new_figures(re.sub(r'"[^"]*"\s*:', "", answer), [*quoted, *passages], [])
-    new = new_figures(answer, quoted, passages) + new_names(answer, [*quoted, *passages])
+    texts = [*quoted, *passages]
+    new = new_figures(answer, quoted, passages) + new_names(answer, question, texts)
     if short := without_key(answer_type(task)).read(answer).short:
-        new += new_figures(short, quoted, []) + new_names(short, [*quoted, *passages])
+        new += new_figures(short, quoted, []) + new_names(short, question, texts)
     return new

@@ -55,7 +55,7 @@ class _Backing:
 
 
 class ByRoutes:
-    """Support from a second route. If that cannot reach the answer, the `other` way takes over.
+    """Support from a second route, or in the `other` way for an answer that it cannot give.
 
     With `analyses`, the logic analyst takes part.
     """
@@ -65,34 +65,37 @@ class ByRoutes:
         self._answers = answer_type(attempts.task)
         self._clusters = Clusters(RoundingComparer(self._answers))
         self._backings: dict[int, _Backing] = {}
-        self._has_begun, self._replies = False, 0
+        self._has_begun, self._is_in_use, self._replies = False, False, 0
 
     async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
         is_first, self._has_begun = not self._has_begun, True
-        if not (self._can_check(turn.answer) if is_first else self._is_in_use):
+        self._is_in_use |= is_first and self._can_check(turn.answer)
+        if not self._is_in_use:
             return await self._other.weigh(turn, before)
         own = await self._add_worked(turn)
         if is_first:
             await self._calculate("heuristic-solver", turn, own)
         if is_first and self._analyses and not (own and (own.calculated or own.unsound)):
             await self._calculate("logic-analyst", turn, own, JUSTIFIED)
-        if not self._is_in_use:
-            return await self._other.weigh(turn, before)
-        best = max(self._backings.values(), key=lambda each: (each.votes, bool(each.worked)))
+        nothing = _Backing(unsound=[turn.answer])
+        best = max(
+            self._backings.values(), key=lambda it: (it.votes, bool(it.worked)), default=nothing
+        )
         is_met = best.votes >= CONFIRMED
+        has_result = any(each.calculated for each in self._backings.values())
         return Standing(
             answer=best.answer,
-            confidence=len(best.replies) / self._replies,
+            confidence=self._share_of(best),
             source="evidence",
-            latest_confidence=len(own.replies) / self._replies if own else 0.0,
-            latest_stands=own is best,
-            finding="agrees" if is_met and best.calculated else "disagrees",
+            latest_confidence=self._share_of(own or nothing),
+            latest_stands=best is (own or nothing),
+            finding=finding_of(is_met and bool(best.calculated)) if has_result else None,
             settled=None if not is_met else "confirmed" if best.calculated else "repeated",
         )
 
-    @property
-    def _is_in_use(self) -> bool:
-        return any(each.calculated for each in self._backings.values())
+    def _share_of(self, backing: _Backing) -> float | None:
+        """One reply has none to agree with."""
+        return len(backing.replies) / self._replies if self._replies > 1 else None
 
     def _can_check(self, answer: Attempt) -> bool:
         """A calculation gives only numbers."""

@@ -21,11 +21,12 @@ class StopRules:
     error_rate: float
 
     def allowed(self, now: Standing) -> int:
-        """An answer that evidence is against has no confidence to shorten the rounds."""
+        """An answer that evidence is against, or has yet to settle, does not shorten the rounds."""
         rules = self.parameters
         if now.source == "evidence" and "max_rounds" not in self.chosen:
             rules = rules.model_copy(update={"max_rounds": max(ROUNDS_BY_ROUTES, rules.min_rounds)})
-        confidence = 0 if now.finding == "disagrees" else now.confidence or 0
+        is_open = now.finding == "disagrees" or (now.source == "evidence" and not now.settled)
+        confidence = 0 if is_open else now.confidence or 0
         return rules.rounds_allowed(self.error_rate, confidence)
 
     def reason(self, now: Standing, before: Standing | None, answers: Sequence[str]) -> str | None:
@@ -61,6 +62,8 @@ class StopRules:
             why = "going on, because the check fails"
         elif now.finding == "disagrees":
             why = "going on, because the evidence disagrees"
+        elif now.source == "evidence" and not now.settled:
+            why = "going on, because no answer has two votes"
         elif number < rules.min_rounds:
             why = f"going on, to at least {rules.min_rounds} rounds"
         elif now.confidence is None:
