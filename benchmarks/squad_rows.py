@@ -3,12 +3,16 @@
     python benchmarks/squad_rows.py dev-v2.0.json > squad.jsonl
 
 SQuAD is by Stanford's crowdworkers, under CC BY-SA 4.0. The prompts of a grounded answer were tried
-on the first four articles, so those are left out.
+on the first four articles, so those are left out. So are gold answers that are too long for the
+default grader, and the questions that have no other.
 """
 
 import argparse
 import json
 from pathlib import Path
+
+from assay.answers.short.cues import word_count
+from assay.answers.short.statements import MAX_WORDS
 
 TRIED_ON = 4
 
@@ -17,7 +21,10 @@ def rows(path):
     for article in json.loads(path.read_text("utf-8"))["data"][TRIED_ON:]:
         for paragraph in article["paragraphs"]:
             for asked in paragraph["qas"]:
-                accepted = list(dict.fromkeys(each["text"] for each in asked["answers"]))
+                given = dict.fromkeys(each["text"] for each in asked["answers"])
+                accepted = [each for each in given if word_count(each) <= MAX_WORDS]
+                if given and not accepted:
+                    continue
                 yield {
                     "id": asked["id"],
                     "context": paragraph["context"],
