@@ -1,9 +1,10 @@
 import itertools
+from dataclasses import replace
 
 import pytest
-from oracle import lookup, play
+from oracle import lookup, play, solver
 
-from assay import feedback, solve
+from assay import Expert, feedback, solve, strategy
 from assay.testing import ScriptedModel
 
 
@@ -41,9 +42,9 @@ async def test_labels_shift_the_choice_on_their_type_alone():
     async def chosen(kind="math", **how):
         return (await solve("q", kind=kind, models=roster(1), **how)).details["auto"]
 
-    for strategy, correct in [("auto", False), ("single", True)] * 6:
+    for name, correct in [("auto", False), ("single", True)] * 6:
         model = ScriptedModel("Answer: 1")
-        outcome = await solve("q", kind="math", strategy=strategy, models=model, memory=False)
+        outcome = await solve("q", kind="math", strategy=name, models=model, memory=False)
         await feedback(outcome.run_id, correct=correct)
     found = await chosen()
     assert (found["strategy"], "single 6 of 6, vote 0 of 6" in found["reason"]) == ("single", True)
@@ -66,3 +67,30 @@ async def test_with_memory_it_finds_that_sampling_beats_repair_and_a_resume_keep
     assert choices[-10:].count("best-of") >= 9
     early = await ask(0, memory=True, resume_run_id=outcomes[0].run_id)
     assert early.details["auto"] == outcomes[0].details["auto"]
+
+
+@pytest.mark.parametrize(
+    ("worked", "answer", "reason", "calls"),
+    [
+        ([126], "126", "confirmed", 2),
+        ([120, 126], "126", "confirmed", 4),
+        ([1, 2, 3, 4, 5], "1", "max_rounds", 6),
+        (["Answer: x + 1", "Answer: x + 2", "Answer: x + 2"], "x + 2", "repeated", 3),
+        ([f"Answer: x + {n}" for n in range(1, 9)], "x + 1", "max_rounds", 4),
+    ],
+)
+async def test_an_embedded_model_gets_the_panel_without_opinions(worked, answer, reason, calls):
+    model, experts = solver(worked, [126], "local:small"), [Expert("cook", "You cook.")]
+    outcome = await solve("q", kind="math", models=model, experts=experts)
+    assert outcome.details["auto"]["strategy"] == "panel"
+    assert (outcome.short_answer, outcome.stop_reason) == (answer, reason)
+    assert outcome.usage.calls == calls
+
+
+async def test_what_began_with_the_first_revision_still_votes():
+    async def earlier(task):
+        return await strategy("auto")(replace(task, _revision=1))
+
+    model = solver([126], [126], "local:small")
+    outcome = await solve("q", kind="math", strategy=earlier, models=model)
+    assert outcome.details["auto"]["strategy"] == "vote"

@@ -4,8 +4,9 @@ A run that is resumed, and a policy with its promise, must ask as they did when 
 records the revision, and a strategy that has changed keeps its earlier way for them.
 
 1. Releases up to 0.5.
-2. `repair` keeps its feedback through a fresh start, the panel weighs evidence, a decision in
-   Chinese has Chinese headings, and memory is searched by a row's own text.
+2. `repair` keeps its feedback through a fresh start, the panel weighs evidence, `auto` has
+   choices for an embedded model, a decision in Chinese has Chinese headings, and memory is searched
+   by a row's own text.
 """
 
 REVISION = 2

@@ -41,7 +41,7 @@ def _helpers(strategy: ChosenStrategy, task: Task) -> Iterator[str | Model]:
     parties = {name.partition(".")[0] for name in prompts_of(strategy)}
     if "judge" in parties and task.judge:
         yield task.judge
-    if "panel" in parties:
+    if "panel.expert" in prompts_of(strategy):
         yield from (each.model for each in task.experts if each.model)
     for name, value in strategy.options.items():
         if strategy.built_in and value and name.endswith(("_model", "_models")):

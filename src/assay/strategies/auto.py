@@ -11,8 +11,10 @@ from assay.kernel.step import chance_for, journaled
 from assay.memory.bandit import Record, thompson
 from assay.memory.knowledge import Knowledge
 from assay.parts.attempts import has_own_check
+from assay.parts.revisions import is_earlier_revision
 from assay.parts.spec import StrategySpec
 from assay.strategies import agentic, best_of, reflection, repair, single, vote
+from assay.strategies.panel.panel import WITHOUT_OPINIONS
 
 MAX_CALLS = 12
 SHORT_KINDS = ("math", "logic", "knowledge")
@@ -27,6 +29,7 @@ _CHOICES = {
     "best-of": (best_of.SPEC, 2),
     "agentic": (agentic.SPEC, 3),
     "vote": (replace(vote.SPEC, run=partial(vote.vote, n=MAX_CALLS)), 5),
+    "panel": (WITHOUT_OPINIONS, 3),
     "reflection": (reflection.SPEC, 10),
     "single": (single.SPEC, 1),
 }
@@ -64,12 +67,20 @@ def fitting(task: Task) -> tuple[list[str], str]:
         return ["agentic"], "there are tools"
     if task.labels:
         return ["vote", "single"], "the answer is a label"
+    if task.kind == "math" and _is_embedded(task) and not is_earlier_revision(task, "auto"):
+        why = "an embedded model gains more from checked sums than from a vote"
+        return ["panel", "single", "vote", *roster], why
     if task.kind in SHORT_KINDS:
         return ["vote", "single", *roster], f"a {task.kind} question has a short answer"
     if task.kind == "general" and roster:
         return ["reflection", "single", "vote"], "the question is open, and there is a roster"
     others = ["vote"] if task.kind == "general" else roster
     return ["single", *others], "there is no check, tool or short answer to gain from"
+
+
+def _is_embedded(task: Task) -> bool:
+    """Small models, on which other strategies lead than on large ones. See docs/measurements.md."""
+    return all(each.name.startswith("local:") for each in task.models)
 
 
 def by_record(records: dict[str, Record], chance: random.Random | None) -> str:

@@ -22,7 +22,7 @@ from assay.parts.spec import StrategySpec
 from assay.strategies.panel.evidence import COUNTER_EXAMPLE, ByEvidence
 from assay.strategies.panel.review import EXPERT, INSIGHT
 from assay.strategies.panel.second_route import JUSTIFIED, ByRoutes
-from assay.strategies.panel.stopping import StopRules
+from assay.strategies.panel.stopping import ROUNDS_BY_ROUTES, StopRules
 from assay.strategies.panel.student import STUDENT, STUDENT_IN_CHINESE, opening
 from assay.strategies.panel.support import ByEntropy, BySelf, ByVerifier, Weighing
 from assay.strategies.panel.working import REREAD, REVISE, WorkingMemory
@@ -36,6 +36,7 @@ class _Default(int):
 
 
 SIZE, SAMPLES = _Default(3), _Default(4)
+_NO_OPINIONS = _Default(0)
 
 
 async def panel(
@@ -62,7 +63,7 @@ async def panel(
     chosen |= {name: value for name, value in given.items() if value is not None}
     rules = Parameters.model_validate(chosen)
     pool, source = _pool(task, experts), _source(task, confidence)
-    wants_opinions = size is not SIZE or bool(experts or task.experts)
+    wants_opinions = not isinstance(size, _Default) or bool(experts or task.experts)
     # Those who bring evidence. A user's expert of the same name brings only its opinion.
     witnesses = {name for name, each in pool.items() if each in EXPERTS}
     is_unasked = route is None and (samples is not SAMPLES or task.tools or task.kind != "math")
@@ -90,7 +91,8 @@ async def panel(
         attempts.asks_confidence = source == "self"
         weighing = _weighing(attempts, source, samples)
         if second_route:
-            weighing = ByRoutes(attempts, weighing, second_route, "logic-analyst" in witnesses)
+            other = None if size is _NO_OPINIONS else weighing
+            weighing = ByRoutes(attempts, other, second_route, "logic-analyst" in witnesses)
         if witnesses:
             weighing = ByEvidence(attempts, weighing, witnesses, runs_code=route == "program")
         stop_rules = StopRules(rules, frozenset(chosen), knowledge.error_rate)
@@ -114,6 +116,11 @@ async def panel(
     if standing is None or standing.confidence is None:
         return outcome
     return replace(outcome, confidence=standing.confidence, confidence_source=standing.source)
+
+
+async def without_opinions(task: Task) -> Outcome:
+    """For a word problem. It takes six calls at most, also if the answer is not a number."""
+    return await panel(replace(task, experts=()), size=_NO_OPINIONS, max_rounds=ROUNDS_BY_ROUTES)
 
 
 def _pool(task: Task, names: Sequence[str] | None) -> dict[str, Expert]:
@@ -164,4 +171,9 @@ SPEC = StrategySpec(
         *(*ROUTE_PROMPTS, JUSTIFIED, REREAD, COUNTER_EXAMPLE),
     ),
     memory="on",
+)
+WITHOUT_OPINIONS = replace(
+    SPEC,
+    run=without_opinions,
+    prompts=(*ROUTE_PROMPTS, JUSTIFIED, REREAD, replace(REVISE, since=2)),  # new to `auto`
 )

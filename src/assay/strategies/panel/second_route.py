@@ -57,10 +57,12 @@ class _Backing:
 class ByRoutes:
     """Support from a second route, or in the `other` way for an answer that it cannot give.
 
-    With `analyses`, the logic analyst takes part.
+    With no other way, blind answers vote. With `analyses`, the logic analyst takes part.
     """
 
-    def __init__(self, attempts: AttemptLog, other: Weighing, route: Route, analyses: bool) -> None:
+    def __init__(
+        self, attempts: AttemptLog, other: Weighing | None, route: Route, analyses: bool
+    ) -> None:
         self._attempts, self._other, self._route, self._analyses = attempts, other, route, analyses
         self._answers = answer_type(attempts.task)
         self._clusters = Clusters(RoundingComparer(self._answers))
@@ -70,13 +72,13 @@ class ByRoutes:
     async def weigh(self, turn: StudentTurn, before: Standing | None) -> Standing:
         is_first, self._has_begun = not self._has_begun, True
         self._is_in_use |= is_first and self._can_check(turn.answer)
-        if not self._is_in_use:
+        if self._other and not self._is_in_use:
             return await self._other.weigh(turn, before)
         own = await self._add_worked(turn)
-        if is_first:
+        if is_first and self._is_in_use:
             await self._calculate("heuristic-solver", turn, own)
-        if is_first and self._analyses and not (own and (own.calculated or own.unsound)):
-            await self._calculate("logic-analyst", turn, own, JUSTIFIED)
+            if self._analyses and not (own and (own.calculated or own.unsound)):
+                await self._calculate("logic-analyst", turn, own, JUSTIFIED)
         nothing = _Backing(unsound=[turn.answer])
         best = max(
             self._backings.values(), key=lambda it: (it.votes, bool(it.worked)), default=nothing
