@@ -84,6 +84,9 @@ FOUNDING = "Okafor founded the firm in 1990. It is based in Lagos, and staff get
         ("What city is it in?", "Therefore, it is in Lagos.", "Abuja has hosted it since 1990."),
         ("What is the firm's base?", "Lagos is the firm's base.", "Abuja is the firm's base."),
         ("How much leave is there?", "Employees get 25 days.", "Smith's staff get 25 days."),
+        ("Where is it based?", "Therefore, Lagos is its home.", "Therefore, Abuja is its home."),
+        ("When did it start?", "Under Okafor, it began in 1990.", "Mary Okafor began in 1990."),
+        ("When did it start?", "Originally, Okafor ran it.", "Originally, Smith ran it."),
         ("Do staff get leave?", "Certainly, staff get leave.", "Acme staff get leave."),
     ],
 )

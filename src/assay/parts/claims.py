@@ -98,7 +98,7 @@ def new_names(claim: str, question: str, texts: Iterable[str]) -> list[str]:
         words = re.findall(r"[^\W\d_]+", _FIGURE.sub(" and ", clause))
         is_name = [each[0].isupper() and not (each.isupper() and len(each) <= 3) for each in words]
         is_alone = len(words) == 1 and size_of(claim) <= SHORT_WORDS
-        starts_one = is_alone or is_name[1:2] == [True]
+        starts_one = is_alone or (is_name[1:2] == [True] and not _has_an_opener(clause))
         starts_one = starts_one or _opens_with_its_point(clause, asked, wants_a_name)
         names += [it for at, it in enumerate(words) if is_name[at] and (at or starts_one)]
     return [each for each in names if not known.issuperset(terms.words(each))]
@@ -110,10 +110,16 @@ def _opens_with_its_point(clause: str, asked: set[str], wants_a_name: bool) -> b
     That is where a name is asked for, where it owns something, and where all the rest was `asked`.
     """
     first = _FIRST_WORD.match(clause)
-    if not first or first["word"].lower() in _OPENERS or _ADVERB.match(clause):
+    if not first or _has_an_opener(clause):
         return False
     rest = set(terms.words(clause[first.end() :]))
     return wants_a_name or bool(first["owns"]) or (bool(rest) and rest <= asked)
+
+
+def _has_an_opener(clause: str) -> bool:
+    """Whether its first word is one such as "Therefore", which is no part of a name after it."""
+    first = _FIRST_WORD.match(clause)
+    return bool(first and first["word"].lower() in _OPENERS) or bool(_ADVERB.match(clause))
 
 
 def _claimed(text: str) -> Iterator[Figure]:
