@@ -158,6 +158,13 @@ async def test_to_abstain_is_right_only_where_the_gold_says_there_is_no_answer()
     assert found.arms[0].classes.accuracy == found.arms[0].score == 0.5
 
 
+async def test_the_count_of_wrong_answers_does_not_hide_the_undecided():
+    rows = [ROWS[0] | {"answer": "a month or so"}, ROWS[1] | {"context": "The shop is shut."}]
+    found = await compare(rows, ["single"], models=reader("Answer: 30 days"), grounded=True)
+    assert (found.arms[0].abstained, found.arms[0].undecided) == (1, 1)
+    assert any("0 were wrong, and 1 more may be." in it for it in found.warnings)
+
+
 @pytest.mark.parametrize("strategies", [[], ["best-of:n=1"]])
 async def test_a_policy_is_measured_and_used_with_its_grounding(strategies):
     model = reader("Answer: 30 days")

@@ -143,9 +143,10 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
         scored = f"which scores 0; {each.right_guesses:,} of those guesses were right"
         if each.rightly_abstained:
             scored = f"{each.rightly_abstained:,} of them where there is no answer, which is right"
+        in_doubt = f", and {each.undecided:,} more may be" if each.undecided else ""
         yield (
             f"{each.name} abstained {each.abstained:,} times, {scored}. Of its {given:,} answers, "
-            f"{each.wrong + each.unread:,} were wrong."
+            f"{each.wrong + each.unread:,} were wrong{in_doubt}."
         )
     lagging = [(it.name, it.classes.majority) for it in arms if it.classes]
     if lagging := [(name, majority) for name, majority in lagging if not majority.beaten]:
