@@ -87,12 +87,37 @@ FOUNDING = "Okafor founded the firm in 1990. It is based in Lagos, and staff get
         ("Where is it based?", "Therefore, Lagos is its home.", "Therefore, Abuja is its home."),
         ("When did it start?", "Under Okafor, it began in 1990.", "Mary Okafor began in 1990."),
         ("When did it start?", "Originally, Okafor ran it.", "Originally, Smith ran it."),
+        ("谁创立了公司？", "Okafor创立了它。", "Smith创立了它。"),
         ("Do staff get leave?", "Certainly, staff get leave.", "Acme staff get leave."),
     ],
 )
 def test_a_name_that_opens_a_sentence_must_be_the_sources(question, honest, invented):
     task, check = Task(question=question, models=()), f"Quote: {FOUNDING}\nSupported: yes"
     found = [weigh(task, each, check, [Passage(text=FOUNDING)]) for each in (honest, invented)]
+    assert [bool(each.sources) for each in found] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("source", "honest", "invented"),
+    [
+        ("It was signed by Jon.", "It was Jon's.", "It was signed by Jones."),
+        ("It was signed by Louis.", "It was LOUIS.", "It was signed by Louise."),
+        ("Okafor turned it down.", "It was Okafor.", "It was Turner."),
+        ("Okafor signed it.", "It was Okafor.", "It was Jane Okafor."),
+        ("It was built by the Mongols.", "It is a Mongol work.", "It was built by Marc."),
+        ("A Mongol army took it.", "It was the Mongols.", "It was April."),
+        ("It is due on 15 September.", "On 15 Sept.", "On 15 October."),
+        ("It is due on 15 Mar 2025.", "On 15 March 2025.", "On 15 May 2025."),
+        ("It is due on 2025-03-15.", "On March 15, 2025.", "On April 15, 2025."),
+        ("It is due on 15/03/2025.", "On 15 March.", "On 15 June."),
+        ("公司由Okafor创立。", "创始人是Okafor先生。", "创始人是Smith先生。"),
+        ("It runs on 10BASE5 cable.", "It is 10BASE5.", "It is on Ethernet."),
+        ("It opens in June.", "In June.", "In July."),
+    ],
+)
+def test_a_name_or_a_month_is_not_taken_for_another(source, honest, invented):
+    task, check = Task(question="Tell me.", models=()), f"Quote: {source}\nSupported: yes"
+    found = [weigh(task, each, check, [Passage(text=source)]) for each in (honest, invented)]
     assert [bool(each.sources) for each in found] == [True, False]
 
 

@@ -41,10 +41,11 @@ _LAYOUT = re.compile(
     r"(?im)^[\s*#]*(?:step )?\d+[.):、](?!\d)|\bstep \d+:|\[\d+\]|^#+ .*|^\*\*[^*\d\n]+:\*\*"
 )
 _MONTHS = "january february march april may june july august september october november december"
-_NO_NAMES = f"yes no none true false answer nothing never always {_MONTHS}"
+_NO_NAMES = "yes no none true false answer nothing never always"
+_DATE_IN_FIGURES = re.compile(r"\d{1,4}(?:[-/.]\d{1,4}){2}|\d\d?/\d\d?|\d{4}-\d\d\b|\d\d?(?= ?月)")
 _ASKS_FOR_A_NAME = re.compile(
     r"(?i)\b(?:whom?|whose|where|which|names?|named|called)\b|\bwhat (?!(?:is|are|was|were|do|does"
-    r"|did|has|have|had|can|could|may|must|should|will|would|happens|happened|if|about)\b)"
+    r"|did|has|have|had|can|could|may|must|should|will|would|happens|happened|if|about)\b)|[谁哪]"
 )
 _FIRST_WORD = re.compile(r"[\W_]*(?P<word>[^\W\d_]+)(?P<owns>['’]s\b)?")
 _ADVERB = re.compile(r"[\W_]*\w{3,}(?:al|ful|ic|ite|ate|ive|ous|ent|ant|ed|ing|ain|ar)ly\b")
@@ -88,20 +89,38 @@ def new_figures(claim: str, quoted: Sequence[str], passages: Sequence[str]) -> l
 def new_names(claim: str, question: str, texts: Iterable[str]) -> list[str]:
     """Its capitalised words that neither the question nor any of the texts has.
 
-    Abbreviations such as PM and USD do not count.
+    Abbreviations such as PM and USD do not count. Stems would take Jones for Jon, so only a plural
+    may differ.
     """
-    months = (each[:size] for each in _MONTHS.split() for size in (3, 4))
-    known = set(terms.words("\n".join([question, *texts, _NO_NAMES, *months])))
+    text = "\n".join([question, *texts, _NO_NAMES])
+    words_there = {*map(str.casefold, _letters(text)), *terms.COMMON}
+    known = words_there | {each + "s" for each in words_there} | set(_months_of(text))
     asked, names = set(terms.words(question)), []
     wants_a_name = bool(_ASKS_FOR_A_NAME.search(question))
     for clause in re.split(r"[\n:]", "\n".join(sentences_of(_LAYOUT.sub("", claim)))):
-        words = re.findall(r"[^\W\d_]+", _FIGURE.sub(" and ", clause))
+        words = _letters(_FIGURE.sub(" and ", clause))
         is_name = [each[0].isupper() and not (each.isupper() and len(each) <= 3) for each in words]
         is_alone = len(words) == 1 and size_of(claim) <= SHORT_WORDS
         starts_one = is_alone or (is_name[1:2] == [True] and not _has_an_opener(clause))
         starts_one = starts_one or _opens_with_its_point(clause, asked, wants_a_name)
         names += [it for at, it in enumerate(words) if is_name[at] and (at or starts_one)]
-    return [each for each in names if not known.issuperset(terms.words(each))]
+    return [each for each in names if not known & {each.casefold(), each.casefold() + "s"}]
+
+
+def _letters(text: str) -> list[str]:
+    """Its runs of letters, with Latin ones apart from Chinese."""
+    return re.findall(r"[^\W\d_]+", " ".join(terms.tokens(text)))
+
+
+def _months_of(text: str) -> Iterator[str]:
+    """Each way to write the months that it has, in letters or in figures."""
+    dates = " ".join(_DATE_IN_FIGURES.findall(text))
+    numbers = {each.lstrip("0") for each in re.findall(r"\d+", dates)}
+    words = set(map(str.casefold, _letters(text)))
+    for number, month in enumerate(_MONTHS.split(), 1):
+        ways = {month, month[:3], "sept" if number == 9 else month}
+        if words & ways or str(number) in numbers:
+            yield from ways
 
 
 def _opens_with_its_point(clause: str, asked: set[str], wants_a_name: bool) -> bool:
