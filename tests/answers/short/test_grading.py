@@ -514,6 +514,23 @@ CASES = [
         ["Answer: O(n)"],
     ),
     (
+        "Each of 78 marbles weighs 2kgs. Calculate the total.",
+        "math",
+        "156",
+        ["Answer: 156kgs", "Answer: 156 kgs"],
+        ["Answer: 157kgs", "Answer: 157pcs"],
+        ["Answer: 156pcs"],
+    ),
+    (
+        "How far is it?",
+        "math",
+        "3 km",
+        ["Answer: 3kms", "Answer: 300000 cms"],
+        ["Answer: 3cms"],
+        [],
+    ),
+    ("Find the sum of x and y.", "math", "6", ["Answer: 6"], ["Answer: 6xy"], []),
+    (
         "Who won?",
         "knowledge",
         "unanswerable",

@@ -102,7 +102,8 @@ class Gold:
             is_another = self._names_another(reading.value) or self._tells_of_another(reading.text)
             return None if is_evasive or is_another or self._may_be_a_product(reading) else True
         may_count = _COMBINATIONS.search(reading.text) and isinstance(unnamed(self.value), Number)
-        return None if may_count or self._may_accept(reading.value) else False
+        is_open = may_count or self._may_accept(reading.value) or self._may_have_a_unit(reading)
+        return None if is_open else False
 
     def _needs_a_number_that_is_not_in(self, reading: Reading) -> bool:
         """Nought and one, and any number in another language, can be said in too many ways."""
@@ -173,6 +174,14 @@ class Gold:
         is_bare = isinstance(gold, Number) and not gold.unit and not self.asked.unit
         has_units = self.asked.says(rf"\d ?{UNIT}|how (?:long|far|heavy|tall|high|wide)")
         return is_bare and not has_units and bool(re.fullmatch(r"[\d.]+[ghlms]", reading.text))
+
+    def _may_have_a_unit(self, reading: Reading) -> bool:
+        """As "12pcs" may, though it reads as a product, if the question has no such variables."""
+        parts = re.fullmatch(r"([-\d.,]+)([a-z]{2,})", reading.text)
+        if not parts or not isinstance(reading.value, Formula):
+            return False
+        has_variables = all(self.asked.says(rf"(?<![a-z']){each}(?![a-z])") for each in parts[2])
+        return not has_variables and whole_value(parts[1], self.asked) == unnamed(self.value)
 
     def _may_accept(self, value: Value) -> bool:
         """As "fringe or splinter" may accept either word, and "6" the equation "ab + bc = 6"."""

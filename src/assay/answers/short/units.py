@@ -11,27 +11,27 @@ _PREFIXES = {"G": 9, "M": 6, "k": 3, "m": -3, "µ": -6, "μ": -6, "n": -9}
 _PREFIX_NAMES = {"giga": "G", "mega": "M", "kilo": "k", "milli": "m", "micro": "µ", "nano": "n"}
 _DIMENSIONS: list[dict[str, int]] = [
     {
-        f"km|kilo{_METRE}|千米|公里": 10**6,
-        f"cm|centi{_METRE}|厘米": 10,
-        f"mm|milli{_METRE}|毫米": 1,
+        f"km|kms|kilo{_METRE}|千米|公里": 10**6,
+        f"cm|cms|centi{_METRE}|厘米": 10,
+        f"mm|mms|milli{_METRE}|毫米": 1,
         f"m|{_METRE}|米": 1000,
     },
     {
         "mi|miles?|英里": 63360,
-        "yd|yards?": 36,
+        "yd|yds|yards?": 36,
         "ft|foot|feet|英尺": 12,
         r"inch|inches|in\b(?! \w)": 1,
     },
-    {"kg|kilo(?:gram)?s?|千克|公斤": 10**6, "g|grams?|克": 1000, "mg|milligrams?": 1}
+    {"kg|kgs|kilo(?:gram)?s?|千克|公斤": 10**6, "g|gms?|grams?|克": 1000, "mg|mgs|milligrams?": 1}
     | {"tonne|tonnes": 10**9},
-    {"lb|lbs|pounds?|磅": 16, "oz|ounces?": 1},
-    {f"ml|mL|milli{_LITRE}|毫升": 1, f"l|L|{_LITRE}|升": 1000},
+    {"lb|lbs|pounds?|磅": 16, "oz|ozs|ounces?": 1},
+    {f"ml|mls|mL|milli{_LITRE}|毫升": 1, f"l|L|ltrs?|{_LITRE}|升": 1000},
     {
         "s|secs?|seconds?|se[cg][ou]nd[eo]s|Sekunden|秒": 1,
         "min|mins|minut[eo]s?|Minuten|分钟": 60,
         "h|hrs?|hours?|heures?|horas?|Stunden?|个?小时": 3600,
         "day|days|天": 86400,
-        "week|weeks|周": 604800,
+        "week|weeks|wks?|周": 604800,
     },
     {"month|months|个月": 1, "year|years|yrs?|年|岁": 12},
     {r"dollar|[Dd]ollars?|(?:US)?\$|USD|美元": 100, "cent|cents|¢|美分": 1},
@@ -57,7 +57,7 @@ _OTHERS = (
     r"Ω|ohms?|\\Omega",
     "Hz|[Hh]ertz",
     "mol|moles?",
-    "gal|gallons?",
+    "gal|gals|gallons?",
     "unit|units",
 )
 _SPELLINGS = [*(each for dimension in _DIMENSIONS for each in dimension), *_OTHERS]
