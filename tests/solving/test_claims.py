@@ -112,6 +112,9 @@ def test_a_name_that_opens_a_sentence_must_be_the_sources(question, honest, inve
         ("It is due on 15/03/2025.", "On 15 March.", "On 15 June."),
         ("公司由Okafor创立。", "创始人是Okafor先生。", "创始人是Smith先生。"),
         ("It runs on 10BASE5 cable.", "It is 10BASE5.", "It is on Ethernet."),
+        ("It is due on 2025-03-05.", "On 5 March 2025.", "On 3 May 2025."),
+        ("It is due on 15.03.11.", "In March.", "In November."),
+        ("It is due in 03/2025.", "In March 2025.", "In May 2025."),
         ("It opens in June.", "In June.", "In July."),
     ],
 )

@@ -42,7 +42,11 @@ _LAYOUT = re.compile(
 )
 _MONTHS = "january february march april may june july august september october november december"
 _NO_NAMES = "yes no none true false answer nothing never always"
-_DATE_IN_FIGURES = re.compile(r"\d{1,4}(?:[-/.]\d{1,4}){2}|\d\d?/\d\d?|\d{4}-\d\d\b|\d\d?(?= ?月)")
+# What may be a month: the middle of a date that starts with its year, or else either first part.
+_MONTH_IN_FIGURES = re.compile(
+    r"(?<!\d)(?:\d{4}[-/.](\d\d?)(?:[-/.]\d\d?)?|(\d\d?)(?:/|[-.](?=\d\d?[-.]\d))(\d\d?)\b"
+    r"(?:[-/.]\d{2,4})?|(\d\d?)(?:/\d{4}| ?月))"
+)
 _ASKS_FOR_A_NAME = re.compile(
     r"(?i)\b(?:whom?|whose|where|which|names?|named|called)\b|\bwhat (?!(?:is|are|was|were|do|does"
     r"|did|has|have|had|can|could|may|must|should|will|would|happens|happened|if|about)\b)|[谁哪]"
@@ -114,8 +118,7 @@ def _letters(text: str) -> list[str]:
 
 def _months_of(text: str) -> Iterator[str]:
     """Each way to write the months that it has, in letters or in figures."""
-    dates = " ".join(_DATE_IN_FIGURES.findall(text))
-    numbers = {each.lstrip("0") for each in re.findall(r"\d+", dates)}
+    numbers = {each.lstrip("0") for parts in _MONTH_IN_FIGURES.findall(text) for each in parts}
     words = set(map(str.casefold, _letters(text)))
     for number, month in enumerate(_MONTHS.split(), 1):
         ways = {month, month[:3], "sept" if number == 9 else month}
