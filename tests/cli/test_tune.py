@@ -69,14 +69,14 @@ def test_with_no_promise_the_status_is_1_and_no_file_is_written(server, cli):
     assert (done.returncode, json.loads(done.stdout)["certified"]) == (1, False)
     assert ("confidently wrong" in done.stdout, Path("p.toml").exists()) == (True, False)
     cli(*TUNE, "--model", "openai:test", "--model", "openai:big")
-    assert len(server.requests) == 240  # the first model's samples are reused
+    assert len(server.requests) == 162  # the first model's samples are reused
 
 
 def test_nothing_is_spent_if_the_policy_cannot_be_written_or_on_an_estimate(server, cli):
     assert "is not a policy" in cli("tune", "q.csv", "--out", "q.csv").stderr
     assert "cannot be written" in cli("tune", "q.csv", "--out", "no/p.toml").stderr
     assert "0.05 is for 5%" in cli(*TUNE, "--max-error", "5").stderr
-    assert cli(*TUNE, "--estimate").stdout.startswith("About 120 calls")
+    assert cli(*TUNE, "--estimate").stdout.startswith("About 75 to 120 calls")
     assert not server.requests
 
 

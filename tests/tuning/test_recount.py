@@ -42,7 +42,7 @@ async def replayed(question, texts, stage, **how):
             )
 
             async def script(job):
-                pool = (await collect(job, [collector]))[0].pool
+                pool = collector.collection((await collect(job, [collector], ["q"]))[0]).pool
                 return await asyncio.to_thread(Replayer(pool.reordered(2)).play, [stage])
 
             return PreparedJob(Estimate(), script)

@@ -1,4 +1,5 @@
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -91,7 +92,7 @@ async def test_other_goals_reuse_the_samples():
     assert small.measured.accuracy < 0.7 < large.measured.accuracy
     assert large.to_dict()["policy"]["promise"]["min_accuracy"] < large.measured.accuracy
     assert "within that cost" in (await tune(questions(100), mean_tokens=1, **how)).summary
-    assert [len(each.requests) for each in models] == [300, 300]
+    assert all(max(Counter(it.prompt for it in each.requests).values()) == 3 for each in models)
 
 
 async def test_too_few_questions_cost_nothing_and_repeats_do_not_count():
@@ -104,7 +105,7 @@ async def test_a_confidently_wrong_model_gets_no_promise():
     found = await tune(questions(60), models=knowing("m", lambda n: n % 2, guesses=1), **QUICK)
     assert (found.certified, found.policy) == (False, None)
     assert (
-        "confidently wrong. Where all 3 samples agree, 30 of 60 answers are wrong" in found.summary
+        "confidently wrong. Where all 3 samples agree, 9 of 15 answers are wrong" in found.summary
     )
 
 

@@ -21,7 +21,7 @@ from assay.reporting.table import Table, laid_out
 _COLUMNS = (
     *("id", "question", "answer", "short_answer", "value", "status", "confidence", "calibrated"),
     *("fields", "stop_reason", "error", "calls", "input_tokens", "output_tokens", "cost_usd"),
-    *("run_id", "sources"),
+    *("run_id", "sources", "answered_by"),
 )
 _SHOWN = 10
 
@@ -56,12 +56,16 @@ class RowsInMemory:
 
 
 class Outcomes(Sequence[Outcome]):
-    """An `Outcome` for each row, in order. `usage` is for all, and `stopped` says why it did."""
+    """An `Outcome` for each row, in order. `usage` is for all, and `stopped` says why it did.
+
+    `promise` is that of a batch that matched a model, once every row is done.
+    """
 
     def __init__(self, rows: list[AnsweredRow], data: Any, result: BatchResult) -> None:
         self._rows, self._statuses = rows, result.statuses
         self._frame = data.iloc[[each.number - 1 for each in rows]] if is_pandas(data) else None
         self.run_id, self.usage, self.stopped = result.run_id, result.usage, result.stopped
+        self.promise = result.match and result.match.promise
 
     def __len__(self) -> int:
         return len(self._rows)

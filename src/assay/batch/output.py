@@ -16,7 +16,7 @@ from assay.core.task import Outcome
 from assay.data.row import as_json_text
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv", ".parquet")
-_LAST = ["value", "fields", "sources"]  # so that the columns before them keep their places
+_LAST = ["value", "fields", "sources", "answered_by"]  # so that earlier columns keep their places
 _KEYS = ["id", "question", *(it.name for it in fields(Outcome) if it.name not in _LAST), "error"]
 _COSTS = ["calls", "input_tokens", "output_tokens", "cost_usd"]
 COLUMNS = [*_KEYS, *_COSTS, *_LAST]

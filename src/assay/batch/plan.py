@@ -9,10 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from assay.batch.kept import Keep, KeptColumns, kind_of
+from assay.batch.match_result import MatchResult
+from assay.batch.matching import MAX_ROWS, Matching
 from assay.batch.output import COLUMNS, AnsweredRow, Output, Sink
 from assay.batch.parquet import ParquetOutput
 from assay.core.describe import count
 from assay.core.errors import BudgetExhausted, UsageError
+from assay.core.model import Model
 from assay.core.task import Outcome
 from assay.core.template import Template
 from assay.core.usage import Usage
@@ -27,6 +30,7 @@ from assay.jobs.preview import preview_of
 from assay.jobs.runner import JobPlan, PreparedJob
 from assay.kernel.run import Run
 from assay.runtime.launch import Launch
+from assay.tuning.goal import Goal
 
 Keyed = tuple[str, Question | BadRow]
 
@@ -47,13 +51,15 @@ class BatchResult:
     stopped: str | None
     first_error: str | None
     kept_the_old: bool
+    match: MatchResult | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class BatchPlan(JobPlan[BatchResult]):
     """A job that answers every row into `out`. `warn` is told of rows that cannot be asked.
 
-    A sink that is not a file also gets the rows that were not reached.
+    A sink that is not a file also gets the rows that were not reached. With a model to `match`,
+    the `goal` says how many rows must agree with it.
     """
 
     name = "batch"
@@ -62,12 +68,17 @@ class BatchPlan(JobPlan[BatchResult]):
     out: Path | Sink
     keep: Keep = None
     warn: Callable[[str], object]
+    match: str | Model | None = None
+    goal: Goal | None = None
 
     async def prepare(self, run: Run, launch: Launch) -> PreparedJob[BatchResult]:
         """Refuses a file in which no row can be asked."""
         prompt = self.options.prompt
         source = self.source.asking([Template(prompt)] if prompt else [], self.options)
-        method = Method(self.options, launch.settings)
+        matching = None
+        if self.match and self.goal:
+            matching = Matching(self.options, self.match, self.goal, run, launch.settings)
+        method = matching.cheap if matching else Method(self.options, launch.settings)
         rows, bad, size, first, problems = 0, 0, 0, None, []
         kept, ids = KeptColumns(self.keep), set[type]()
         for _, row in _rows(source, method):
@@ -90,12 +101,16 @@ class BatchPlan(JobPlan[BatchResult]):
             self.warn(each)
         if bad:
             self.warn(f"{count(bad, 'row')} cannot be asked, and will hold an error.")
-        estimate = Workload(
-            rows - bad, size, task.max_tokens, self.options.provider_batch
-        ).answered_by(self.options.strategy, task)
+        load = Workload(rows - bad, size, task.max_tokens, self.options.provider_batch)
+        estimate = load.answered_by(self.options.strategy, task)
+        if matching:
+            if rows > MAX_ROWS:
+                raise UsageError(f"match takes at most {MAX_ROWS:,} rows. Split the file.")
+            await matching.dear.problem(as_asked(first)).task(run)
+            estimate = matching.estimate(load, task)
         preview = preview_of(source, {"": problem}, run)
         preview.notes.extend(renamed)
-        script = partial(self._answer, source, method, kept, sink, rows)
+        script = partial(self._answer, source, method, matching, kept, sink, rows)
         return PreparedJob(estimate, script, task.models, preview)
 
     def _sink(self, kept: KeptColumns, ids: set[type]) -> Callable[[], Sink]:
@@ -112,11 +127,17 @@ class BatchPlan(JobPlan[BatchResult]):
         self,
         source: Source,
         method: Method,
+        matching: Matching | None,
         kept: KeptColumns,
         sink: Callable[[], Sink],
         rows: int,
         job: Job,
     ) -> BatchResult:
+        if matching:
+            asked = {
+                key: as_asked(it) for key, it in _rows(source, method) if isinstance(it, Question)
+            }
+            await matching.decide(job, asked)
         done, changes = itertools.count(), RowChanges(job)
         job.report_progress("Answering", next(done), rows)
 
@@ -125,7 +146,7 @@ class BatchPlan(JobPlan[BatchResult]):
             error: str | None
             if isinstance(row, BadRow):
                 outcome, error = _NO_ANSWER, row.problem
-            elif trial := await method.answer(job, key, as_asked(row)):
+            elif trial := await (matching or method).answer(job, key, as_asked(row)):
                 outcome, error = trial.outcome, trial.without_a_guess().error
                 changes.add(trial)
             elif isinstance(self.out, Path):
@@ -162,6 +183,7 @@ class BatchPlan(JobPlan[BatchResult]):
             job.why_halted,
             first_error,
             output.kept_the_old,
+            matching.result(job) if matching else None,
         )
 
 

@@ -11,6 +11,7 @@ from assay.cli.asking import how_to_answer
 from assay.cli.jobs import (
     EXIT_STOPPED,
     job_options,
+    match_options,
     temporal_option,
 )
 from assay.cli.terminal import show_json, tell
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 @click.option(
     "--allow-abstain", is_flag=True, help="Exit with 0 even if a policy abstains on some rows."
 )
+@match_options
 @how_to_answer
 @job_options
 @temporal_option
@@ -48,10 +50,16 @@ def batch(data: str, out: Path, **flags: Any) -> int:
     columns, give a --prompt. The same command again goes on where it stopped. Exit status: 0 all
     answered, 1 some rows failed or abstained, 2 wrong usage, 3 stopped by the budget or provider.
     """
+    from assay.batch.matching import goal_to_match
     from assay.batch.plan import BatchPlan
     from assay.cli.job_command import JobCommand
     from assay.recipes.config import load_config
 
+    goal = goal_to_match(flags["match"], flags["min_agreement"], flags["confidence_level"])
+    if goal and flags["temporal"]:
+        raise click.UsageError(
+            "--match decides row by row on one machine, so leave out --temporal."
+        )
     job, place = (
         JobCommand(data, flags | {"out": out}, load_config(), graded=False),
         out.expanduser().resolve(),
@@ -64,6 +72,8 @@ def batch(data: str, out: Path, **flags: Any) -> int:
         out=place,
         keep=list(flags["keep"]),
         warn=lambda problem: tell(f"warning: {one_line(problem)}"),
+        match=flags["match"],
+        goal=goal,
     )
     result = job.run(work, [job.options.strategy.text])
     return 0 if result is None else _report(result, out, flags["as_json"], flags["allow_abstain"])
@@ -93,6 +103,9 @@ def _report(result: "BatchResult", out: Path, as_json: bool, may_abstain: bool) 
     if result.first_error:
         tell(f"The first error: {one_line(result.first_error, 300)}")
     tell(f"Spent since the run began: {describe_usage(result.usage)}")
+    notes, promise = (result.match.notes, result.match.promise) if result.match else ([], None)
+    for line in filter(None, [*(f"Note: {each}" for each in notes), promise]):
+        tell(line)
     if result.stopped:
         tell(f"error: {one_line(result.stopped)} {GO_ON}")
     if as_json:
@@ -103,6 +116,7 @@ def _report(result: "BatchResult", out: Path, as_json: bool, may_abstain: bool) 
                 **figures,
                 "usage": dict(result.usage),
                 "stopped": result.stopped,
+                **({"promise": promise, "notes": notes} if result.match else {}),
             }
         )
     fine = result.statuses["verified"] + result.statuses["answered"]

@@ -10,6 +10,26 @@ from assay.core.errors import UsageError, missing_extra
 
 EXIT_STOPPED = 3
 
+
+def share(text: str) -> float:
+    return round(float(text[:-1]) / 100, 12) if text.endswith("%") else float(text)
+
+
+match_options = options.together(
+    click.option(
+        "--match", metavar="MODEL", help="Need no labels: promise agreement with this dear model."
+    ),
+    click.option(
+        "--min-agreement", type=share, metavar="A", help="The share that agrees. Default: 0.95."
+    ),
+    click.option(
+        "--confidence-level",
+        type=share,
+        default="0.9",
+        metavar="P",
+        help="The chance that the promise holds. Default: 0.9.",
+    ),
+)
 reading_options = options.together(
     click.option("--limit", type=int, metavar="N", help="Only the first N rows."),
     click.option(

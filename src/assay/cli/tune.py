@@ -1,20 +1,20 @@
 """`assay tune`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
 from assay.cli.asking import for_every_arm
-from assay.cli.jobs import graded_options, job_options
+from assay.cli.jobs import graded_options, job_options, match_options, share
 from assay.cli.terminal import tell
 from assay.core.errors import GO_ON
+from assay.core.keys import masked
+from assay.core.template import column_name
 
 _GOAL = ("max_error", "min_accuracy", "mean_tokens", "mean_usd", "confidence_level")
-
-
-def share(text: str) -> float:
-    return round(float(text[:-1]) / 100, 12) if text.endswith("%") else float(text)
+_PLAN = ("samples", "strategies", "route", "grader", "learn", "match", "take")
 
 
 @click.command()
@@ -38,14 +38,17 @@ def share(text: str) -> float:
     help="A limit on a question's mean tokens. Alone, the goal is the best accuracy within it.",
 )
 @click.option("--mean-usd", type=float, metavar="X", help="The same, in US dollars.")
+@match_options
 @click.option(
-    "--confidence-level",
-    type=share,
-    default="0.9",
-    metavar="P",
-    help="The chance that the promise holds. Default: 0.9.",
+    "--learn", is_flag=True, help="Also try a classifier, trained on the rows, as a first stage."
 )
-@click.option("--samples", type=int, metavar="N", help="Of each model, a question. Default: 8.")
+@click.option("--take", type=int, metavar="N", help="Take that policy of the printed frontier.")
+@click.option(
+    "--samples",
+    type=int,
+    metavar="N",
+    help="At most, of each model, a question. Default: 8, or 1 to 3 with --learn or --match.",
+)
 @click.option(
     "--strategy",
     "strategies",
@@ -74,9 +77,9 @@ def share(text: str) -> float:
 def tune(data: str, out: Path, **flags: Any) -> int:
     """Find the cheapest way to answer questions like those in DATA, with a promised error rate.
 
-    DATA has the columns question and answer, as for `assay compare`. Samples are drawn once: the
-    command goes on where it stopped, and another goal costs nothing more. Exit status: 0 a policy
-    is certified and written, 1 nothing can be promised, 2 wrong usage, 3 the provider failed.
+    DATA has the columns question and answer, as for `assay compare`. With --match it needs no
+    answers. The command goes on where it stopped, and pays for no sample twice. Exit status: 0 a
+    policy is written, 1 nothing can be promised, 2 wrong usage, 3 the provider failed.
     """
     from assay.cli.job_command import JobCommand, require_writable
     from assay.policy.policy import require_replaceable
@@ -95,8 +98,9 @@ def tune(data: str, out: Path, **flags: Any) -> int:
         source=job.source,
         options=job.options.changed(memory=flags["memory"]),
         prompts=job.prompts,
-        goal=Goal(**{name: flags[name] for name in _GOAL}),
-        **{name: flags[name] for name in ("samples", "strategies", "route", "grader")},
+        goal=Goal(**{name: flags[name] for name in (*_GOAL, "match", "min_agreement")}),
+        command=_command_for(out, flags),
+        **{name: flags[name] for name in _PLAN},
     )
     if (found := job.run(work)) is None:
         return 0
@@ -105,9 +109,18 @@ def tune(data: str, out: Path, **flags: Any) -> int:
         tell(f"warning: {found.stopped} {GO_ON}")
     if found.policy:
         found.policy.save(out)
-        use = "batch DATA --out FILE" if job.prompts else "solve QUESTION"
-        tell(f"Wrote {out}. To use it: assay {use} --policy {out}")
+        tell(f"Wrote {out}.")
     else:
         tell(f"{out} is left as it was." if out.exists() else f"{out} was not written.")
     job.present(found)
     return int(not found.certified)
+
+
+def _command_for(policy: Path, flags: dict[str, Any]) -> str:
+    """With the flags that a policy does not bring along. A server's address can hold a secret."""
+    words = ["assay", "batch", "DATA", "--policy", str(policy), "--out", "answers.csv"]
+    columns = [it for it in flags["columns"] if column_name(it.partition("=")[0]) != "answer"]
+    again = {"--column": columns, "--tests": flags["tests"], "--check": flags["checks"]}
+    again |= {"--tools": flags["tools"], "--mcp": ["SERVER"] * len(flags["mcp"])}
+    words += [str(word) for flag, given in again.items() for it in given for word in (flag, it)]
+    return masked(shlex.join(words))

@@ -220,8 +220,9 @@ class Outcome:
     """The best answer found, how far to trust it, and what it cost.
 
     `value` is the label or the validated record. `fields` has a confidence for each of a record's
-    fields, by its path, if samples were compared. `sources` are the passages that the answer rests
-    on: with `grounded` those that were found to support it, and otherwise the recalled notes.
+    fields, by its path, if there is one. `sources` are the passages that the answer rests on: with
+    `grounded` those that were found to support it, and otherwise the recalled notes. `answered_by`
+    names the stage of a policy, or the model of a matched batch, that gave the answer.
     """
 
     answer: str
@@ -238,6 +239,7 @@ class Outcome:
     value: Any = None
     fields: dict[str, float] = field(default_factory=dict)
     sources: list[Passage] = field(default_factory=list)
+    answered_by: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome as plain data, as `assay solve --json` prints it."""

@@ -15,9 +15,15 @@ _SUBJECT = "policy:labels"
 def add_label(settings: Settings, case: Case, correct: bool) -> Drift | None:
     """A second label for an answer replaces the first. None if no promise was made.
 
-    A verdict on a whole record cannot test a promise about its fields.
+    A verdict on a whole record cannot test a promise about its fields, and a verdict on being
+    right cannot test one of agreement.
     """
-    if not (about := case.policy) or not about["id"] or about.get("of") == "fields":
+    if (
+        not (about := case.policy)
+        or not about["id"]
+        or about.get("of") == "fields"
+        or "match" in about
+    ):
         return None
     among_all = about["max_error"] is None
     allowed = round(1 - about["min_accuracy"], 9) if among_all else about["max_error"]

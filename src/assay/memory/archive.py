@@ -79,6 +79,20 @@ def save(path: Path, namespace: Namespace) -> int:
     return namespace.size
 
 
+def text_of(archive: Archive) -> str:
+    """The export of a namespace that had just this."""
+    entries = [it.entry.model_dump(mode="json") for it in archive.entries]
+    lines = [
+        *(
+            _line_of(at, it.embedder, it.vector)
+            for at, it in zip(entries, archive.entries, strict=True)
+        ),
+        *({"experience": key, "counts": counts} for key, counts in archive.experiences.items()),
+    ]
+    header = {"format": FORMAT, "version": max(map(_version_of, entries), default=1)}
+    return "".join(f"{json.dumps(each)}\n" for each in (header, *lines, {"lines": len(lines)}))
+
+
 def load(path: Path) -> Archive:
     """All of it is checked before any of it is stored."""
     try:
@@ -133,10 +147,17 @@ def _version_of(entry: dict[str, Any]) -> int:
     return 2 if entry["kind"] == "example" or "places" in entry or has_own_text else 1
 
 
+def _line_of(entry: dict[str, Any], embedder: str | None, vector: bytes | None) -> dict[str, Any]:
+    return {
+        "entry": entry,
+        "embedder": embedder,
+        "vector": vector and base64.b64encode(vector).decode(),
+    }
+
+
 def _lines(namespace: Namespace) -> Iterator[dict[str, Any]]:
     for row in namespace.scan():
-        vector = row.vector and base64.b64encode(row.vector).decode()
-        yield {"entry": row.data, "embedder": row.embedder, "vector": vector}
+        yield _line_of(row.data, row.embedder, row.vector)
     for key, counts in namespace.experiences():
         yield {"experience": key, "counts": counts}
 

@@ -288,7 +288,8 @@ async def outcome_of(task: Task, result: object) -> Outcome:
         raise UsageError(f"A strategy returns an Outcome or text, not {type(result).__name__}.")
     answers = answer_type(task)
     if (task.labels or task.schema) and answers.read(result.answer).found != "value":
-        return replace(result, value=None, status="failed")
+        declines = result.status == "abstained" and not result.answer
+        return replace(result, value=None, status="abstained" if declines else "failed")
     value = answers.value_of(result.answer)
     return result if value is None else replace(result, value=value)
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 Table = tuple[tuple[float, float], ...]
 
 
-def fit(levels: Iterable[tuple[float, float, float]]) -> Table:
+def fit(levels: Iterable[tuple[float, float, float]], exact: bool = False) -> Table:
     """Isotonic regression, on `(agreement, answers, right answers)`.
 
-    Each step starts from half a right and half a wrong answer, so none claims certainty.
+    Each step starts from half a right and half a wrong answer, so none claims certainty. Unless
+    they are `exact`, the agreements are rounded down.
     """
 
     def chance(step: tuple[float, float, float]) -> float:
@@ -20,7 +21,8 @@ def fit(levels: Iterable[tuple[float, float, float]]) -> Table:
             start, answers, right = steps.pop()
             step = start, answers + step[1], right + step[2]
         steps.append(step)
-    return tuple((int(1000 * step[0]) / 1000, min(chance(step), 0.999)) for step in steps)
+    starts = (step[0] if exact else int(1000 * step[0]) / 1000 for step in steps)
+    return tuple((at, min(chance(step), 0.999)) for at, step in zip(starts, steps, strict=True))
 
 
 def look_up(table: Sequence[tuple[float, float]], agreement: float) -> float:

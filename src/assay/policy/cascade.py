@@ -1,49 +1,22 @@
-"""Answer by a policy's stages. A sample that one stage drew counts in the next, at no cost."""
+"""A policy as a strategy: what it needs of a task, and the order of its stages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from assay.core.errors import RequestError
-from assay.core.task import Attempt, Outcome, Task
+from assay.core.task import Outcome, Task
 from assay.kernel.context import log
-from assay.kernel.scope import current_scope
-from assay.parts.attempt_log import AttemptLog
 from assay.parts.attempts import CRITERIA, has_own_check
-from assay.parts.grounding import NO_SOURCES, Support, abstention, grounded, passages_of
-from assay.parts.poll import with_ending
+from assay.parts.grounding import NO_SOURCES, Support, abstention, passages_of
 from assay.parts.spec import ChosenStrategy, StrategySpec
+from assay.policy.asking import Asking, Guess
 from assay.policy.calibration import look_up
+from assay.policy.classifier import Classifier
 from assay.policy.document import Document, Stage
 from assay.policy.files import file_changes
-from assay.policy.opening import run_noting_opening
-from assay.policy.samples import Votes, agreement_in, log_for, sample, vote
+from assay.policy.samples import log_for
 
 POLICY = "policy"
-CUT_SHORT = ("budget", "provider_error")
-
-Draw = tuple[str, int]  # a model, and which of its samples
-
-
-@dataclass(frozen=True)
-class Guess:
-    """A stage's answer. `fields` has the agreement on each field of a record."""
-
-    answer: Attempt
-    agreement: float
-    fields: dict[str, float]
-
-
-def draws_of(stage: Stage) -> list[Draw]:
-    turns = (divmod(number, len(stage.models)) for number in range(stage.samples or 0))
-    return [(stage.models[model], turn) for turn, model in turns]
-
-
-def agreement_of(outcome: Outcome) -> float | None:
-    """That of a named strategy. None: it has no answer to offer."""
-    if outcome.status in ("failed", "abstained"):
-        return None
-    return 1.0 if outcome.confidence is None else outcome.confidence
 
 
 def needs_of(task: Task) -> tuple[str, ...]:
@@ -74,11 +47,18 @@ class PolicyStrategy(ChosenStrategy):
     parts: Mapping[str, ChosenStrategy] = field(hash=False)
 
     @classmethod
-    def of(cls, document: Document, title: str, parts: Mapping[str, ChosenStrategy]) -> Self:
-        most = sum(each.samples or 10 for each in document.stages)
+    def of(
+        cls,
+        document: Document,
+        title: str,
+        parts: Mapping[str, ChosenStrategy],
+        classifier: Classifier | None = None,
+    ) -> Self:
+        first = document.stages[0]
+        most = sum(each.samples or 10 for each in document.stages if each.models)
         spec = StrategySpec(
-            _Cascade(document, parts),
-            calls=lambda task: (min(document.stages[0].lead or 1, most), most),
+            _Cascade(document, parts, classifier),
+            calls=lambda task: (min(first.lead or 1, most) if first.models else 0, most),
             independent=True,
             _grounds_itself=True,
         )
@@ -119,30 +99,31 @@ class PolicyStrategy(ChosenStrategy):
         return None
 
 
+@dataclass(frozen=True, eq=False)
 class _Cascade:
     """Runs the stages in order. The task's models are the document's, in its order."""
 
-    def __init__(self, document: Document, strategies: Mapping[str, ChosenStrategy]) -> None:
-        self.document, self._strategies = document, strategies
+    document: Document
+    strategies: Mapping[str, ChosenStrategy]
+    classifier: Classifier | None
 
     async def __call__(self, task: Task) -> Outcome:
         if task.grounded and not await passages_of(task):
             return abstention(Outcome(answer=""), NO_SOURCES)
         guess, guessed_by, accepted = None, 0, False
         with log_for(task) as attempts:
-            asking = _Asking(self.document, task, attempts)
+            asking = Asking(self.document, task, attempts)
             for number, stage in enumerate(self.document.stages):
                 log(f"Stage {number + 1}: {stage}")
-                found = await (
-                    asking.run(self._strategies[stage.strategy], stage)
-                    if stage.strategy
-                    else asking.vote(stage)
-                )
-                if found:
+                if found := await self._ask(asking, stage):
                     guess, guessed_by = found, number
                     accepted = found.agreement >= stage.answer_at
                 if accepted or attempts.stop_reason:
                     break
+        if not (guess or self.document.models):  # the embedder could not read it
+            return self._rated(
+                Outcome(answer="", status="abstained", stop_reason="unsure"), 0, None
+            )
         outcome = attempts.outcome(guess.answer if guess else asking.leader)
         outcome = replace(outcome, fields=guess.fields) if guess else outcome
         if task.grounded and not guess:
@@ -151,85 +132,36 @@ class _Cascade:
             outcome = replace(outcome, status="abstained")
         if attempts.stop_reason:  # a path that was not measured
             return outcome
-        outcome = replace(outcome, stop_reason="confident" if accepted else "unsure")
+        author = self.document.stages[guessed_by].author if accepted else None
+        reason = "confident" if accepted else "unsure"
+        outcome = replace(outcome, stop_reason=reason, answered_by=author)
         return self._rated(outcome, guessed_by, guess.agreement if guess else None)
 
-    def _rated(self, outcome: Outcome, stage: int, agreement: float | None) -> Outcome:
-        promise, table = self.document.promise, self.document.stages[stage].confidence
+    async def _ask(self, asking: Asking, stage: Stage) -> Guess | None:
+        if stage.is_classifier:
+            assert self.classifier
+            return await asking.classify(self.classifier)
+        if stage.strategy:
+            return await asking.run(self.strategies[stage.strategy], stage)
+        return await asking.vote(stage)
+
+    def _rated(self, outcome: Outcome, number: int, agreement: float | None) -> Outcome:
+        promise, stage = self.document.promise, self.document.stages[number]
         about = {
             "id": self.document.id,
-            "stage": None if agreement is None else stage + 1,
+            "stage": None if agreement is None else number + 1,
             "agreement": agreement,
             "max_error": promise and promise.max_error,
             "min_accuracy": promise and promise.min_accuracy,
             **({"of": promise.of} if promise and promise.of != "answers" else {}),
+            **({"match": promise.match} if promise and promise.match else {}),
         }
         outcome = replace(outcome, details={"policy": about})
-        if agreement is None:
+        if agreement is None or (promise and stage.models == (promise.match,)):
             return outcome
-        if promise and table:
-            chance = look_up(table, agreement)
+        if promise and stage.confidence:
+            chance = look_up(stage.confidence, agreement)
+            if promise.match:  # the chance of agreeing, which is not that of being right
+                return replace(outcome, confidence=chance, confidence_source="match")
             return replace(outcome, confidence=chance, calibrated=True, confidence_source="policy")
-        return replace(outcome, confidence=agreement, confidence_source="agreement")
-
-
-class _Asking:
-    """One question's samples. `leader` is ahead in the latest vote, finished or not."""
-
-    def __init__(self, document: Document, task: Task, attempts: AttemptLog) -> None:
-        self._task, self._attempts, self._votes = task, attempts, Votes(task)
-        self._models = dict(zip(document.models, task.models, strict=True))
-        self._temperature = document.setup.temperature
-        self._openings = document.setup.openings if document.promise else {}
-        self._drawn: dict[Draw, Attempt | None] = {}
-        self.leader: Attempt | None = None
-
-    async def vote(self, stage: Stage) -> Guess | None:
-        assert stage.lead
-        draws, count = draws_of(stage), self._votes.new_count()
-
-        async def source(numbers: range) -> list[Attempt | None]:
-            self.leader = await count.leader() or self.leader
-            batch = [draws[each] for each in numbers]
-            await self._attempts.each(self._draw, [it for it in batch if it not in self._drawn])
-            return [self._drawn[each] for each in batch]
-
-        tally = await vote(count, stage.lead, len(draws), source)
-        if (leader := await count.leader()) is None:
-            return None
-        return Guess(
-            self._attempts.with_answer(leader), agreement_in(tally), count.fields(leader.text)
-        )
-
-    async def run(self, strategy: ChosenStrategy, stage: Stage) -> Guess | None:
-        attempts, models = self._attempts, tuple(self._models[name] for name in stage.models)
-        opening = ""
-
-        async def noting_opening(task: Task) -> Outcome:
-            nonlocal opening
-            outcome, opening = await run_noting_opening(strategy, task)
-            return outcome
-
-        try:
-            task = replace(with_ending(self._task), models=models)
-            outcome = await grounded(task, noting_opening)
-        except RequestError as error:
-            attempts.failure = error
-            return None
-        own = (each for each in outcome.history if each.text == outcome.answer)
-        answer = next(own, Attempt(model=models[0].name, text=outcome.answer))
-        answer = replace(answer, sources=tuple(outcome.sources)) if outcome.sources else answer
-        attempts.history += outcome.history
-        attempts.answers.append(answer)
-        attempts.stop_reason = outcome.stop_reason if outcome.stop_reason in CUT_SHORT else None
-        if opening not in self._openings.get(str(stage.strategy), [opening]):
-            attempts.stop_reason = "changed"
-            current_scope("A policy").run.warn_once(
-                f"The policy abstains, because {stage.strategy} does not ask in the words that it "
-                "was tuned with. If its prompt has changed, undo that or tune again."
-            )
-        agreement = agreement_of(outcome)
-        return None if agreement is None else Guess(answer, agreement, outcome.fields)
-
-    async def _draw(self, branch: AttemptLog, draw: Draw) -> None:
-        self._drawn[draw] = await sample(branch, self._models[draw[0]], self._temperature)
+        return replace(outcome, confidence=agreement, confidence_source=stage.signal)

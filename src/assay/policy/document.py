@@ -32,7 +32,9 @@ FORMAT, VERSION = "assay-policy", 1
 _HEADER = """\
 # The stages run in order. Each samples its models in turn until an answer is `lead` votes ahead,
 # and answers if that lead, over the samples drawn, reaches `answer_at`. If none does, it abstains.
-# `confidence` pairs that agreement with the chance of being right. An edit voids the promise.
+# Where the `signal` is "probability", each vote counts for the probability of its answer. Where it
+# is "classifier", the lead is that of the classifier's first label. `confidence` pairs the lead
+# with the chance that the promise is kept on such an answer. An edit voids the promise.
 """
 _PINS_WITH_A_FIELD = (
     *("instructions", "solution_format", "criteria", "max_tokens", "judge", "entailment"),
@@ -41,6 +43,7 @@ _PINS_WITH_A_FIELD = (
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=1000)]
+Signal = Literal["agreement", "probability", "classifier"]
 
 
 class _Table(BaseModel):
@@ -48,23 +51,50 @@ class _Table(BaseModel):
 
 
 class Stage(_Table):
-    """A vote of at most `samples`, or a named `strategy`, whose confidence is its agreement."""
+    """A vote of at most `samples`, the classifier, or a `strategy` that gives its own confidence.
 
-    models: Annotated[tuple[str, ...], Field(min_length=1, max_length=100)]
+    Its `signal` is held against `answer_at`.
+    """
+
+    models: Annotated[tuple[str, ...], Field(max_length=100)] = ()
     strategy: str | None = None
     samples: Count | None = None
     lead: Count | None = None
+    signal: Signal = "agreement"
     answer_at: Share
     confidence: tuple[tuple[Share, Share], ...] = ()
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if [self.samples is None, self.lead is None] != [self.strategy is not None] * 2:
+        if self.is_classifier:
+            if self.models or self.strategy or self.samples or self.lead:
+                raise ValueError("the classifier's stage has no models, samples, lead or strategy")
+        elif not self.models:
+            raise ValueError("a stage needs models")
+        elif [self.samples is None, self.lead is None] != [self.strategy is not None] * 2:
             raise ValueError("a stage has either samples and lead, or a strategy")
         return self
 
+    @classmethod
+    def one_call(cls, model: str, signal: Signal = "agreement") -> Self:
+        return cls(models=(model,), samples=1, lead=1, signal=signal, answer_at=0)
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.signal == "classifier"
+
+    @property
+    def author(self) -> str:
+        """For `answered_by`."""
+        return str(self) if self.strategy else ", ".join(self.models) or "classifier"
+
+    def at(self, threshold: float) -> Self:
+        return self.model_copy(update={"answer_at": threshold})
+
     def __str__(self) -> str:
         models = ", ".join(self.models)
+        if self.is_classifier:
+            return "the classifier"
         if self.strategy:
             return f"{self.strategy} with {models}"
         if self.samples == self.lead:
@@ -85,6 +115,16 @@ class MemorySnapshot(_Table):
         return f"memory-{self.digest[:12]}.jsonl"
 
 
+class ClassifierFile(_Table):
+    """Names the classifier that is saved beside a policy."""
+
+    digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
+    @property
+    def file_name(self) -> str:
+        return f"classifier-{self.digest[:12]}.json"
+
+
 class SharedFile(_Table):
     """A file that went with every question, and where it was then."""
 
@@ -103,6 +143,7 @@ class Setup(_Table):
     strategies. What is None did not matter.
     `additions` are the columns that joined its questions as passages or criteria.
     `own_files` says how many of the questions had files beside the `shared_files`.
+    `first_temperature` is that of each model's first sample, if it has its own.
     """
 
     tuned_with: tuple[str, ...]
@@ -132,6 +173,8 @@ class Setup(_Table):
     additions: tuple[str, ...] = ()
     shared_files: tuple[SharedFile, ...] = ()
     own_files: Literal["none", "some", "all"] = "none"
+    first_temperature: Annotated[float, Field(ge=0)] | None = None
+    classifier: ClassifierFile | None = None
 
     @classmethod
     def with_pins(cls, pins: Mapping[str, Any], **values: Any) -> Self:
@@ -167,12 +210,15 @@ class Promise(_Table):
     """What a policy was certified to do.
 
     `max_error` is among the answered questions, and `min_accuracy` among all. They are shares `of`
-    whole answers, or of a record's fields on average. `run` drew the samples.
+    whole answers, or of a record's fields on average. `min_agreement` is the share of answers that
+    are those of the model to `match`. `run` drew the samples.
     """
 
     says: str
     max_error: Share | None = None
     min_accuracy: Share | None = None
+    match: str | None = None
+    min_agreement: Share | None = None
     confidence_level: Share
     of: Literal["answers", "fields"] = "answers"
     run: str
@@ -195,6 +241,12 @@ class Document(_Table):
     promise: Promise | None = None
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=20)]
     setup: Setup
+
+    @model_validator(mode="after")
+    def _has_its_classifier(self) -> Self:
+        if not self.setup.classifier and any(each.is_classifier for each in self.stages):
+            raise ValueError("a stage is the classifier, and the setup names none")
+        return self
 
     @property
     def models(self) -> list[str]:

@@ -79,3 +79,12 @@ def _open(provider: str, name: str, settings: Settings) -> Model:
         extra_body=endpoint_of(provider, settings).extra_body,
     )
     return model
+
+
+def name_to_match(model: object) -> str | None:
+    """Of the `match` argument."""
+    if not (
+        model is None or isinstance(model, Model) or (isinstance(model, str) and model.strip())
+    ):
+        raise UsageError(f"match is one model, or its name, not {model!r:.60}.")
+    return model.name if isinstance(model, Model) else model

@@ -20,6 +20,7 @@ from assay.learning.memory import Memory
 from assay.learning.snapshots import restored
 from assay.parts.spec import ChosenStrategy
 from assay.policy.cascade import PolicyStrategy, void
+from assay.policy.classifier import NoModel
 from assay.policy.document import Document, Setup
 from assay.policy.files import with_pinned
 from assay.policy.first_prompts import is_first_wording
@@ -115,7 +116,7 @@ def under_policy(
         memory = restored(policy._export, settings, memory if isinstance(memory, Memory) else None)
     options = replace(
         given.changed(**pins),
-        strategy=PolicyStrategy.of(document, policy._name, parts),
+        strategy=PolicyStrategy.of(document, policy._name, parts, policy._classifier),
         models=_models(policy, given.models),
         kind=setup.kinds[0] if given.kind == "general" and len(setup.kinds) == 1 else given.kind,
         prompts={**setup.prompts, **given.prompts},
@@ -272,11 +273,11 @@ def _models(policy: Policy, given: tuple[str | Model, ...]) -> tuple[str | Model
     """Those that are given must be the ones that it was tuned with. Some of them may go unused."""
     used, tuned = policy.models, policy._document.setup.tuned_with
     if not given:
-        return tuple(policy._objects.get(name, name) for name in used)
+        return tuple(policy._objects.get(name, name) for name in used) or (NoModel(),)
     known = {_plain(each): each for each in given}
     if not set(used) <= known.keys() <= {*used, *tuned}:
         raise UsageError(
             f"Other models would void the promise of {policy._name}, which answers with "
-            f"{', '.join(used)}. Leave the models out, or tune again."
+            f"{', '.join(used) or 'its classifier'}. Leave the models out, or tune again."
         )
-    return tuple(known[name] for name in used)
+    return tuple(known[name] for name in used) or (NoModel(),)

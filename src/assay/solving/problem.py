@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from assay.answers.choose import require_one_type
+from assay.confidence.probability import with_probability
 from assay.core.arguments import require_text
 from assay.core.attached import AttachedFile, joined, within_limits
 from assay.core.batch_api import require_batch_api
@@ -193,6 +194,8 @@ class Problem:
         outcome = await answer_with_edits(task, self.options.strategy, self.settings.store)
         if samples and outcome.confidence is None and outcome.stop_reason not in UNSUPPORTED:
             outcome = await with_confidence(task, outcome, samples)
+        if outcome.confidence is None and not isinstance(self.options.strategy, PolicyStrategy):
+            outcome = with_probability(task, outcome)
         if task.grounded or outcome.sources:
             return outcome
         return replace(outcome, sources=list(task.recalled.passages))

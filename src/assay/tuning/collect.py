@@ -1,65 +1,40 @@
-"""Draw every model's samples once, and group and grade them. The store keeps what was paid for."""
+"""Put the questions to the models, as often as is needed. The store keeps what was paid for."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
-
-from assay.core.describe import one_line
-from assay.core.errors import ITS_OWN_DOING
 from assay.core.files_read import FilesRead
 from assay.core.model import Model
-from assay.core.task import Attempt, Outcome, Task
-from assay.core.usage import Usage
-from assay.data.gold import gold_text
+from assay.core.task import Task
 from assay.data.question import Question, as_asked
-from assay.evaluation.grader import Grader, Mark, Submission
+from assay.evaluation.grader import Grader
 from assay.jobs.estimate import size_of
 from assay.jobs.job import Job
 from assay.jobs.method import Method
 from assay.jobs.trial import Trial
-from assay.kernel.scope import Meter, current_scope
-from assay.parts.attempt_log import AttemptLog
 from assay.parts.poll import with_ending
-from assay.parts.spec import ChosenStrategy, StrategySpec
-from assay.policy.cascade import agreement_of
+from assay.parts.spec import ChosenStrategy
+from assay.policy.classifier import Classifier, NoModel, Prediction
 from assay.policy.document import Stage
 from assay.policy.opening import run_noting_opening
-from assay.policy.samples import TEMPERATURE, Votes, log_for, sample
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
-from assay.tuning.pool import NO_VOTE, TOKENS, USD, Named, Pool
-from assay.tuning.recount import Recount, needs_recount
+from assay.tuning.candidates import Stages
+from assay.tuning.cells import CellMaker, PoolLayout, QuestionCells, is_priced
+from assay.tuning.demand import wanted
+from assay.tuning.pool import Pool
+from assay.tuning.sampling import sampler
 
+R = TypeVar("R")
 
-async def sampling(task: Task, *, samples: int) -> Outcome:
-    """A strategy whose history is its samples, failed ones too, with the usage of each."""
-    attempts, passing = log_for(task), []
-
-    async def metered(branch: AttemptLog, number: int) -> dict[str, Any]:
-        scope, meter = current_scope("sampling"), Meter()
-        with scope.nested(meters=(*scope.meters, meter)):
-            await sample(branch, task.models[0], TEMPERATURE)
-        if branch.failure and not isinstance(branch.failure, ITS_OWN_DOING):
-            passing.append(number)
-        return dict(meter.usage)
-
-    usages = await attempts.each(metered, range(samples))
-    reason = "provider_error" if passing else "answered"  # a resume asks for those again
-    return Outcome(
-        answer="",
-        history=attempts.history,
-        details={"usages": usages, "lost": len(passing)},
-        stop_reason=reason,
-    )
-
-
-_SAMPLING = StrategySpec(sampling, _grounds_itself=True)
+CLASSIFIER_STAGE = Stage(signal="classifier", answer_at=0)
+WITH_EXAMPLES = "with examples"
 
 
 @dataclass(frozen=True)
@@ -76,52 +51,33 @@ class Contender:
         return Stage(models=tuple(it.name for it in self.models), strategy=self.name, answer_at=0)
 
 
-@dataclass(frozen=True, slots=True)
-class Cell:
-    """One answer. `signal` is a sample's group, or a named strategy's agreement.
-
-    `place` is a sample's among the question's distinct answers.
-    """
-
-    signal: float
-    right: float
-    usage: Usage
-    place: int = NO_VOTE
-
-
-@dataclass(frozen=True, slots=True)
-class QuestionCells:
-    """One question's answers. An outage took `lost` of them."""
-
-    cells: list[Cell]
-    recount: Recount | None
-    lost: int
-
-
-@dataclass
+@dataclass(frozen=True)
 class Collection:
-    """The graded samples.
-
-    `faults` lists what left an answer without a vote or a mark, by where it happened. `undecided`
-    describes the answers that could not be graded. If `by_field`, rightness is a share of fields.
-    """
+    """The graded samples of the usable `rows`. If `by_field`, rightness is a share of fields."""
 
     pool: Pool
-    priced: bool
-    faults: dict[str, list[str]]
-    undecided: list[str] = field(default_factory=list)
-    by_field: bool = False
-    lost: float = 0.0  # the share of the answers that an outage took
-    question_bytes: float = 0.0  # on average
-    wording: str = ""  # the name of its prompt, if that has rivals
+    rows: Sequence[QuestionCells]
+    by_field: bool
+    question_bytes: float  # on average
+    wording: str  # the name of its prompt, if that has rivals
+
+    @property
+    def priced(self) -> bool:
+        return is_priced(self.rows)
+
+    @property
+    def lost(self) -> float:
+        """The share of the answers that an outage took."""
+        return sum(it.lost for it in self.rows) / max(sum(it.drawn.total() for it in self.rows), 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Collector:
-    """Puts the questions to each model `samples` times, and once to each `named` strategy.
+    """Puts a question to each model up to `samples` times, and once to each `named` strategy.
 
     The questions are in the words of one prompt, which `options` has. `wording` names it among its
-    rivals.
+    rivals, and `export` is its memory. Answers are marked by the `grader`, or else against those of
+    the `matched` model. They are `rated` by their probability, if the model gives one.
     """
 
     questions: Mapping[str, Question]
@@ -129,24 +85,49 @@ class Collector:
     models: Sequence[Model]
     samples: int
     named: Sequence[Contender]
-    grader: Grader
+    grader: Grader | None
     settings: Settings
     files: FilesRead
+    export: str = ""
+    matched: Model | None = None
+    rated: bool = False
+    first_temperature: float | None = None
     wording: str = ""
-    _faults: dict[str, list[str]] = field(default_factory=dict)
-    _undecided: list[str] = field(default_factory=list)
+    has_examples: bool = False
+    classifier: Classifier | None = None
+    predictions: Mapping[str, Prediction | None] = field(default_factory=dict)
 
-    def methods(self) -> dict[str, Method]:
+    @property
+    def all_models(self) -> list[Model]:
+        return [*self.models, *filter(None, [self.matched])]
+
+    @cached_property
+    def everything(self) -> Counter[str]:
+        """The most that is asked of each model and strategy, by name."""
+        once = [*(each.name for each in self.all_models), *(str(it.stage) for it in self.named)]
+        return Counter(once) | Counter({each.name: self.samples for each in self.models})
+
+    def methods(self) -> list[Method]:
         """The models' samplers, then the named strategies."""
-        drawing = ChosenStrategy(_SAMPLING, "sampling", {"samples": self.samples}, built_in=True)
-        ways: list[tuple[str, ChosenStrategy, tuple[Model, ...]]] = [
-            (each.name, drawing, (each,)) for each in self.models
-        ]
-        ways += [(str(it.stage), self._watched(it), it.models) for it in self.named]
-        return {
-            name: Method(replace(self.options, strategy=how, models=models), self.settings)
-            for name, how, models in ways
-        }
+        bare = replace(self.options, strategy=sampler(1, None, False), models=(NoModel(),))
+        found = [self._method(*each) for each in self.everything.items()]
+        return found or [Method(bare, self.settings)]
+
+    @cached_property
+    def _methods(self) -> dict[tuple[str, int], Method]:
+        return {}
+
+    def _method(self, name: str, samples: int) -> Method:
+        if (name, samples) not in self._methods:
+            if model := next((each for each in self.all_models if each.name == name), None):
+                how = sampler(samples, self.first_temperature, self.rated and model in self.models)
+                options = replace(self.options, strategy=how, models=(model,))
+            else:
+                (named,) = (each for each in self.named if str(each.stage) == name)
+                how, models = self._watched(named), named.models
+                options = replace(self.options, strategy=how, models=models, logprobs=None)
+            self._methods[name, samples] = Method(options, self.settings)
+        return self._methods[name, samples]
 
     def _watched(self, contender: Contender) -> ChosenStrategy:
         """Its strategy, noting the files that a user's function reads and how it first asks."""
@@ -162,137 +143,126 @@ class Collector:
         return strategy if strategy.self_contained else watched
 
     async def question(
-        self, job: Job, methods: dict[str, Method], key: str
+        self, job: Job, key: str, policies: Sequence[Stages] | None = None
     ) -> QuestionCells | None:
-        question, trials = self.questions[key], dict[str, Trial]()
-        task = with_ending(next(iter(methods.values())).problem(question).draft)
+        """What these policies would draw, or with none, all. None if the job was halted first."""
+        trials, drawn, row = dict[str, Trial](), Counter[str](), None
+        if policies is not None and self.classifier:
+            more = Counter(each.name for each in filter(None, [self.matched]))
+        else:
+            more = await self._wanted(QuestionCells(key), policies)
+        while row is None or more != drawn:
+            added = {name: samples for name, samples in more.items() if samples > drawn[name]}
+            if (new := await self.draw(job, key, added)) is None:
+                return None
+            trials, drawn = trials | new, more
+            about = f"Grading: {self.questions[key].question}"
+            grading = partial(self._graded, job, key, trials, drawn)
+            if not (row := await job.member(["grading", *self._own(key)], about, grading, True)):
+                return None
+            more = await self._wanted(row, policies)
+        return row
 
-        own = [key, *filter(None, [self.options.prompt])]
+    async def draw(self, job: Job, key: str, counts: Mapping[str, int]) -> dict[str, Trial] | None:
+        """A trial for each name, with its first so many samples."""
+        question, trials = as_asked(self.questions[key]), dict[str, Trial]()
+        shape = self._task(key).solution_format
 
         async def answer(name: str) -> bool:
-            shape = task.solution_format
-            trial = await methods[name].answer(
-                job, [name, *own], as_asked(question), solution_format=shape
+            method = self._method(name, counts[name])
+            trial = await method.answer(
+                job, [name, *self._own(key)], question, solution_format=shape
             )
             if trial is not None and trial.outcome.stop_reason != "budget":
                 trials[name] = trial
             return name in trials
 
         # One after another, each model's batch would take a day of its own.
-        for names in [[*methods]] if self.options.provider_batch else [[it] for it in methods]:
+        for names in [[*counts]] if self.options.provider_batch else [[it] for it in counts]:
             if not all(await job.gather(answer, names)):
                 return None
-        trials = {name: trials[name] for name in methods}
-        grading = partial(self._graded, job, question, task, trials)
-        return await job.member(["grading", *own], f"Grading: {task.question}", grading, free=True)
+        return trials
+
+    def _own(self, key: str) -> list[str]:
+        return [key, *filter(None, [self.options.prompt, WITH_EXAMPLES * self.has_examples])]
+
+    def _task(self, key: str) -> Task:
+        return with_ending(self._first_method.problem(self.questions[key]).draft)
+
+    @cached_property
+    def _first_method(self) -> Method:
+        return self.methods()[0]
+
+    async def _wanted(self, row: QuestionCells, policies: Sequence[Stages] | None) -> Counter[str]:
+        if policies is None:
+            return self.everything
+        drawn = row.drawn | Counter(each.name for each in filter(None, [self.matched]))
+        del drawn[str(CLASSIFIER_STAGE)]
+        return await asyncio.to_thread(wanted, self._layout.pool_of([row]), drawn, policies)
 
     async def _graded(
-        self, job: Job, question: Question, task: Task, trials: dict[str, Trial]
+        self, job: Job, key: str, trials: Mapping[str, Trial], drawn: Counter[str]
     ) -> QuestionCells:
-        votes, scores, cells = Votes(task), dict[Submission, float](), []
-        count, places, answers = votes.new_count(), dict[str, int](), list[Attempt]()
+        maker = CellMaker(key, self._task(key))
+        if self.grader:
+            maker.grade_by(self.grader, job, self.questions[key])
+        elif self.matched:
+            await maker.grade_against(self.matched.name, trials[self.matched.name])
+        for name in (each.name for each in self.models if each.name in trials):
+            await maker.add_samples(name, trials[name], drawn[name])
+        for name in (str(each.stage) for each in self.named if str(each.stage) in trials):
+            await maker.add_strategy(name, trials[name])
+        if self.classifier:
+            await maker.add_prediction(str(CLASSIFIER_STAGE), self.predictions[key])
+        return await maker.finished()
 
-        async def score(text: str, trial: Trial | None = None) -> float:
-            if (work := Submission.of(trial) if trial else Submission(text)) not in scores:
-                mark = await self.grader.mark_submission(job, question, work)
-                scores[work] = self._score(mark, question)
-            return scores[work]
+    @cached_property
+    def _layout(self) -> PoolLayout:
+        stages = [*[CLASSIFIER_STAGE] * bool(self.classifier), *(it.stage for it in self.named)]
+        named = {str(each): each for each in stages}
+        named |= {self.matched.name: Stage.one_call(self.matched.name)} if self.matched else {}
+        names = tuple(each.name for each in self.models)
+        return PoolLayout(names, self.samples, named, bool(self.options.schema))
 
-        async def cell_of(answer: Attempt, usage: Usage) -> Cell:
-            if answer.error or (group := await count.add(answer)) is None:
-                return Cell(NO_VOTE, 0, usage)
-            if (place := places.setdefault(answer.text, len(answers))) == len(answers):
-                answers.append(answer)
-            return Cell(group.members[0], await score(answer.text), usage, place)
-
-        lost = 0
-        for number, (name, trial) in enumerate(trials.items()):
-            outcome, is_named = trial.outcome, number >= len(self.models)
-            trial = trial.without_a_guess() if is_named else trial
-            self._note(name, trial.error)
-            lost += trial.outage if is_named else outcome.details.get("lost", 0)
-            if is_named:
-                agreement = None if trial.failure else agreement_of(outcome)
-                right = 0 if agreement is None else await score(outcome.answer, trial)
-                cells.append(
-                    Cell(NO_VOTE if agreement is None else agreement, right, outcome.usage)
-                )
-            elif trial.failure:
-                cells += [Cell(NO_VOTE, 0, Usage())] * self.samples
-            else:
-                for each, usage in zip(outcome.history, outcome.details["usages"], strict=True):
-                    self._note(name, each.error)
-                    cells.append(await cell_of(each, Usage(**usage)))
-        again = await needs_recount(count, votes)
-        return QuestionCells(cells, Recount(votes, answers, score) if again else None, lost)
-
-    def _score(self, mark: Mark, question: Question) -> float:
-        """A promise must hold however the undecided answers are decided, so they count as wrong."""
-        self._note("the grader", mark.score is None and mark.note)
-        if mark.doubt and mark.reading:
-            said = one_line(mark.reading.short or mark.reading.text[-60:], 60)
-            self._undecided.append(f"{said!r} for {one_line(gold_text(question.answer), 60)!r}")
-        return mark.score or 0.0 if self.grader.by_field else float(mark.score == 1)
-
-    def _note(self, where: str, fault: str | bool | None) -> None:
-        if fault:
-            self._faults.setdefault(where, []).append(" ".join(str(fault).split())[:200])
-
-    def collection(self, rows: list[QuestionCells]) -> Collection:
-        shape, drawn = (len(self.models), self.samples), len(self.models) * self.samples
-        values = np.array(
-            [
-                (
-                    c.signal,
-                    c.right,
-                    c.place,
-                    u.calls,
-                    u.input_tokens + u.output_tokens,
-                    u.cost_usd or 0,
-                )
-                for row in rows
-                for c, u in ((each, each.usage) for each in row.cells)
-            ],
-            float,
-        ).reshape(len(rows), drawn + len(self.named), 6)
-        samples = values[:, :drawn].reshape(len(rows), *shape, 6)
-        priced = all(each.usage.cost_usd is not None for row in rows for each in row.cells)
-        pool = Pool(
-            models=tuple(each.name for each in self.models),
-            groups=samples[..., 0].astype(np.int64),
-            right=samples[..., 1],
-            spent=samples[..., 3:],
-            unit=USD if priced and values[..., 3 + USD].any() else TOKENS,
-            named=tuple(
-                Named(each.stage, values[:, at, 0], values[:, at, 1], values[:, at, 3:])
-                for at, each in enumerate(self.named, drawn)
-            ),
-            places=samples[..., 2].astype(np.int64),
-            recounts=np.array([each.recount for each in rows], object),
-        )
-        lost = sum(each.lost for each in rows) / max(values[..., 0].size, 1)
-        undecided, by_field = [*self._undecided], self.grader.by_field
+    def collection(self, rows: Sequence[QuestionCells]) -> Collection:
+        pool = self._layout.pool_of([each for each in rows if each.usable])
         size = fmean(size_of(each, self.options.files) for each in self.questions.values())
-        return Collection(pool, priced, self._faults, undecided, by_field, lost, size, self.wording)
+        by_field = bool(self.grader and self.grader.by_field)
+        return Collection(pool, rows, by_field, size, self.wording)
 
 
-async def collect(job: Job, rivals: Sequence[Collector]) -> list[Collection]:
-    """Only the questions before the first unfinished one count: later ones are the quick."""
-    keys, done = rivals[0].questions, 0
-    methods = [each.methods() for each in rivals]
+async def collect(
+    job: Job,
+    rivals: Sequence[Collector],
+    keys: Sequence[str],
+    policies: Sequence[Sequence[Stages]] | None = None,
+) -> list[list[QuestionCells]]:
+    """For each question, its cells under each rival. There are `policies` for each, or none."""
 
-    async def ask(key: str) -> list[QuestionCells]:
-        nonlocal done
-
+    async def ask(key: str) -> list[QuestionCells] | None:
         async def by(at: int) -> QuestionCells | None:
-            return await rivals[at].question(job, methods[at], key)
+            return await rivals[at].question(job, key, policies[at] if policies else None)
 
         places = range(len(rivals))
         together = rivals[0].options.provider_batch
         rows = await job.gather(by, places) if together else [await by(at) for at in places]
-        job.report_progress("Sampling", done := done + all(rows), len(keys))
-        return [each for each in rows if each] if all(rows) else []
+        return [each for each in rows if each] if all(rows) else None
 
-    job.report_progress("Sampling", 0, len(keys))
-    asked = list(takewhile(bool, await job.gather(ask, keys)))
-    return [each.collection([row[at] for row in asked]) for at, each in enumerate(rivals)]
+    return await in_order(job, "Testing" if policies else "Sampling", ask, keys)
+
+
+async def in_order(
+    job: Job, stage: str, ask: Callable[[str], Awaitable[R | None]], keys: Sequence[str]
+) -> list[R]:
+    """Only the questions before the first unfinished one count: later ones are the quick."""
+    done = 0
+
+    async def counted(key: str) -> R | None:
+        nonlocal done
+        found = await ask(key)
+        job.report_progress(stage, done := done + (found is not None), len(keys))
+        return found
+
+    job.report_progress(stage, 0, len(keys))
+    finished = takewhile(lambda each: each is not None, await job.gather(counted, keys))
+    return [each for each in finished if each is not None]

@@ -44,21 +44,22 @@ def require_alike(questions: Sequence[Question], tasks: Sequence[Task]) -> None:
 def policy_for(
     collector: Collector,
     tasks: Sequence[Task],
-    export: str,
     additions: Iterable[str],
     stages: Stages,
     promise: dict[str, Any],
 ) -> Policy:
     running = {each.strategy for each in stages}
     named = [each for each in collector.named if each.name in running]
-    setup = _setup(collector, tasks, export, stages, named)
+    setup = _setup(collector, tasks, stages, named)
     setup = setup.model_copy(update={"additions": tuple(sorted(additions))})
     document = Document(stages=stages, setup=setup)
     models = [
-        each for each in (*collector.models, collector.options.judge) if isinstance(each, Model)
+        each for each in (*collector.all_models, collector.options.judge) if isinstance(each, Model)
     ]
     own = [each for each in models if each._origin is None]
-    policy = Policy(document.sealed(**promise), "the policy", export, own)
+    classifier = collector.classifier if setup.classifier else None
+    export = collector.export if setup.memory else ""
+    policy = Policy(document.sealed(**promise), "the policy", export, own, classifier)
     policy._parts |= {each.name: each.strategy for each in named}
     policy._types |= {
         name: it
@@ -69,12 +70,11 @@ def policy_for(
 
 
 def _setup(
-    collector: Collector, tasks: Sequence[Task], export: str, stages: Stages, named: list[Contender]
+    collector: Collector, tasks: Sequence[Task], stages: Stages, named: list[Contender]
 ) -> Setup:
     asked = {name for each in stages for name in each.models}
-    options = replace(
-        collector.options, models=tuple(m for m in collector.models if m.name in asked)
-    )
+    models, export = [each for each in collector.all_models if each.name in asked], collector.export
+    options = replace(collector.options, models=tuple(models))
     settings, parts = collector.settings, {each.name: each.strategy for each in named}
     kinds, known = sorted({each.kind for each in tasks}), known_prompts(everyone=False)
     used = [
@@ -87,15 +87,14 @@ def _setup(
     ]
     prompts = {name: known[name] for name in used}
     prompts |= {name: it for each in parts.values() for name, it in prompts_of(each).items()}
-    providers = {
-        m.name.partition(":")[0] for m in collector.models if m._origin and m.name in asked
-    }
+    providers = {each.name.partition(":")[0] for each in models if each._origin}
     values: dict[str, Any] = {
-        "tuned_with": [each.name for each in collector.models],
+        "tuned_with": [each.name for each in collector.all_models],
         "kinds": kinds,
         "reader": READER_VERSION,
         "revision": tasks[0]._revision,
         "temperature": TEMPERATURE if options.temperature is None else options.temperature,
+        "first_temperature": collector.first_temperature,
         "needs": needs_of(tasks[0]),
         "prompts": {name: options.prompts.get(name, it.text) for name, it in prompts.items()},
         "servers": {each: server_of(each, settings) for each in sorted(providers - {"local"})},
@@ -106,6 +105,8 @@ def _setup(
     }
     if options.verifier is not None:
         values["check"], values["check_prompt"] = digests_of_check(options.verifier)
+    if collector.classifier and stages[0].is_classifier:
+        values["classifier"] = {"digest": collector.classifier.digest}
     if isinstance(memory := options.memory, Memory):
         snapshot = MemorySnapshot(digest=digest_of_export(export), embedder=memory._embedder_name)
         values["memory"] = snapshot.model_dump()

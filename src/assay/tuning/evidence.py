@@ -1,18 +1,20 @@
 """What a policy does on the questions that did not choose it, and its calibration."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from assay.evaluation.statistics import Interval, interval
 from assay.policy import calibration
-from assay.policy.document import Stage
 from assay.tuning.candidates import Stages
+from assay.tuning.lineup import reordered, thresholds_for
 from assay.tuning.pool import CALLS, NO_VOTE, TOKENS, USD, Pool
 from assay.tuning.replay import Replayer
-from assay.tuning.search import THRESHOLDS, reordered
+from assay.tuning.thresholds import evenly
 
-_FOLDS = 5
+_FOLDS, _CURVE_STEPS, _LEVELS = 5, 10, 20
+SIGNAL_NAMES = {"agreement": "agreement", "probability": "probability", "classifier": "margin"}
 _BINS = (0.5, 0.7, 0.85, 0.95)
 
 
@@ -21,6 +23,8 @@ class Measured:
     """A policy's or a baseline's coverage, error and cost.
 
     `error` is among the answered, with its 95% `interval`. The costs are means per question.
+    `by_stage` has the share of the questions that each stage answered. With a matched model, an
+    answer counts as wrong if it differs from that model's.
     """
 
     name: str
@@ -34,6 +38,7 @@ class Measured:
     calls: float
     tokens: float
     usd: float | None
+    by_stage: list[float]
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,14 @@ class Evidence:
     chosen_on: int
     priced: bool
 
+    @cached_property
+    def _replayer(self) -> Replayer:
+        return Replayer(self.pool[self.chosen_on :])
+
     def of(self, stages: Stages, name: str) -> Measured:
-        played = Replayer(self.pool[self.chosen_on :]).play(stages)
-        wrong, spent = 1 - played.right[played.answered(stages)], played.spent.mean(0)
+        played = self._replayer.play(stages)
+        answered = played.answered(stages)
+        wrong, spent = 1 - played.right[answered], played.spent.mean(0)
         questions = len(played.right)
         return Measured(
             name=name,
@@ -70,20 +80,29 @@ class Evidence:
             calls=float(spent[CALLS]),
             tokens=float(spent[TOKENS]),
             usd=float(spent[USD]) if self.priced else None,
+            by_stage=(np.bincount(played.stage, answered, len(stages)) / questions).tolist(),
         )
 
     def baselines(self) -> list[Measured]:
-        """One call to each model, and each named strategy."""
-        calls = [Stage(models=(m,), samples=1, lead=1, answer_at=0) for m in self.pool.models]
-        stages = [*calls, *(each.stage for each in self.pool.named)]
-        return [self.of((each,), str(each)) for each in stages]
+        """One call to each model, and each named stage.
+
+        One that the test had no need of is measured on the questions that chose.
+        """
+        pool, first = self.pool, Evidence(self.pool[: self.chosen_on], 0, self.priced)
+        return [
+            self.of((stage,), str(stage))
+            if pool.drawn is None or pool.drawn[:, at].all()
+            else first.of((stage,), str(stage))
+            for at, stage in enumerate(pool.first_stages)
+        ]
 
     def curve(self, stages: Stages) -> list[Measured]:
         """The policy with each threshold that answers other questions, strictest first."""
         *earlier, last = stages
+        others = thresholds_for(stages, self._replayer.play(stages), _CURVE_STEPS)
         found = (
-            self.of((*earlier, last.model_copy(update={"answer_at": at})), f"agreement {at:g}")
-            for at in reversed(THRESHOLDS)
+            self.of((*earlier, last.at(at)), f"{SIGNAL_NAMES[last.signal]} {at:.15g}")
+            for at in sorted({*others, last.answer_at}, reverse=True)
         )
         return list({each.answered: each for each in found if each.answered}.values())
 
@@ -115,10 +134,14 @@ def calibrated(pool: Pool, stages: Stages) -> Stages:
         if not own.any():
             played = replayer.play([stage])
             own = played.agreement != NO_VOTE
+        signals, right = played.agreement[own], played.right[own]
+        if is_fine := stage.signal != "agreement":
+            starts = np.array([0, *evenly(signals, _LEVELS)[::-1]])
+            signals = starts[np.searchsorted(starts, signals, "right") - 1]
         levels = (
-            (float(level), weight * int(same.sum()), weight * float(played.right[same].sum()))
-            for level in np.unique(played.agreement[own])
-            for same in [own & (played.agreement == level)]
+            (float(level), weight * int(same.sum()), weight * float(right[same].sum()))
+            for level in np.unique(signals)
+            for same in [signals == level]
         )
-        fitted.append(stage.model_copy(update={"confidence": calibration.fit(levels)}))
+        fitted.append(stage.model_copy(update={"confidence": calibration.fit(levels, is_fine)}))
     return tuple(fitted)

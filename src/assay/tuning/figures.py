@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from assay.core.usage import Usage
 from assay.policy.policy import Policy
 from assay.tuning.evidence import Bin, Measured
+from assay.tuning.frontier import FrontierPoint
 from assay.tuning.goal import Goal
 
 
@@ -15,7 +16,10 @@ class TuningFigures:
     `summary` is the promise, or why there is none. There is a `policy` only if `certified`.
     `stages`, `measured`, `curve` and `calibration` are the policy's, or else those of the one that
     came nearest. They and the `baselines` are measured on the questions that did not choose it.
-    `prompt` is the name of its template, if there were rivals.
+    `prompt` is the name of its template, if there were rivals, and `examples` says whether it is
+    shown verified ones. `frontier` has the other policies that are worth knowing of, and `choice`
+    says why this one was taken. `signals` says what confidence each model gave, and `command` uses
+    the policy.
     """
 
     version: int = 1
@@ -37,3 +41,10 @@ class TuningFigures:
     warnings: list[str] = field(default_factory=list)
     stopped: str | None = None
     usage: Usage = field(default_factory=Usage)
+    tested_on: int = 0
+    trained_on: int = 0
+    examples: bool = False
+    frontier: list[FrontierPoint] = field(default_factory=list)
+    choice: str = ""
+    signals: str = ""
+    command: str = ""

@@ -1,13 +1,18 @@
 """What is wanted of a policy, and the exact binomial statistics that certify it."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from assay.core.arguments import require_number
 from assay.core.errors import UsageError
 
-MAX_ERROR, CONFIDENCE_LEVEL = 0.05, 0.9
+MAX_ERROR, MIN_AGREEMENT, CONFIDENCE_LEVEL = 0.05, 0.95, 0.9
 LEAST_TO_CHOOSE, MOST_TO_CHOOSE = 10, 1000
 LEAST_TO_BOUND = 20
 
@@ -16,18 +21,23 @@ LEAST_TO_BOUND = 20
 class Goal:
     """What is wanted of a policy.
 
-    With neither `max_error` nor `min_accuracy`, it is the best accuracy at the mean costs.
+    With a model to `match`, it is the lowest cost at `min_agreement` with that model. With no
+    limit but on the mean costs, it is the best accuracy.
     """
+
+    of_shares: ClassVar[bool] = False
 
     max_error: float | None = None
     min_accuracy: float | None = None
     mean_tokens: float | None = None
     mean_usd: float | None = None
     confidence_level: float = CONFIDENCE_LEVEL
+    match: str | None = None
+    min_agreement: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is None and name != "confidence_level":
+            if name == "match" or (value is None and name != "confidence_level"):
                 continue
             if name.startswith("mean_"):
                 require_number(name, value, zero=False)
@@ -38,13 +48,23 @@ class Goal:
             raise UsageError("confidence_level is the chance that the promise holds, such as 0.9.")
         if self.max_error and self.min_accuracy:
             raise UsageError("Give max_error or min_accuracy. A policy makes one promise.")
-        if not (self.max_error or self.min_accuracy or self.mean_tokens or self.mean_usd):
+        if self.min_agreement and not self.match:
+            raise UsageError("min_agreement is with a model, so name that one with match.")
+        if self.match and (self.max_error or self.min_accuracy):
+            raise UsageError(
+                "With match there are no labels, so no error or accuracy can be promised. Give "
+                "min_agreement instead."
+            )
+        if self.match:
+            object.__setattr__(self, "min_agreement", self.min_agreement or MIN_AGREEMENT)
+        elif not (self.max_error or self.min_accuracy or self.mean_tokens or self.mean_usd):
             object.__setattr__(self, "max_error", MAX_ERROR)
 
     @property
     def allowed(self) -> float | None:
         """The share of failures: among the answered for `max_error`, and otherwise among all."""
-        return self.max_error or (self.min_accuracy and 1 - self.min_accuracy)
+        least = self.min_accuracy or self.min_agreement
+        return self.max_error or (least and 1 - least)
 
     @property
     def least_to_certify(self) -> int:
@@ -62,22 +82,37 @@ class Goal:
         """A test needs most of the questions. A mere bound can spare them."""
         return 0.25 if self.allowed else 0.6
 
-    def for_shares(self) -> Self:
+    def for_shares(self) -> "Goal":
         """The goal to test when a question can be partly right, and failures are rounded up.
 
         Count each question as failed with a chance of its share. Given that the shares sum to at
         most k, that count is at most k at least half the time (Jogdeo and Samuels, 1968). So the
         binomial test errs at most twice as often as it says, and is run at half the risk.
         """
-        return replace(self, confidence_level=min((1 + self.confidence_level) / 2, 1 - 1e-6))
+        level = min((1 + self.confidence_level) / 2, 1 - 1e-6)
+        return replace(_GoalOfShares(**vars(self)), confidence_level=level)
 
     def to_choose(self, questions: int) -> int:
         wanted = min(round(questions * self.share_to_choose), questions - self.least_to_certify)
         return min(max(wanted, LEAST_TO_CHOOSE), MOST_TO_CHOOSE)
 
-    def passes(self, failed: int, tried: int) -> bool:
+    def passes(self, failed: int, tried: int, last: int = 0, share: float = 1) -> bool:
+        """The exact test, at that `share` of the risk. `last` is the place of the last failure.
+
+        Counts are whole, so the usual test leaves some of the risk unused. This one ranks equal
+        counts by how many passes came before the last failure, as a sequential test would. The
+        questions must be in an order that has nothing to do with their answers.
+        """
         assert self.allowed
-        return chance_of_at_most(failed, tried, self.allowed) <= 1 - self.confidence_level
+        chances = _chances_up_to(failed, tried, self.allowed)
+        earlier = math.prod((last - 1 - at) / (tried - at) for at in range(failed)) if last else 0
+        return bool(chances.sum() - chances[-1] * earlier <= (1 - self.confidence_level) * share)
+
+    def least_for(self, failed: int) -> int:
+        """The fewest questions among which so many failures would pass."""
+        assert self.allowed
+        counts = range(math.ceil((failed + 20) * 2 / self.allowed))
+        return bisect_left(counts, True, failed, key=partial(self.passes, failed))
 
     def bound(self, failed: int, tried: int) -> float:
         """The lowest share of failures that would pass, rounded up to a tenth of a point."""
@@ -89,9 +124,17 @@ class Goal:
         return high / 1000
 
 
-def chance_of_at_most(failed: int, tried: int, rate: float) -> float:
-    def chance(count: int) -> float:
-        ways = math.lgamma(tried + 1) - math.lgamma(count + 1) - math.lgamma(tried - count + 1)
-        return math.exp(ways + count * math.log(rate) + (tried - count) * math.log1p(-rate))
+class _GoalOfShares(Goal):
+    of_shares = True
 
-    return math.fsum(map(chance, range(failed + 1)))
+
+def chance_of_at_most(failed: int, tried: int, rate: float) -> float:
+    return float(_chances_up_to(failed, tried, rate).sum())
+
+
+def _chances_up_to(failed: int, tried: int, rate: float) -> NDArray[np.float64]:
+    """The binomial chance of each count from 0, each from the one before."""
+    counts = np.arange(failed)
+    steps = np.log((tried - counts) / (counts + 1) * rate / (1 - rate))
+    logs: NDArray[np.float64] = tried * math.log1p(-rate) + np.concatenate([[0], steps.cumsum()])
+    return np.exp(logs)

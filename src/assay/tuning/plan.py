@@ -1,22 +1,21 @@
 """A tuning from start to end: refuse what can be refused, collect, and conclude."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from assay.core.arguments import require_choice, require_integer
+from assay.core.arguments import require_choice, require_integer, require_switch
 from assay.core.errors import ProviderError, UsageError
 from assay.core.files_read import FilesRead
+from assay.core.model import Model
 from assay.core.task import Strategy, Task
 from assay.core.template import Template
-from assay.core.usage import Limits
 from assay.data.question import as_asked, worded_by
 from assay.data.sources import Source, refuse
 from assay.evaluation.arms import Arm, arms_of
 from assay.evaluation.grader import Grader
 from assay.evaluation.graders import GraderChoice, choose_grader
-from assay.jobs.estimate import Estimate, Workload, size_of
 from assay.jobs.job import Job
 from assay.jobs.preview import preview_of
 from assay.jobs.runner import JobPlan, PreparedJob
@@ -25,6 +24,7 @@ from assay.learning.labels import has_drifted
 from assay.learning.memory import Memory
 from assay.learning.remembering import open_memory
 from assay.parts.routes import Route
+from assay.policy.classifier import NoModel
 from assay.policy.policy import Policy
 from assay.runtime.launch import Launch
 from assay.runtime.models import roster_of
@@ -34,22 +34,26 @@ from assay.solving.problem import Problem
 from assay.strategies.registry import find_strategy
 from assay.tuning import verdict
 from assay.tuning.candidates import GATE_SAMPLES, Stages
-from assay.tuning.collect import Collector, Contender, collect
+from assay.tuning.collect import Collector, Contender
 from assay.tuning.conclusion import conclude
 from assay.tuning.conditions import policy_for, require_alike
+from assay.tuning.estimates import affordable, estimate_of
 from assay.tuning.goal import Goal
+from assay.tuning.learned import embedder_for, labels_among
+from assay.tuning.procedure import Procedure
 from assay.tuning.questions import TuningQuestions, take_in
 from assay.tuning.report import as_html
 from assay.tuning.result import Tuning
 from assay.verifiers import Judge
 
 SAMPLES, MAX_SAMPLES, MAX_MODELS = 8, 40, 10
+FEW_SAMPLES = 3  # when it learns or matches, from models that give no probabilities
 MAX_ANSWERS = 1_000_000  # they are held in memory, as numbers
 
 
 @dataclass(frozen=True, kw_only=True)
 class TuningPlan(JobPlan[Tuning]):
-    """The arguments of `tune`."""
+    """The arguments of `tune`. `command` is the one that would use its policy."""
 
     name = "tune"
 
@@ -59,6 +63,10 @@ class TuningPlan(JobPlan[Tuning]):
     strategies: Iterable[str | Strategy | Arm]
     grader: GraderChoice
     route: Route | None = None
+    learn: bool = False
+    match: str | Model | None = None
+    take: int | None = None
+    command: str = "assay batch DATA --policy policy.toml --out answers.csv"
 
     @property
     def metered_prices(self) -> MeteredPrices:
@@ -66,7 +74,17 @@ class TuningPlan(JobPlan[Tuning]):
         return "ordinary"
 
     def __post_init__(self) -> None:
-        require_integer("samples", SAMPLES if self.samples is None else self.samples)
+        require_switch("learn", self.learn)
+        require_integer("take", 1 if self.take is None else self.take)
+        least = 0 if self.learn and not (self.strategies or self.route) else 1
+        require_integer("samples", SAMPLES if self.samples is None else self.samples, least=least)
+        if (self.learn or self.match) and len(self.prompts) > 1:
+            raise UsageError(f"With {'learn' if self.learn else 'match'}, give one prompt.")
+        if self.match and (self.strategies or self.route or self.grader != "auto"):
+            raise UsageError(
+                "match sets one model's answers against another's, so it takes no strategy, route "
+                "or grader."
+            )
         if self.route is not None:
             require_choice(get_args(Route), "route", self.route)
         if (self.samples or 0) > MAX_SAMPLES:
@@ -82,42 +100,68 @@ class TuningPlan(JobPlan[Tuning]):
         opened = open_memory(self.options.memory, settings)
         memory = opened if isinstance(opened, Memory) else None
         source = self.source.asking(self.prompts.values(), self.options)
+        if self.match and (name := run.options.resolve_model(self.match).name) != self.goal.match:
+            return await replace(self, goal=replace(self.goal, match=name)).prepare(run, launch)
+        if self.match:
+            source = replace(source, layout=replace(source.layout, graded=False))
+        if self.learn and not self.options.labels:
+            labels = labels_among([] if self.options.schema else [*source.questions().values()])
+            plan = replace(self, options=replace(self.options, labels=labels))
+            run.warn_once(f"The {len(labels):,} different answers are taken as the labels.")
+            return await plan.prepare(run, launch)
         usable = await take_in(source, self.options.kind, memory, settings, self.options.files)
         blank = Tuning(
-            summary=verdict.too_few(self.goal, len(usable.questions), stopped=False),
+            summary=verdict.too_few(self.goal, len(usable.questions), False, self.learn),
             goal=self.goal,
             data=self.source.title,
             questions=len(usable.questions),
             warnings=usable.warnings,
+            command=self.command,
         )
         rivals = self._rivals(run, settings, usable, source)
         tasks = [await _vetted(each, run) for each in rivals]
-        blank.warnings.extend(rivals[0].grader.cautions())
-        if blank.questions < self.goal.least_questions:
+        blank.warnings.extend(grader.cautions() if (grader := rivals[0].grader) else ())
+        if blank.questions < verdict.least_questions(self.goal, self.learn):
             return blank
+        procedure = self._procedure(run, rivals, tasks[0])
         if self.samples is None:
-            rivals = _affordable(rivals, tasks[0][0], launch.limits)
-        if rivals[0].samples < (self.samples or SAMPLES):
-            fewer = f"{rivals[0].samples} from each model, and not {SAMPLES}"
+            procedure = affordable(procedure, tasks[0][0], launch.limits)
+        if (samples := procedure.rivals[0].samples) < rivals[
+            0
+        ].samples and not procedure.one_may_do:
+            fewer = f"{samples} from each model, and not {rivals[0].samples}"
             blank.warnings.append(f"The budget limits the samples to {fewer}.")
 
-        def wrap(at: int, stages: Stages, promise: dict[str, Any]) -> Policy:
-            return policy_for(
-                rivals[at], tasks[at], usable.export, source.use.additions, stages, promise
-            )
-
         async def script(job: Job) -> Tuning:
-            collections = await collect(job, rivals)
-            if isinstance(job.halted, ProviderError) and not len(collections[0].pool):
+            study = await procedure.run(job)
+            if isinstance(job.halted, ProviderError) and not study.questions:
                 raise job.halted
+
+            def wrap(at: int, stages: Stages, promise: dict[str, Any]) -> Policy:
+                own = tasks[0 if self.learn else at]
+                return policy_for(study.rivals[at], own, source.use.additions, stages, promise)
+
             found = replace(blank, run_id=run_id, usage=job.run.usage, stopped=job.why_halted)
-            ids = [each.id for each in usable.questions.values()]
-            found = await asyncio.to_thread(conclude, found, collections, ids, wrap)
+            found = await asyncio.to_thread(conclude, found, study, procedure.goal, self.take, wrap)
             await job.keep_report(lambda: as_html(found))
             return found
 
         preview = preview_of(source, {each.wording: _first_of(each) for each in rivals}, run)
-        return PreparedJob(_estimate(rivals, tasks[0][0]), script, rivals[0].models, preview)
+        estimate = estimate_of(procedure, tasks[0][0])
+        return PreparedJob(estimate, script, rivals[0].all_models, preview)
+
+    def _procedure(self, run: Run, rivals: list[Collector], tasks: list[Task]) -> Procedure:
+        """A run of the first revision goes on as it began. A provider's batch can take a day."""
+        grader, is_old = rivals[0].grader, run.revision == 1
+        return Procedure(
+            rivals=rivals,
+            goal=self.goal.for_shares() if grader and grader.by_field else self.goal,
+            embedder=embedder_for(rivals[0], tasks) if self.learn else None,
+            one_may_do=self.samples is None
+            and bool(rivals[0].models and (self.learn or self.match)),
+            draws_all=is_old or self.options.provider_batch,
+            always_splits=is_old,
+        )
 
     def _rivals(
         self, run: Run, settings: Settings, usable: TuningQuestions, source: Source
@@ -138,7 +182,8 @@ class TuningPlan(JobPlan[Tuning]):
 
     def _collector(self, run: Run, settings: Settings, usable: TuningQuestions) -> Collector:
         resolve, shared = run.options.resolve_model, self.options
-        roster = tuple(dict.fromkeys(map(resolve, shared.models or [None])))
+        matched = resolve(self.match) if self.match else None
+        roster = self._roster(run, matched)
         with (files := FilesRead()).watching():  # a function's file can read others as it loads
             arms = arms_of(self.strategies, roster)
         named = [
@@ -157,15 +202,19 @@ class TuningPlan(JobPlan[Tuning]):
         models = list(dict.fromkeys([*roster, *(each for it in named for each in it.models)]))
         if len({each.name for each in models}) < len(models):
             raise UsageError("A policy knows its models by name, so each needs one of its own.")
-        samples = self.samples or SAMPLES
+        samples = self.samples or (FEW_SAMPLES if self.learn or self.match else SAMPLES)
         asked = len(usable.questions) * max(len(self.prompts), 1)
         if len(models) > MAX_MODELS or asked * len(models) * samples > MAX_ANSWERS:
             raise UsageError(
                 f"Tuning takes at most {MAX_MODELS} models and {MAX_ANSWERS:,} samples in all."
             )
-        if self.goal.mean_usd and (free := [each.name for each in models if not each.pricing]):
+        if self.goal.mean_usd and (
+            free := [each.name for each in (*models, matched) if each and not each.pricing]
+        ):
             raise UsageError(f"mean_usd needs a price for {free[0]}. Give one, or use mean_tokens.")
-        judge = resolve(shared.judge or settings.judge or roster[0]) if named else roster[0]
+        lead = roster[0] if roster else matched or NoModel()
+        judge = resolve(shared.judge or settings.judge or lead) if named else lead
+        is_new, is_short = run.revision > 1, bool(shared.labels or shared.schema or matched)
         return Collector(
             questions=usable.questions,
             options=replace(shared, judge=judge, memory=usable.memory or "off"),
@@ -173,9 +222,23 @@ class TuningPlan(JobPlan[Tuning]):
             samples=samples,
             named=named,
             files=files,
-            grader=self._grader(usable),
+            grader=None if matched else self._grader(usable),
             settings=settings,
+            export=usable.export,
+            matched=matched,
+            rated=is_new and shared.kind != "code",
+            first_temperature=0 if is_new and is_short and shared.temperature is None else None,
         )
+
+    def _roster(self, run: Run, matched: Model | None) -> tuple[Model, ...]:
+        """A classifier can do without a cheap model, so then the default one is not assumed."""
+        if self.samples == 0 or (matched and self.learn and not self.options.models):
+            return ()
+        given = dict.fromkeys(map(run.options.resolve_model, self.options.models or [None]))
+        roster = tuple(each for each in given if not matched or each.name != matched.name)
+        if not (roster or self.learn):
+            raise UsageError("match needs something cheaper to try: another model, or learn.")
+        return roster
 
     def _grader(self, usable: TuningQuestions) -> Grader:
         questions = list(usable.questions.values())
@@ -183,7 +246,7 @@ class TuningPlan(JobPlan[Tuning]):
         if grader.judge and questions:
             raise UsageError(
                 "A promise needs labels: an answer or hidden_tests column, or a grader function. "
-                "A judge's opinion is not one."
+                "A judge's opinion is not one. To promise agreement with a model, give match."
             )
         refuse([f"{each.where}: {why}" for each in questions if (why := grader.problem_with(each))])
         return grader
@@ -191,7 +254,7 @@ class TuningPlan(JobPlan[Tuning]):
 
 async def _vetted(collector: Collector, run: Run) -> list[Task]:
     """The questions' tasks, once all that can be refused before a call has been."""
-    questions, methods = list(collector.questions.values()), list(collector.methods().values())
+    questions, methods = list(collector.questions.values()), collector.methods()
     for method in methods:
         await method.refuse_bad_files(run, questions)
     tasks = [await methods[0].problem(each).task(run) for each in questions]
@@ -205,28 +268,4 @@ async def _vetted(collector: Collector, run: Run) -> list[Task]:
 def _first_of(collector: Collector) -> Problem:
     """That of the first row, though the rows are asked in another order."""
     first = min(collector.questions.values(), key=lambda each: each._row.number)
-    return next(iter(collector.methods().values())).problem(as_asked(first))
-
-
-def _estimate(rivals: Sequence[Collector], task: Task) -> Estimate:
-    return sum((_estimate_for(each, task) for each in rivals), Estimate())
-
-
-def _estimate_for(collector: Collector, task: Task) -> Estimate:
-    size = sum(size_of(each, collector.options.files) for each in collector.questions.values())
-    load = Workload(
-        len(collector.questions), size, task.max_tokens, collector.options.provider_batch
-    )
-    calls = collector.samples * (2 if task.grounded else 1)
-    parts = [
-        *(load.about(task).calls((calls, calls), [each], (0, 0)) for each in collector.models),
-        *(load.answered_by(it.strategy, replace(task, models=it.models)) for it in collector.named),
-    ]
-    return sum(parts, Estimate())
-
-
-def _affordable(rivals: list[Collector], task: Task, limits: Limits) -> list[Collector]:
-    """With fewer samples, if even the low estimate is over the budget. Questions matter more."""
-    while rivals[0].samples > 1 and _estimate(rivals, task).exceeds(limits):
-        rivals = [replace(each, samples=each.samples - 1) for each in rivals]
-    return rivals
+    return collector.methods()[0].problem(as_asked(first))

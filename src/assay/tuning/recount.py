@@ -10,7 +10,8 @@ from itertools import combinations
 
 from assay.core.task import Attempt
 from assay.parts.count import Count, FieldCount
-from assay.policy.samples import Votes, agreement_in, vote
+from assay.policy.document import Stage
+from assay.policy.samples import Votes, vote
 from assay.tuning.pool import NO_VOTE, Counted
 
 
@@ -22,24 +23,28 @@ class Recount:
     ) -> None:
         self._votes, self._answers, self._score = votes, answers, score
         self._loop = asyncio.get_running_loop()
-        self._known: dict[tuple[tuple[int, ...], int], Counted] = {}
+        self._known: dict[object, Counted] = {}
 
-    def __call__(self, drawn: tuple[int, ...], lead: int) -> Counted:
+    def __call__(self, stage: Stage, drawn: tuple[int, ...], chances: tuple[float, ...]) -> Counted:
         """`drawn` has each sample's place among the answers, or NO_VOTE."""
-        if (drawn, lead) not in self._known:
-            counting = asyncio.run_coroutine_threadsafe(self._count(drawn, lead), self._loop)
-            self._known[drawn, lead] = counting.result()
-        return self._known[drawn, lead]
+        key = drawn, stage.lead, stage.signal == "probability" and chances
+        if key not in self._known:
+            counting = self._count(stage, drawn, chances)
+            self._known[key] = asyncio.run_coroutine_threadsafe(counting, self._loop).result()
+        return self._known[key]
 
-    async def _count(self, drawn: tuple[int, ...], lead: int) -> Counted:
-        async def source(numbers: range) -> list[Attempt]:
-            return [self._answers[drawn[each]] for each in numbers if drawn[each] != NO_VOTE]
+    async def _count(
+        self, stage: Stage, drawn: tuple[int, ...], chances: tuple[float, ...]
+    ) -> Counted:
+        async def source(numbers: range) -> list[tuple[Attempt, float]]:
+            return [
+                (self._answers[drawn[at]], chances[at]) for at in numbers if drawn[at] != NO_VOTE
+            ]
 
-        count = self._votes.new_count()
-        tally = await vote(count, lead, len(drawn), source)
-        if (leader := await count.leader()) is None:
-            return NO_VOTE, 0.0, tally.drawn
-        return agreement_in(tally), await self._score(leader.text), tally.drawn
+        found = await vote(self._votes.new_count(), stage, source)
+        if found.winner is None:
+            return NO_VOTE, 0.0, found.drawn
+        return found.signal, await self._score(found.winner.text), found.drawn
 
 
 async def needs_recount(count: Count, votes: Votes) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from assay.policy.cascade import draws_of
+from assay.policy.asking import draws_of
 from assay.policy.document import Stage
 from assay.tuning.pool import NO_VOTE, Flags, Floats, Pool
 
@@ -27,6 +27,16 @@ class Played:
         return self.agreement >= np.array([each.answer_at for each in stages])[self.stage]
 
 
+@dataclass(frozen=True)
+class StageResult:
+    """What one stage did, by question. `spent` is by model, and then by each of the named."""
+
+    agreement: Floats
+    right: Floats
+    spent: Floats
+    drawn: NDArray[np.int64]
+
+
 class Replayer:
     """Plays policies on a pool's samples, with no model call."""
 
@@ -34,37 +44,32 @@ class Replayer:
         self.pool = pool
         self._rows = np.arange(len(pool))
         self._paid = np.pad(pool.spent.cumsum(2), [(0, 0), (0, 0), (1, 0), (0, 0)])
-        self._known: dict[object, tuple[Floats, Floats, Floats]] = {}
+        self._known = {_key(each.stage): self._named(at) for at, each in enumerate(pool.named)}
 
     def play(self, stages: Sequence[Stage]) -> Played:
         """It does not depend on the last stage's `answer_at`."""
-        agreement, right, spent = self._stage(stages[0])
+        first = self.result(stages[0])
+        agreement, right, spent = first.agreement, first.right, first.spent
         last = np.zeros(len(self.pool), np.int64)
-        for number, stage in enumerate(stages[1:], 1):
+        for number, its in enumerate(map(self.result, stages[1:]), 1):
             going = (last == number - 1) & (agreement < stages[number - 1].answer_at)
-            its_agreement, its_right, its_spent = self._stage(stage)
-            agreement = np.where(going, its_agreement, agreement)
-            right, last = np.where(going, its_right, right), last + going
-            spent = np.maximum(spent, its_spent * going[:, None, None])  # shared samples count once
+            agreement = np.where(going, its.agreement, agreement)
+            right, last = np.where(going, its.right, right), last + going
+            spent = np.maximum(spent, its.spent * going[:, None, None])  # shared samples count once
         return Played(last, agreement, right, spent.sum(1))
 
-    def _stage(self, stage: Stage) -> tuple[Floats, Floats, Floats]:
-        """Its agreement, its rightness, and its spending on each model and on a named strategy."""
-        key = stage.models, stage.strategy, stage.samples, stage.lead
-        if key not in self._known:
-            self._known[key] = self._named(stage) if stage.strategy else self._vote(stage)
+    def result(self, stage: Stage) -> StageResult:
+        if (key := _key(stage)) not in self._known:
+            self._known[key] = self._vote(stage)
         return self._known[key]
 
-    def _named(self, stage: Stage) -> tuple[Floats, Floats, Floats]:
-        found = next(
-            each
-            for each in self.pool.named
-            if (each.stage.strategy, each.stage.models) == (stage.strategy, stage.models)
-        )
-        spent = np.pad(found.spent[:, None], [(0, 0), (len(self.pool.models), 0), (0, 0)])
-        return found.agreement, found.right, spent
+    def _named(self, at: int) -> StageResult:
+        pool, found = self.pool, self.pool.named[at]
+        around = len(pool.models) + at, len(pool.named) - at - 1
+        spent = np.pad(found.spent[:, None], [(0, 0), around, (0, 0)])
+        return StageResult(found.agreement, found.right, spent, np.ones(len(pool), np.int64))
 
-    def _vote(self, stage: Stage) -> tuple[Floats, Floats, Floats]:
+    def _vote(self, stage: Stage) -> StageResult:
         pool, rows = self.pool, self._rows
         models, turns = np.array([(pool.models.index(m), turn) for m, turn in draws_of(stage)]).T
         groups = pool.groups[:, models, turns]
@@ -80,14 +85,36 @@ class Replayer:
         top = first[rows, end]
         chosen = same[rows, (first == top[:, None]).argmax(1)].argmax(1)
 
-        agreement = np.where(top > 0, margin[rows, end] / (end + 1), NO_VOTE)
+        lead = margin[rows, end]
+        chances = np.zeros(groups.shape) if pool.chances is None else pool.chances[:, models, turns]
+        if stage.signal == "probability":
+            chosen, lead = _weighed(same, chances, end)
+
+        agreement = np.where(top > 0, lead / (end + 1), NO_VOTE)
         right = pool.right[rows, models[chosen], turns[chosen]] * (top > 0)
         if pool.recounts is not None and pool.places is not None:
             for row in np.flatnonzero(pool.recounts):
-                places = tuple(pool.places[row, models, turns].tolist())
-                agreement[row], right[row], counted = pool.recounts[row](places, stage.lead or 1)
+                drawn = (
+                    tuple(pool.places[row, models, turns].tolist()),
+                    tuple(chances[row].tolist()),
+                )
+                agreement[row], right[row], counted = pool.recounts[row](stage, *drawn)
                 end[row] = counted - 1
         every = np.arange(len(pool.models))
-        drawn = (models[:, None] == every).cumsum(0)[end]
-        spent = self._paid[rows[:, None], every, drawn]
-        return agreement, right, np.pad(spent, [(0, 0), (0, 1), (0, 0)])
+        spent = self._paid[rows[:, None], every, (models[:, None] == every).cumsum(0)[end]]
+        spent = np.pad(spent, [(0, 0), (0, len(pool.named)), (0, 0)])
+        return StageResult(agreement, right, spent, end + 1)
+
+
+def _weighed(
+    same: Flags, chances: Floats, end: NDArray[np.int64]
+) -> tuple[NDArray[np.intp], Floats]:
+    """The first sample of the answer that has the most weight up to the `end`, and its lead."""
+    rows, counted = np.arange(len(same)), np.arange(same.shape[1]) <= end[:, None]
+    totals = (same * (chances * counted)[:, None]).sum(2)
+    chosen = np.where(counted & same.any(2), totals, -1).argmax(1)
+    return chosen, totals[rows, chosen] - (totals * ~same[rows, chosen]).max(1)
+
+
+def _key(stage: Stage) -> object:
+    return stage.models, stage.strategy, stage.samples, stage.lead, stage.signal

@@ -1,26 +1,44 @@
 """A tuning for the terminal and as an HTML page, each with its two plots."""
 
+from string import ascii_lowercase
+
 from assay.reporting.page import Axis, render
 from assay.reporting.table import Table, laid_out, money
 from assay.tuning.evidence import Measured
 from assay.tuning.figures import TuningFigures
+from assay.tuning.terms import terms_of
+from assay.tuning.verdict import asked_for
 
 _WIDTH = 40
 
 
 def as_text(found: TuningFigures) -> str:
     """The last line is the summary."""
-    blocks = [_stages(found), *map(laid_out, _tables(found)), *map(laid_out, _plots(found))]
-    notes = "\n".join(f"Note: {each}" for each in found.warnings)
-    return "\n\n".join(filter(None, [*blocks, notes, found.summary]))
+    notes = (f"Note: {each}" for each in filter(None, [found.signals, *found.warnings]))
+    blocks = [
+        asked_for(found.goal),
+        _listed(_title(found), [f"{at}. {it}" for at, it in enumerate(found.stages, 1)]),
+        *map(laid_out, _results(found)),
+        *("\n".join([laid_out(it), *_indented(_legend(found))]) for it in _frontier(found)),
+        found.choice,
+        *map(laid_out, _plots(found)),
+        _listed("Terms", [f"{term}: {meaning}" for term, meaning in terms_of(found).items()]),
+        "\n".join(notes),
+        f"To use it: {found.command}" if found.certified else "",
+        found.summary,
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
 def as_html(found: TuningFigures) -> str:
     return render(
         __package__,
         found=found,
+        asked=asked_for(found.goal),
         title=_title(found),
-        tables=_tables(found),
+        tables=[*_results(found), *_frontier(found)],
+        legend=_legend(found),
+        terms=terms_of(found),
         shares=Axis.over(0, 1),
         errors=_errors(found, [*found.curve, *found.baselines]),
     )
@@ -28,31 +46,71 @@ def as_html(found: TuningFigures) -> str:
 
 def _title(found: TuningFigures) -> str:
     title = "The policy" if found.certified else "The policy that came nearest"
-    words = f", asks with {found.prompt}" if found.prompt else ""
-    return f"{title}, of {found.searched:,} tried on {found.chosen_on:,} questions{words}"
+    tried = f", of {found.searched:,} tried on {found.chosen_on:,} questions" * bool(
+        found.chosen_on
+    )
+    words = "verified examples" if found.examples else found.prompt
+    return f"{title}{tried}{f', asks with {words}' if words else ''}"
 
 
-def _stages(found: TuningFigures) -> str:
-    steps = [f"  {number}. {each}" for number, each in enumerate(found.stages, 1)]
-    return "\n".join([_title(found), *steps]) if steps else ""
+def _listed(title: str, lines: list[str]) -> str:
+    return "\n".join([title, *_indented(lines)]) if lines else ""
 
 
-def _tables(found: TuningFigures) -> list[Table]:
+def _indented(lines: list[str]) -> list[str]:
+    return [f"  {each}" for each in lines]
+
+
+def _header(found: TuningFigures) -> list[str]:
+    results = ["answered", "wrong of those", "right of all"]
+    results = ["agreeing"] if found.goal.match else results
+    return ["", *results, "calls", "tokens", "money"]
+
+
+def _row(found: TuningFigures, name: str, each: Measured) -> list[str]:
+    error = "none" if each.error is None else f"{each.error:.1%}"
+    results = [f"{each.coverage:.1%}", error] * (not found.goal.match) + [f"{each.accuracy:.1%}"]
+    calls = f"{each.calls:.{1 if each.calls >= 1 or not each.calls else 2}f}"
+    return [name, *results, calls, f"{each.tokens:,.0f}", money(each.usd)]
+
+
+def _results(found: TuningFigures) -> list[Table]:
+    elsewhere = f" (on the {found.chosen_on:,} that chose)"
     rows = [
-        [
-            each.name,
-            f"{each.coverage:.1%}",
-            "none" if each.error is None else f"{each.error:.1%}",
-            f"{each.accuracy:.1%}",
-            f"{each.calls:.1f}",
-            f"{each.tokens:,.0f}",
-            money(each.usd),
-        ]
+        _row(found, each.name + elsewhere * (each.questions != found.tested_on), each)
         for each in filter(None, [found.measured, *found.baselines])
     ]
-    title = f"On the other {found.questions - found.chosen_on:,} questions"
-    header = ["", "answered", "wrong of those", "right of all", "calls", "tokens", "money"]
-    return [Table(title, header, rows)] if rows else []
+    if found.measured and len(shares := found.measured.by_stage) > 1:
+        blank = [""] * (len(rows[0]) - 1)
+        rows[1:1] = [[f"  stage {at} answers {it:.1%}", *blank] for at, it in enumerate(shares, 1)]
+    which = "the other" if found.chosen_on or found.trained_on else "all"
+    title = f"On {which} {found.tested_on:,} questions"
+    title += f", after training on {found.trained_on:,}" * bool(found.trained_on)
+    return [Table(title, _header(found), rows)] if rows else []
+
+
+def _names(found: TuningFigures) -> list[str]:
+    """Numbers for the policies that can be taken, and letters for the others."""
+    letters = iter(ascii_lowercase)
+    return [str(each.number or next(letters)) for each in found.frontier]
+
+
+def _frontier(found: TuningFigures) -> list[Table]:
+    rows = [
+        [*_row(found, name, each.measured), each.status]
+        for name, each in zip(_names(found), found.frontier, strict=True)
+    ]
+    result = "agreement" if found.goal.match else "coverage" if found.goal.max_error else "accuracy"
+    return [Table(f"The frontier of {result} against cost", [*_header(found), ""], rows)] * bool(
+        rows
+    )
+
+
+def _legend(found: TuningFigures) -> list[str]:
+    return [
+        f"{name} is {'. Then '.join(each.stages)}{f' ({each.wording})' * bool(each.wording)}."
+        for name, each in zip(_names(found), found.frontier, strict=True)
+    ]
 
 
 def _errors(found: TuningFigures, points: list[Measured]) -> Axis:

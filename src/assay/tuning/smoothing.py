@@ -2,14 +2,15 @@
 
 A few dozen questions hold only a few errors, so some weak policy avoids them all by luck. How far
 each model agrees with an answer also says how likely it is to be right, on every question. So each
-label is averaged with what a logistic regression on that agreement expects.
+label is averaged with what a logistic regression on that agreement, and on any probability,
+expects. The classifier's labels are steadied likewise by its margin.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from assay.tuning.pool import NO_VOTE, Floats, Pool
+from assay.tuning.pool import NO_VOTE, Floats, Named, Pool
 
 LABEL_WEIGHT = 0.5
 # Ridge penalties: agreement may count for much, but models count alike until labels differ.
@@ -17,6 +18,17 @@ _SHARED, _OWN = 0.02, 1.0
 
 
 def smoothed(pool: Pool) -> Pool:
+    named = tuple(_classifier(it) if it.stage.is_classifier else it for it in pool.named)
+    return replace(pool, named=named, right=_samples(pool) if pool.models else pool.right)
+
+
+def _classifier(found: Named) -> Named:
+    features = np.stack([np.ones(len(found.right)), _ranks(found.agreement)], 1)
+    expected = _logistic(features, found.right, np.array([_SHARED] * 2))
+    return replace(found, right=_blend(found.right, expected))
+
+
+def _samples(pool: Pool) -> Floats:
     questions, models, samples = pool.groups.shape
     rows, groups = np.arange(questions)[:, None, None], pool.groups - NO_VOTE
     counts = np.zeros((questions, groups.max() + 1, models))
@@ -24,12 +36,28 @@ def smoothed(pool: Pool) -> Pool:
     shares, voted = counts[rows, groups] / samples, pool.groups != NO_VOTE
     author = np.broadcast_to(np.eye(models)[:, None], shares.shape)
     shared = [np.ones_like(shares[..., :1]), shares.mean(3, keepdims=True) - 0.5]
-    features = np.concatenate([*shared, shares - 0.5, author], 3)[voted]
-    penalties = np.array([_SHARED] * 2 + [_OWN] * 2 * models)
+    own = [shares - 0.5, author]
+    if pool.chances is not None and pool.rated:
+        ranks = np.stack([_ranks(pool.chances[:, at]) for at in range(models)], 1)[..., None]
+        shared, own = [*shared, ranks], [*own, ranks * author]
+    features = np.concatenate([*shared, *own], 3)[voted]
+    penalties = np.array([_SHARED] * len(shared) + [_OWN] * len(own) * models)
     right = np.zeros_like(pool.right)
     expected = _logistic(features, pool.right[voted], penalties * models * samples)
-    right[voted] = LABEL_WEIGHT * pool.right[voted] + (1 - LABEL_WEIGHT) * expected
-    return replace(pool, right=right)
+    right[voted] = _blend(pool.right[voted], expected)
+    return right
+
+
+def _blend(labels: Floats, expected: Floats) -> Floats:
+    return LABEL_WEIGHT * labels + (1 - LABEL_WEIGHT) * expected
+
+
+def _ranks(signals: Floats) -> Floats:
+    """From -1 to 1. A model's probabilities can be far too high, and still be in a good order."""
+    ranked = np.sort(signals, None)
+    places = np.searchsorted(ranked, signals) + np.searchsorted(ranked, signals, "right")
+    found: Floats = places / len(ranked) - 1
+    return found
 
 
 def _logistic(features: Floats, labels: Floats, penalties: Floats) -> Floats:

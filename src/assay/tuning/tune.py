@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Unpack
 
+from assay.core.model import Model
 from assay.core.task import Strategy
 from assay.data.prompts import Prompts, named_prompts
 from assay.data.sources import Data, Source
@@ -14,6 +15,7 @@ from assay.learning.memory import Memory
 from assay.learning.remembering import Mode
 from assay.parts.routes import Route
 from assay.runtime.bridge import sync_twin
+from assay.runtime.models import name_to_match
 from assay.solving.options import JobKeywords, spelled_out, split
 from assay.tuning.goal import CONFIDENCE_LEVEL, Goal
 from assay.tuning.plan import TuningPlan
@@ -32,6 +34,10 @@ async def tune(
     samples: int | None = None,
     strategies: Iterable[str | Strategy | Arm] = (),
     route: Route | None = None,
+    learn: bool = False,
+    match: str | Model | None = None,
+    min_agreement: float | None = None,
+    take: int | None = None,
     grader: GraderChoice = "auto",
     prompt: Prompts | None = None,
     memory: Memory | Mode | bool | None = None,
@@ -48,10 +54,15 @@ async def tune(
     the lowest cost with `min_accuracy`. `mean_tokens` and `mean_usd` limit a question's mean cost;
     alone, they ask for the best accuracy at that cost.
 
-    It draws `samples` answers from each model, and also tries the `strategies`. With a `route`, it
-    also tries votes whose second sample is a calculation, alone and before a dearer stage. With
-    several templates as `prompt`, it tries each, and the policy pins the one that it chose. With
-    `resume_run_id`, another goal costs no more calls. The rest is as in `compare`.
+    With a model to `match`, it needs no labels: the goal is the lowest cost at which
+    `min_agreement` of the answers (0.95 if none is given) are what that model would say. With
+    `learn`, it also tries a classifier, trained on the rows, as a first stage that calls no model.
+
+    It draws up to `samples` answers from each model, and also tries the `strategies`. With a
+    `route`, it also tries votes whose second sample is a calculation, alone and before a dearer
+    stage. With several templates as `prompt`, it tries each, and the policy pins the one that it
+    chose. With `resume_run_id`, only new samples are paid for, and `take` picks another policy of
+    the result's `frontier` by its number. The rest is as in `compare`.
     """
     options, launch = split("tune", keywords, memory=memory)
     plan = TuningPlan(
@@ -64,11 +75,16 @@ async def tune(
             mean_tokens=mean_tokens,
             mean_usd=mean_usd,
             confidence_level=confidence_level,
+            match=name_to_match(match),
+            min_agreement=min_agreement,
         ),
         samples=samples,
         strategies=strategies,
         route=route,
         grader=grader,
+        learn=learn,
+        match=match,
+        take=take,
     )
     return await run_job(plan, launch, on_estimate)
 

@@ -1,17 +1,22 @@
 """The promise in a sentence, or why there is none and what would help."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 
 import numpy as np
 
+from assay.tuning.candidates import Stages
 from assay.tuning.evidence import Measured
+from assay.tuning.frontier import FrontierPoint
 from assay.tuning.goal import Goal
+from assay.tuning.learned import LEAST_TO_TRAIN
+from assay.tuning.lineup import COVERAGE_A_DOUBLING
 from assay.tuning.pool import NO_VOTE, Pool
 from assay.tuning.search import Test
 
 NOTHING = "Nothing is promised"
+LITTLE_HELP = 0.4  # the share of a cheap stage's answers that differ from the matched model's
 _POWER = 0.8
 _IDS_SHOWN = 5
 
@@ -27,25 +32,100 @@ def promised(goal: Goal, accuracy: float | None, measured: Measured, by_field: b
     level = f"with {percent(goal.confidence_level)} confidence"
     cost = f"about {_roughly(measured.tokens)} tokens"
     cost += f" and ${_roughly(measured.usd)}" if measured.usd else ""
+    cost += " each"
+    if measured.calls == 0:
+        cost = "no model is called"
+    if goal.min_agreement:
+        return (
+            f"Agrees with {goal.match} on at least {percent(goal.min_agreement)} of such "
+            f"questions, {level}; asks it about {measured.by_stage[-1]:.0%} of them; {cost}."
+        )
     if goal.max_error:
         return (
             f"Answers about {measured.coverage:.0%} of such questions; at most "
-            f"{percent(goal.max_error)} of {wrong} wrong, {level}; {cost} each."
+            f"{percent(goal.max_error)} of {wrong} wrong, {level}; {cost}."
         )
     return (
         f"Gets about {measured.accuracy:.0%} of {right} right; at least "
-        f"{percent(accuracy or 0)}, {level}; {cost} each."
+        f"{percent(accuracy or 0)}, {level}; {cost}."
     )
 
 
-def too_few(goal: Goal, questions: int, stopped: bool) -> str:
-    had = f"it stopped with {questions:,} done" if stopped else f"there are {questions:,}"
-    more = "Go on with a larger budget" if stopped else "Label more"
-    looser = ", or loosen the limit" if goal.allowed else ""
+def asked_for(goal: Goal) -> str:
+    if goal.min_agreement:
+        wanted = f"the lowest cost at which {percent(goal.min_agreement)} agree with {goal.match}"
+    elif goal.max_error:
+        wanted = f"the most answers, with at most {percent(goal.max_error)} of them wrong"
+    elif goal.min_accuracy:
+        wanted = f"the lowest cost at which {percent(goal.min_accuracy)} are answered correctly"
+    else:
+        wanted = "the best accuracy"
+    costs = [f"{goal.mean_tokens:,g} tokens"] if goal.mean_tokens else []
+    costs += [f"${np.format_float_positional(goal.mean_usd, trim='-')}"] if goal.mean_usd else []
+    within = f", for a mean of at most {' and '.join(costs)} a question" * bool(costs)
+    return f"Asked for: {wanted}{within}, with {percent(goal.confidence_level)} confidence."
+
+
+def choice(goal: Goal, points: Sequence[FrontierPoint], by_user: bool) -> str:
+    """Why that policy was taken, and how to take another."""
+    (taken,) = (each.number for each in points if each.status == "taken")
+    if not goal.allowed:
+        return "It did best within that cost, on the questions that chose. For another, change it."
+    if sum(each.number is not None for each in points) == 1:
+        return f"Policy {taken} was taken: no other that is certified does better or costs less."
+    why = "it is the cheapest that is certified"
+    if goal.max_error:
+        why = (
+            "of those that are certified, it answers the most for its cost, where twice the cost "
+            f"has to answer {percent(COVERAGE_A_DOUBLING)} more of the questions"
+        )
     return (
-        f"{NOTHING}: too few questions. Even with no wrong answer it takes "
-        f"{goal.least_questions:,} different ones, and {had}. {more}{looser}."
+        f"Policy {taken} was taken{', as you asked' if by_user else f': {why}'}. The promise holds "
+        "for any that is certified. To take another, run this again with --take NUMBER (in Python, "
+        "take= with resume_run_id). That makes no call."
     )
+
+
+def signals(pool: Pool) -> str:
+    if not (without := [each for each in pool.models if each not in pool.rated]):
+        return ""
+    instead = "only the agreement of its samples can" if pool.samples > 1 else "nothing can"
+    more = " Draw more with --samples." * (pool.samples == 1)
+    return (
+        f"No log-probabilities of the answers came from {', '.join(without)}, so {instead} tell "
+        f"when a model is unsure.{more}"
+    )
+
+
+def of_no_help(goal: Goal, stages: Stages, measured: Measured, pool: Pool) -> Iterator[str]:
+    """A saving that comes from the allowance alone says nothing for the cheap stages."""
+    if not goal.allowed or not goal.match:
+        return
+    cheap = " or ".join([*["the classifier"] * bool(pool.classifier), *pool.models])
+    if len(stages) == 1:
+        yield f"At this agreement, {cheap} is no help, so the policy asks only {goal.match}."
+    elif (
+        measured.wrong > LITTLE_HELP * (spared := sum(measured.by_stage[:-1])) * measured.questions
+    ):
+        yield (
+            f"Here {cheap} is little or no help: it answers {spared:.0%} of the questions only "
+            f"because {percent(goal.allowed)} may differ, and many of its answers do."
+        )
+
+
+def too_few(goal: Goal, questions: int, stopped: bool, learns: bool = False) -> str:
+    had = f"it stopped with {questions:,} done" if stopped else f"there are {questions:,}"
+    more = "Go on with a larger budget" if stopped else "Give more" if goal.match else "Label more"
+    looser = ", or loosen the limit" if goal.allowed else ""
+    perfect = "full agreement" if goal.match else "no wrong answer"
+    return (
+        f"{NOTHING}: too few questions. Even with {perfect} it takes "
+        f"{least_questions(goal, learns):,} different ones, and {had}. {more}{looser}."
+    )
+
+
+def least_questions(goal: Goal, learns: bool) -> int:
+    return goal.least_to_certify + LEAST_TO_TRAIN if learns else goal.least_questions
 
 
 def too_many_lost(share: float) -> str:
@@ -64,11 +144,17 @@ def too_dear(baselines: Sequence[Measured]) -> str:
 
 def failed(goal: Goal, test: Test, pool: Pool, ids: Sequence[object]) -> str:
     """`ids` are those of the pool's questions."""
-    if not (pool.groups != NO_VOTE).any():
+    if goal.match:
+        return (
+            f"{NOTHING}: the likeliest policy within that cost differed from {goal.match} on "
+            f"{test.failed:,} of {test.tried:,} test questions. Allow a higher cost."
+        )
+    if pool.models and not pool.classifier and not (pool.groups != NO_VOTE).any():
         return f"{NOTHING}: no reply had an answer that could be read, or that passed the check."
-    groups, right = (each.reshape(len(pool), -1) for each in (pool.groups, pool.right))
-    agreed = (groups == groups[:, :1]).all(1) & (groups[:, 0] != NO_VOTE)
-    misled = np.flatnonzero(agreed & (right[:, 0] == 0))
+    drawn = pool.drawn is None or (pool.drawn[:, : len(pool.models)] == pool.samples).all(1)
+    groups, right = (it.reshape(len(pool), it[0].size) for it in (pool.groups, pool.right))
+    agreed = drawn & (groups == groups[:, :1]).all(1) & (groups != NO_VOTE).any(1)
+    misled = np.flatnonzero(agreed & (right == 0).all(1))
     rate = test.failed / test.tried if test.tried else 1
     found = f"the likeliest policy got {test.failed:,} of {test.tried:,} test questions wrong"
     found = found if test.tried else "the samples hardly ever agree"
@@ -93,10 +179,9 @@ def failed(goal: Goal, test: Test, pool: Pool, ids: Sequence[object]) -> str:
             f"{len(misled):,} of {agreed.sum():,} answers are wrong (ids {shown}), so abstaining "
             f"cannot help. Check those labels, or add a different model, a check or tools.{looser}"
         )
-    return (
-        f"{NOTHING}: {found}, which is too many. A stronger or a different model would help, or a "
-        f"check.{looser}"
-    )
+    cure = "A stronger or a different model would help, or a check."
+    cure = "More labelled rows would help, or a model to ask." if not pool.models else cure
+    return f"{NOTHING}: {found}, which is too many. {cure}{looser}"
 
 
 def _questions_needed(goal: Goal, rate: float, tried: int, questions: int) -> float:

@@ -1,0 +1,81 @@
+"""How likely a model held its answer to be: a confidence that costs no further call."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from assay.answers.base import Reading
+from assay.answers.choose import answer_type, without_key
+from assay.answers.label import LabelAnswer
+from assay.answers.record.record import RecordAnswer
+from assay.answers.record.spans import ListSpan, spans_in
+from assay.answers.short.question import Asked
+from assay.confidence.spelling import SpelledReply
+from assay.core.task import Attempt, Outcome, Task
+
+_MARKER = re.compile(r'(?i)"label"\s*:|answer\b|boxed|label\b|答案|标签')
+_MARKERS_TRIED = 5
+_AROUND = " \t\r\n*`\"'“”$.。!"
+_LETTER = re.compile(r"(?:(?i:option|choice) )?[(（]?([A-Za-z])(?:\Z|[.):、）：])")
+
+
+@dataclass(frozen=True)
+class Probability:
+    """That of a `whole` answer. A record's is the product of those of its `fields`, by path."""
+
+    whole: float
+    fields: dict[str, float] = field(default_factory=dict)
+
+
+def probability_of(task: Task, answer: Attempt) -> Probability | None:
+    """Only the answer's own tokens count. None if there are none, or they cannot be found."""
+    if not answer.logprobs or task.kind == "code":
+        return None
+    reply, answers = SpelledReply(answer.logprobs), without_key(answer_type(task))
+    if (reading := answers.read(reply.text)).found != "value":
+        return None
+    if isinstance(answers, RecordAnswer):
+        return _of_record(reply, reading, answers)
+    if isinstance(answers, LabelAnswer):
+        words = map(re.escape, re.split(r"[-_ ]", reading.text))
+        return _of_stated(reply, r"(?:[- ]|\\?_)".join(words), list(answers.labels))
+    stated, letters = reading.text.strip(_AROUND), [*Asked.of(task.question, False).options]
+    if (letter := _LETTER.match(stated)) and letter[1].upper() in map(str.upper, letters):
+        return _of_stated(reply, f"(?-i:{letter[1]})", letters)
+    return _of_stated(reply, re.escape(stated), None) if stated else None
+
+
+def with_probability(task: Task, outcome: Outcome) -> Outcome:
+    """Rated by its own tokens, if it is the only answer. A later one may have seen an earlier."""
+    if outcome.status in ("failed", "abstained") or len(outcome.history) != 1:
+        return outcome
+    (answer,) = outcome.history
+    if answer.text != outcome.answer or not (found := probability_of(task, answer)):
+        return outcome
+    return replace(
+        outcome, confidence=found.whole, fields=found.fields, confidence_source="probability"
+    )
+
+
+def _of_stated(
+    reply: SpelledReply, words: str, choices: Sequence[str] | None
+) -> Probability | None:
+    """Where it is first written after the last marker, since a repeat is always likely."""
+    pattern = re.compile(rf"(?<![a-z\d])(?:{words})(?![a-z\d])", re.IGNORECASE)
+    markers = [each.end() for each in _MARKER.finditer(reply.text)][-_MARKERS_TRIED:]
+    marked = [at for at in markers if re.match(r"[*_ ]*(?:[:：{\"]|is\b)", reply.text[at : at + 9])]
+    for start in (*reversed(marked), *reversed(markers), 0):
+        if found := pattern.search(reply.text, start):
+            return Probability(reply.probability(*found.span(), choices))
+    return None
+
+
+def _of_record(reply: SpelledReply, reading: Reading, records: RecordAnswer) -> Probability | None:
+    fields = {
+        each.path: reply.probability_of_length(each.places)
+        if isinstance(each, ListSpan)
+        else reply.probability(each.start, each.end, each.choices)
+        for each in spans_in(reply.text, reading.text, records.shape)
+    }
+    return Probability(math.prod(fields.values()), fields) if fields else None
