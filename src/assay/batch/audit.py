@@ -1,9 +1,10 @@
 """Which of a cheap model's answers can stand, if only so many may differ from a dear model's.
 
-The rows are taken from the surest down. Each is checked with the dear model by chance, and the walk
-ends at the last of a set number of disagreements. Whatever the scores and the answers, the
-disagreements that slip through before each one that is found are then a geometric count, and the
-chances are set so that their sum is within the allowance at the confidence level.
+The rows are taken one after another, the safest first. Each is checked with the dear model by
+chance, and the walk ends at the last of a set number of disagreements. Whatever the order and the
+answers, the disagreements that slip through before each one that is found are a geometric count.
+The chances are set so that the sum of those counts is within the allowance at the confidence level.
+The order of the rows ahead may depend on the checks behind.
 
 The chance rises with each disagreement found. A check costs little where they are common, because
 a row that is put right frees some of the allowance.
@@ -20,16 +21,19 @@ from numpy.typing import NDArray
 # The odds of a check rise by equal steps, to this many times the first.
 _STEPS = 8
 _FINDS = 2  # times the square root of the allowance
+# The bound is exact, so with all of the risk a count of missed targets would often be over it.
+_RISK_USED = 0.7
 
 
 @dataclass(frozen=True)
 class Walk:
     """The first `reached` rows keep their answers, unless they were checked.
 
-    That is final once no check is `wanted`.
+    That, and the count of disagreements `found` in all, is final once no check is `wanted`.
     """
 
     reached: int
+    found: int
     wanted: list[int]
 
 
@@ -43,20 +47,23 @@ class Audit:
     def allowing(cls, differences: int, confidence_level: float) -> Self:
         finds = max(round(_FINDS * math.sqrt(differences)), 1)
         steps = 1 + np.arange(finds) * _STEPS // finds
-        low, high = 1e-9, 1e9
+        low, high, risk = 1e-9, 1e9, _RISK_USED * (1 - confidence_level)
         for _ in range(30):
             odds = math.sqrt(low * high)
-            is_enough = _chance_within(differences, _rates(odds, steps)) >= confidence_level
+            is_enough = _chance_within(differences, _rates(odds, steps)) >= 1 - risk
             low, high = (low, odds) if is_enough else (odds, high)
         return cls(tuple(_rates(high, steps).tolist()))
 
-    def walk(self, draws: Sequence[float], differs: Mapping[int, bool], most: int) -> Walk:
-        """`draws` has a random number for each row, and `differs` the results of checks so far.
+    def walk(
+        self, draws: Sequence[float], differs: Mapping[int, bool], found: int, most: int
+    ) -> Walk:
+        """Along the next rows, each with its random number in `draws`, after so many were `found`.
 
-        It asks for up to `most` checks at once. None is wasted: a row that is checked at one rate
-        is at any later one, and the dear model answers all that lie past the end.
+        `differs` has the results of their checks so far. It asks for up to `most` more at once.
+        None is wasted: a row that is checked at one rate is at any later one, and the dear model
+        answers all that lie past the end.
         """
-        found, wanted = 0, list[int]()
+        wanted: list[int] = []
         for at, draw in enumerate(draws):
             if draw >= self.rates[found]:
                 continue
@@ -64,13 +71,12 @@ class Audit:
                 wanted.append(at)
             found += differs.get(at, False)
             if found == len(self.rates) or len(wanted) == most:
-                return Walk(at, wanted)
-        return Walk(len(draws), wanted)
+                return Walk(at, found, wanted)
+        return Walk(len(draws), found, wanted)
 
 
 def _rates(odds: float, steps: NDArray[np.int64]) -> NDArray[np.float64]:
-    rising: NDArray[np.float64] = odds * steps
-    return rising / (1 + rising)
+    return np.asarray(odds * steps / (1 + odds * steps), np.float64)
 
 
 def _chance_within(most: int, rates: NDArray[np.float64]) -> float:

@@ -183,7 +183,7 @@ class BatchPlan(JobPlan[BatchResult]):
             job.why_halted,
             first_error,
             output.kept_the_old,
-            matching.result(job) if matching else None,
+            matching.result() if matching else None,
         )
 
 

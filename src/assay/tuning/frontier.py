@@ -10,7 +10,7 @@ from assay.tuning.evidence import SIGNAL_NAMES, Evidence, Measured
 from assay.tuning.goal import Goal
 from assay.tuning.search import Finding, Test
 
-_MOST_CERTIFIED, _MOST_OTHERS = 6, 3
+_MOST_CERTIFIED, _MOST_OTHERS = 4, 2
 
 
 @dataclass(frozen=True, kw_only=True)

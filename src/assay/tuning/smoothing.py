@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from assay.tuning.logistic import chances_from, fitted_weights, ranks_of
 from assay.tuning.pool import NO_VOTE, Floats, Named, Pool
 
 LABEL_WEIGHT = 0.5
@@ -23,8 +24,8 @@ def smoothed(pool: Pool) -> Pool:
 
 
 def _classifier(found: Named) -> Named:
-    features = np.stack([np.ones(len(found.right)), _ranks(found.agreement)], 1)
-    expected = _logistic(features, found.right, np.array([_SHARED] * 2))
+    features = np.stack([np.ones(len(found.right)), ranks_of(found.agreement)], 1)
+    expected = _expected(features, found.right, np.array([_SHARED] * 2))
     return replace(found, right=_blend(found.right, expected))
 
 
@@ -38,12 +39,12 @@ def _samples(pool: Pool) -> Floats:
     shared = [np.ones_like(shares[..., :1]), shares.mean(3, keepdims=True) - 0.5]
     own = [shares - 0.5, author]
     if pool.chances is not None and pool.rated:
-        ranks = np.stack([_ranks(pool.chances[:, at]) for at in range(models)], 1)[..., None]
+        ranks = np.stack([ranks_of(pool.chances[:, at]) for at in range(models)], 1)[..., None]
         shared, own = [*shared, ranks], [*own, ranks * author]
     features = np.concatenate([*shared, *own], 3)[voted]
     penalties = np.array([_SHARED] * len(shared) + [_OWN] * len(own) * models)
     right = np.zeros_like(pool.right)
-    expected = _logistic(features, pool.right[voted], penalties * models * samples)
+    expected = _expected(features, pool.right[voted], penalties * models * samples)
     right[voted] = _blend(pool.right[voted], expected)
     return right
 
@@ -52,19 +53,5 @@ def _blend(labels: Floats, expected: Floats) -> Floats:
     return LABEL_WEIGHT * labels + (1 - LABEL_WEIGHT) * expected
 
 
-def _ranks(signals: Floats) -> Floats:
-    """From -1 to 1. A model's probabilities can be far too high, and still be in a good order."""
-    ranked = np.sort(signals, None)
-    places = np.searchsorted(ranked, signals) + np.searchsorted(ranked, signals, "right")
-    found: Floats = places / len(ranked) - 1
-    return found
-
-
-def _logistic(features: Floats, labels: Floats, penalties: Floats) -> Floats:
-    """The fitted chances, by Newton's method."""
-    weights = np.zeros(len(penalties))
-    for _ in range(12):
-        chance: Floats = (1 + np.tanh(features @ weights / 2)) / 2
-        curvature = (features.T * (chance * (1 - chance))) @ features + np.diag(penalties)
-        weights += np.linalg.solve(curvature, features.T @ (labels - chance) - penalties * weights)
-    return chance
+def _expected(features: Floats, labels: Floats, penalties: Floats) -> Floats:
+    return chances_from(features @ fitted_weights(features, labels, penalties))

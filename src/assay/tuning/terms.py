@@ -26,7 +26,7 @@ def terms_of(found: TuningFigures) -> dict[str, str]:
     terms |= {term: meaning for term, meaning in _OF_STAGES.items() if term in words}
     if found.frontier:
         terms["frontier"] = "the policies that no certified one beats in both results and cost"
-        terms["certified"] = "it passed an exact test on questions that had no part in choosing it"
+        terms["certified"] = "it passed an exact test on answers that had no part in choosing it"
     if any(each.number is None for each in found.frontier):
         terms["failed its test"] = (
             "it was within the limit here, but by so little that it may be luck"
