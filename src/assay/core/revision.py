@@ -6,7 +6,7 @@ records the revision, and a strategy that has changed keeps its earlier way for 
 1. Releases up to 0.5.
 2. `repair` keeps its feedback through a fresh start, the panel weighs evidence, `auto` has
    choices for an embedded model, a decision in Chinese has Chinese headings, and memory is searched
-   by a row's own text.
+   by a row's own text. A tuning asks for log-probabilities, and draws only the samples it needs.
 """
 
 REVISION = 2

@@ -19,7 +19,8 @@ def fitted_weights(
 
 
 def chances_from(logits: Floats) -> Floats:
-    return (1 + np.tanh(logits / 2)) / 2
+    found: Floats = (1 + np.tanh(logits / 2)) / 2
+    return found
 
 
 def ranks_of(signals: Floats) -> Floats:

@@ -11,6 +11,10 @@ _OF_STAGES = {
     "margin": "how far the classifier's first label is ahead of its second, from 0 to 1",
     "abstain": "give the best guess with the status abstained, outside the promise",
 }
+_OF_STATUSES = {
+    "failed its test": "it was within the limit here, but by so little that it may be luck",
+    "not tested": "testing stops at the first failure, and one before it failed",
+}
 
 
 def terms_of(found: TuningFigures) -> dict[str, str]:
@@ -27,11 +31,8 @@ def terms_of(found: TuningFigures) -> dict[str, str]:
     if found.frontier:
         terms["frontier"] = "the policies that no certified one beats in both results and cost"
         terms["certified"] = "it passed an exact test on answers that had no part in choosing it"
-    if any(each.number is None for each in found.frontier):
-        terms["failed its test"] = (
-            "it was within the limit here, but by so little that it may be luck"
-        )
-        terms["not tested"] = "testing stops at the first failure, and one before it failed"
+    statuses = {each.status for each in found.frontier}
+    terms |= {term: meaning for term, meaning in _OF_STATUSES.items() if term in statuses}
     terms[f"{percent(goal.confidence_level)} confidence"] = (
         f"at most {percent(1 - goal.confidence_level)} of tunings certify a policy that breaks "
         "the limit"
