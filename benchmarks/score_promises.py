@@ -76,21 +76,24 @@ KINDS = {
 }
 
 
-def breaks(truth, stages, goal):
-    played = truth.play(stages)
-    answered = played.answered(stages)
-    return (
-        1 - played.right[answered].sum() / (answered.sum() if goal.max_error else TRUTH)
-        > goal.allowed
-    )
+def breaks(truths, stages, goal):
+    """The first of the `truths` is small, and settles only what is five standard errors clear."""
+    for truth in truths:
+        played = truth.play(stages)
+        answered = played.answered(stages)
+        tried = answered.sum() if goal.max_error else len(answered)
+        excess = 1 - played.right[answered].sum() / max(tried, 1) - goal.allowed
+        if excess < -5 * (goal.allowed / max(tried, 1)) ** 0.5:
+            break
+    return excess > 0
 
 
 def tunings_broken(world, make, goal, rows, tunings):
     chance, broken = np.random.default_rng(rows), 0
-    truth = Replayer(make(world, TRUTH, chance))
+    truths = [Replayer(make(world, each, chance)) for each in (TRUTH // 10, TRUTH)]
     for _ in range(tunings):
         passed = [each for each in search(make(world, rows, chance), goal).tests if each.passed]
-        broken += any(breaks(truth, each.stages, goal) for each in reversed(passed))
+        broken += any(breaks(truths, each.stages, goal) for each in reversed(passed))
     return broken / tunings
 
 
@@ -105,10 +108,10 @@ def files_broken(world, rows, files):
     return broken / files
 
 
-def main(tunings=400):
+def main(tunings=200):
     print(f"{'world':20} rows", *(f"{each:>11}" for each in (*KINDS, "batch match")))
     for name, world in WORLDS.items():
-        for rows in (200, 1000):
+        for rows in (200, 600):
             rates = [tunings_broken(world, *each, rows, int(tunings)) for each in KINDS.values()]
             rates.append(files_broken(world, rows, int(tunings)))
             print(f"{name:20} {rows:4}", *(f"{each:11.1%}" for each in rates), flush=True)

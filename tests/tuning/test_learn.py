@@ -59,6 +59,7 @@ async def test_a_classifier_alone_answers_with_no_model_and_declines_other_subje
     assert json.loads(done.stdout)["answered_by"] == "classifier"
     compared = await compare(ROWS[:3], ["single"], policy="away/p.toml", models=teacher())
     assert [each.score for each in compared.arms[:2]] == [1, 1]
+    assert len((await compare(ROWS[:3], policy="away/p.toml")).arms) == 1
 
     (beside,) = Path("away").glob("classifier-*.json")
     text = beside.read_text()

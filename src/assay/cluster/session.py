@@ -21,6 +21,7 @@ from assay.kernel.ledger import Ledger
 from assay.kernel.run import Run
 from assay.learning.memory import Memory
 from assay.learning.remembering import memory_of
+from assay.policy.cascade import POLICY
 from assay.runtime.launch import Launch
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
@@ -115,7 +116,7 @@ class WorkerSession:
         if name not in self._methods:
             options = here.options.changed(
                 strategy=here.find_strategy(order.strategy),
-                models=order.models,
+                models=here.options.models if order.strategy == POLICY else order.models,
                 files=(),  # an order brings them all
                 memory=order.memory
                 if isinstance(order.memory, str)

@@ -10,6 +10,7 @@ from assay.core.errors import UsageError
 from assay.core.model import Model
 from assay.core.task import Strategy
 from assay.parts.spec import ChosenStrategy
+from assay.policy.classifier import NoModel
 from assay.runtime.models import Roster, roster_of
 from assay.strategies.registry import STRATEGIES, find_strategy
 
@@ -152,6 +153,8 @@ def line_up(
 
     for arm in given if baselines or same_draft else ():
         lead, roster = arm.models[0], dict.fromkeys(arm.models)
+        if isinstance(lead, NoModel):
+            continue
         several = arm.strategy.escalates and len(roster) > 1
         which = "" if lead is given[0].models[0] and not several else f", {lead.name}"
         against(arm, f"one call{which}", SINGLE, lead, "single")

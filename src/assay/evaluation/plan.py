@@ -157,7 +157,8 @@ class ComparisonPlan(JobPlan[Comparison]):
             extra = [Arm(shared.strategy, name=self.policy._name, models=shared.models)]
         elif (self.prompts or self.source.has_files) and not arms:
             arms = arms_of(["single"], None)
-        models, own = self.options.models or shared.models, len(arms)
+        of_policy = shared.models if self.policy and self.policy.models else ()
+        models, own = self.options.models or of_policy, len(arms)
         if not (arms := arms_of(arms, models or None, extra)):
             raise UsageError("Give a --strategy to compare, a --prompt, or a --policy.")
         resolve, templates = run.options.resolve_model, list(self.prompts.values())
