@@ -92,7 +92,10 @@ def tunings_broken(world, make, goal, rows, tunings):
     chance, broken = np.random.default_rng(rows), 0
     truths = [Replayer(make(world, each, chance)) for each in (TRUTH // 10, TRUTH)]
     for _ in range(tunings):
-        passed = [each for each in search(make(world, rows, chance), goal).tests if each.passed]
+        finding = search(make(world, rows, chance), goal)
+        passed = [each for each in finding.tests if each.passed]
+        if goal.match and not finding.chosen_on:  # each differs wherever those before it do
+            passed = passed[-1:]
         broken += any(breaks(truths, each.stages, goal) for each in reversed(passed))
     return broken / tunings
 

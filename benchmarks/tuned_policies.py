@@ -18,11 +18,10 @@ from statistics import fmean, stdev
 import numpy as np
 from vote_rules import FULL, PEER, RULES, replay
 
-from assay.policy.calibration import look_up
 from assay.tuning.evidence import calibrated
 from assay.tuning.goal import Goal
 from assay.tuning.plan import SAMPLES
-from assay.tuning.pool import NO_VOTE, TOKENS, Pool
+from assay.tuning.pool import CALLS, NO_VOTE, TOKENS, Pool
 from assay.tuning.replay import Replayer
 from assay.tuning.search import search
 
@@ -60,6 +59,18 @@ def baseline(rows, rule, chance):
     return {"right": 100 * fmean(right), "tokens": fmean(run[1] for run in runs)}
 
 
+def share_drawn(pool, finding):
+    """Of all the samples: those of the questions that choose, and what the tested policies draw."""
+    replayer, calls = Replayer(pool[finding.chosen_on :]), 0
+    for test in finding.tests:
+        reached = replayer.play(test.stages).stage[:, None]
+        for number, stage in enumerate(test.stages):
+            calls = np.maximum(
+                calls, replayer.result(stage).spent[..., CALLS] * (reached >= number)
+            )
+    return finding.chosen_on / len(pool) + np.sum(calls) / pool.groups.size
+
+
 def held_out(tuning, unseen, goal):
     """None if nothing is certified."""
     if not (finding := search(tuning, goal)).certified:
@@ -67,7 +78,7 @@ def held_out(tuning, unseen, goal):
     stages = calibrated(tuning, finding.test.stages)
     played = Replayer(unseen).play(stages)
     answered, guessed = played.answered(stages), np.flatnonzero(played.agreement != NO_VOTE)
-    chances = [look_up(stages[played.stage[i]].confidence, played.agreement[i]) for i in guessed]
+    chances = [stages[played.stage[i]].chance_at(played.agreement[i]) for i in guessed]
     wrong = 1 - played.right[answered].mean()
     return {
         "answered": 100 * answered.mean(),
@@ -75,6 +86,7 @@ def held_out(tuning, unseen, goal):
         **({"over the limit": 100 * (wrong > goal.max_error)} if goal.max_error else {}),
         "right": 100 * (played.right * answered).mean(),
         "tokens": played.spent[:, TOKENS].mean(),
+        "samples drawn": 100 * share_drawn(tuning, finding),
         "confidence less right": 100 * (fmean(chances) - played.right[guessed].mean()),
     }
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -25,8 +26,8 @@ async def test_each_row_says_who_answered_and_the_costs_add_up():
     assert all(found[n].value == PARITY[n % 2] and found[n].confidence is None for n in by_dear)
     assert sum(each.usage.cost_usd for each in found) == pytest.approx(found.usage.cost_usd)
     assert found.promise == (
-        "At least 80% of these 100 rows agree with dear, with 90% confidence; it was asked about "
-        f"{len(by_dear)} of them."
+        "At least 80% of the 100 answers agree with dear, with 90% confidence; it was asked about "
+        f"{len(by_dear)} of 100 rows."
     )
 
 
@@ -49,6 +50,29 @@ async def test_nothing_is_promised_while_rows_are_lost_to_an_outage():
     assert found.promise is None
 
 
+async def test_an_outage_of_the_cheap_model_stops_it_before_the_dear_one_is_paid():
+    cheap, matched = ScriptedModel(lambda _: RequestError("Overloaded.")), dear()
+    found = await solve_many(ROWS, models=cheap, match=matched, **HOW)
+    assert (found.promise, matched.requests, "Overloaded" in found.stopped) == (None, [], True)
+
+
+async def test_a_looser_agreement_keeps_the_dear_answers_that_were_paid_for():
+    how = HOW | {"models": rating("cheap"), "match": dear()}
+    strict = await solve_many(ROWS, **how | {"min_agreement": 0.99})
+    loose = await solve_many(ROWS, resume_run_id=strict.run_id, **how)
+    assert sum(each.answered_by == "dear" for each in loose) == len(how["match"].requests)
+    assert sum(each.usage.cost_usd for each in loose) == pytest.approx(loose.usage.cost_usd)
+
+
+async def test_rows_that_the_dear_model_cannot_answer_do_not_count_as_agreeing():
+    matched = dear(lambda n: PARITY[n % 2] if n % 5 else "I cannot say.")
+    found = await solve_many(ROWS, models=rating("cheap"), match=matched, **HOW)
+    answers = sum(bool(each.answered_by) for each in found)
+    share = float(re.match(rf"At least ([\d.]+)% of the {answers} answers", found.promise)[1])
+    assert share == pytest.approx(100 - 2000 / answers, abs=0.1)
+    assert share < 80
+
+
 async def test_a_cheap_model_that_is_no_help_costs_little(caplog):
     cheap, matched = rating("cheap", 0), dear(lambda n: PARITY[(n + 1) % 2])
     found = await solve_many(ROWS, models=cheap, match=matched, **HOW)
@@ -67,7 +91,7 @@ def test_the_command_with_a_server_that_has_no_probabilities(server, cli):
     )
     done = cli(*words.split())
     found = json.loads(done.stdout)
-    assert found["promise"].startswith("At least 70% of these 60 rows agree with openai:big")
+    assert found["promise"].startswith("At least 70% of the 60 answers agree with openai:big")
     assert (found["promise"] in done.stderr, "whether two samples agree" in done.stderr) == (
         True,
         True,

@@ -91,3 +91,8 @@ def test_a_policys_batch_is_estimated_from_what_the_policy_measured(cli, older):
     command = "batch", "q.csv", "--out", "a.csv", "--policy", "p.toml", "--json"
     low, high = json.loads(cli(*command, "--estimate").stdout)["usd"]
     assert low < json.loads(cli(*command).stdout)["usage"]["cost_usd"] < high < 1.5 * low
+
+
+def test_a_second_policy_is_not_dropped_from_a_comparison_in_silence(cli):
+    done = cli("compare", "q.csv", "--policy", "a.toml", "--policy", "b.toml")
+    assert (done.returncode, "takes one --policy" in done.stderr) == (2, True)

@@ -37,6 +37,9 @@ async def rated(tokens, question="Well?", **how):
         (['{"label": "', {"card": 0.5, "cash": 0.5}, {'"}': 0.6, "_arr": 0.4}], 0.3),
         (['{"label":', {' "cash': 0.7, ' "other': 0.3}, '"}'], 0.7),
         (["It is not ", {"cash": 0.1}, ".\nAnswer:", {" other": 0.9, " cash": 0.1}], 0.9),
+        ([{"cash": 0.4}, "\n\nI chose this label because ", "cash", " is named."], 0.4),
+        ([{"cash": 0.4}, "\n\nLabel: ", "cash"], 0.4),
+        (["card", {" arrival": 0.5, '"': 0.5}], 0.5),
         ([{"Other": 0.6, "Cash": 0.4}, " because it is about ", "other", " things"], 0.6),
     ],
 )
@@ -55,6 +58,11 @@ async def test_a_label_has_the_probability_of_its_own_tokens(tokens, chance):
         ("Sum?", ["Answer: ", {"4": 0.5, "5": 0.5}, {".": 0.6, "2": 0.4}], 0.3),
         ("Sum?", ["So ", "\\boxed{", {"17": 0.7, "18": 0.3}, "}"], 0.7),
         ("Capital?", ["Answer: **", {"Paris": 0.6, "paris": 0.1, "Lyon": 0.3}, "**"], 0.7),
+        ("Sum?", ["Answer:", {" ": 0.5, " -": 0.4, " $": 0.1}, "5"], 0.6),
+        ("Sum?", ["\\boxed", {"{": 0.5, "{-": 0.5}, "5", "}"], 0.5),
+        ("Sum?", ["Answer: ", "1", {"\n": 0.5, "/": 0.5}], 0.5),
+        ("Sum?", ["Answer: ", {"12": 0.4}, "\nThis answer is right, as ", "12", " is 3 x 4."], 0.4),
+        (CHOICE, [{"B": 0.4, "A": 0.6}, ". Cat\n\nAnswer:", " B"], 0.4),
         ("首都？", ["答案：", {"": 0.5, "上": 0.5}, {"北": 0.8}, "京"], 0.4),
     ],
 )
@@ -78,6 +86,25 @@ async def test_each_field_of_a_record_has_its_own():
     wanted = {"city": 0.8, "total": 0.25, "paid": 0.75, "items[0]": 0.9, "items": 0.7}
     assert outcome.fields == pytest.approx(wanted)
     assert outcome.confidence == pytest.approx(0.8 * 0.25 * 0.75 * 0.9 * 0.7)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "unsure"),
+    [
+        (['{"city', '":', {' "': 0.5, " null": 0.5}, "York", '"}'], "city"),
+        (['{"city": "', "New", {'"}': 0.5, " York": 0.5}], "city"),
+        (['{"total', '":', {" ": 0.5, " -": 0.5}, "4", "}"], "total"),
+        (['{"total": ', "4", {"}": 0.5, ".": 0.5}], "total"),
+        (['{"paid": true', {"}": 0.5, ",": 0.5}], "items"),
+        (['{"', {"total": 0.5, "city": 0.5}, '": 4}'], "city"),
+        (['{"total": ', {"4": 0.5}, ', "unasked": ', {"7": 0.1}, "}"], "total"),
+    ],
+)
+async def test_a_field_is_decided_by_the_tokens_around_it_too(tokens, unsure):
+    outcome = await rated(tokens, schema=ORDER, free_text=["note"])
+    assert {path: it for path, it in outcome.fields.items() if it < 1} == pytest.approx(
+        {unsure: 0.5}
+    )
 
 
 @pytest.mark.parametrize(

@@ -82,3 +82,7 @@ async def test_any_certified_policy_of_the_frontier_can_be_taken_for_nothing():
     assert json.loads(json.dumps(other.to_dict()))["frontier"][0]["status"] == "taken"
     with pytest.raises(UsageError, match=f"has {len(certified)} that can be promised"):
         await tune(labelled(240), take=len(certified) + 1, **how)
+
+
+async def test_the_least_number_of_questions_is_enough_for_a_perfect_model():
+    assert (await tune(questions(55), models=knowing("m"), kind="math", samples=4)).certified

@@ -1,7 +1,6 @@
 """The classifier, with the real default embedder."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +45,10 @@ def teacher(needs_examples=False):
 
 
 async def test_a_classifier_alone_answers_with_no_model_and_declines_other_subjects(cli):
-    found = await tune(ROWS, samples=0, **HOW)
-    assert (found.trained_on, found.tested_on, found.usage.calls) == (84, 36, 0)
+    shouted = [it | {"answer": it["answer"].upper()} for it in ROWS[::10]]
+    rows = [*shouted, *(it for at, it in enumerate(ROWS) if at % 10)]
+    found = await tune(rows, samples=0, **HOW)
+    assert (found.trained_on, found.tested_on, found.usage.calls) == (60, 60, 0)
     assert found.summary.endswith("no model is called.")
     Path("away").mkdir()
     found.policy.save("away/p.toml")
@@ -55,6 +56,7 @@ async def test_a_classifier_alone_answers_with_no_model_and_declines_other_subje
     known, other, unread = await solve_many(texts, policy="away/p.toml")
     assert (known.value, known.answered_by, known.usage.calls) == ("cards", "classifier", 0)
     assert (other.status, unread.status, unread.value) == ("abstained", "abstained", None)
+    assert (known.calibrated, other.confidence) == (True, None)
     done = cli("solve", texts[0], "--policy", "away/p.toml", "--json")
     assert json.loads(done.stdout)["answered_by"] == "classifier"
     compared = await compare(ROWS[:3], ["single"], policy="away/p.toml", models=teacher())
@@ -69,7 +71,7 @@ async def test_a_classifier_alone_answers_with_no_model_and_declines_other_subje
         (text.replace('"cards"', '"debts"'), "void"),
         (text.replace('"version": 1', '"version": 2'), "not a classifier of version 1"),
         (text[:-100], "not a classifier"),
-        (re.sub('"rows": 84', '"rows": 85', text), "cut short"),
+        (text.replace('"rows": 60', '"rows": 61'), "cut short"),
     ]:
         beside.write_text(edited)
         with pytest.raises(UsageError, match=why):
@@ -101,6 +103,7 @@ async def test_it_learns_from_a_matched_model():
     texts, model = [each["question"] for each in ROWS], teacher()
     found = await tune(texts, labels=THINGS.keys(), learn=True, match=model, min_agreement=0.9)
     assert (len(model.requests), found.measured.by_stage[0] > 0.8) == (120, True)
+    assert "no model" not in found.summary
     assert (await solve("Where is the Nile? Ticket 1", policy=found.policy)).answered_by == "m"
 
 

@@ -115,6 +115,15 @@ def test_a_ladder_spends_no_label_on_choosing_and_is_seldom_false(ties):
     assert np.mean(coverages) > 0.2
 
 
+def test_votes_are_weighed_where_that_pays():
+    """Of two models, one guesses on each question, and is a little less sure than the other."""
+    numbers = np.random.default_rng(3)
+    guesses = (numbers.integers(2, size=(400, 1)) == np.arange(2))[..., None]
+    chances = np.where(guesses, 0.1, 0.2) + 0.7 * numbers.random((400, 1, 1))
+    (stage,) = search(pool_of(guesses.astype(int), 1, chances), Goal()).test.stages
+    assert (stage.signal, stage.samples, stage.answer_at) == ("probability", 2, 0)
+
+
 def test_a_failed_line_does_not_lose_the_policies_of_the_other():
     groups = np.zeros((200, 2, 1), int)
     groups[::4, 0] = 1
@@ -187,7 +196,7 @@ def test_an_error_under_the_limit_that_is_not_shown_asks_for_enough_questions():
     groups[::25] = 1
     pool, goal = pool_of(groups), Goal()
     finding = search(pool, goal)
-    said = verdict.failed(goal, finding.test, pool, range(100))
+    said = verdict.failed(goal, finding.test, pool, range(100), 100)
     assert "got 3 of 75 test questions wrong, which could be luck" in said
     assert "about 2,600 labelled questions" in said
     assert search(pool_of(np.tile(groups, (26, 1, 1))), goal).certified

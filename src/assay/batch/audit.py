@@ -75,6 +75,10 @@ class Audit:
         return Walk(len(draws), found, wanted)
 
 
+def allowance(share: float, rows: int) -> int:
+    return math.floor(round(share * rows, 6))
+
+
 def _rates(odds: float, steps: NDArray[np.int64]) -> NDArray[np.float64]:
     return np.asarray(odds * steps / (1 + odds * steps), np.float64)
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 from assay.answers.choose import answer_type
 from assay.batch.match_result import MatchResult
 from assay.batch.ranking import CheapGuess
 from assay.batch.routing import Routing
 from assay.confidence.clusters import Comparer
-from assay.core.errors import UsageError
+from assay.core.errors import ProviderError, UsageError
 from assay.core.model import Model
 from assay.core.task import Task
 from assay.core.usage import Usage
@@ -19,7 +19,7 @@ from assay.data.question import Question
 from assay.jobs.estimate import Estimate, Workload
 from assay.jobs.job import Job
 from assay.jobs.method import Method
-from assay.jobs.trial import Trial
+from assay.jobs.trial import Trial, stored_trial
 from assay.kernel.run import Run
 from assay.policy.cascade import PolicyStrategy
 from assay.policy.document import Document, Setup, Stage
@@ -27,9 +27,9 @@ from assay.policy.samples import TEMPERATURE
 from assay.runtime.models import name_to_match
 from assay.runtime.settings import Settings
 from assay.solving.options import SolveOptions
+from assay.store.runs import has_run
 from assay.strategies.registry import AUTO
 from assay.tuning.cells import MATCHED_WEIGHT
-from assay.tuning.collect import in_order
 from assay.tuning.goal import Goal
 
 MAX_ROWS = 1_000_000  # they are held in memory, to be put in the order of their confidence
@@ -70,7 +70,7 @@ class Matching:
         self._answers: dict[str, _CheapAnswer] = {}
         self._compared = Usage(), Usage()  # what each model spent on the rows that both answered
         self._kept: set[str] | None = set()
-        self._failed = self._unfinished = 0
+        self._checks, self._failed, self._unfinished = count(1), 0, 0
 
     def _method(self, model: Model, stage: Stage) -> Method:
         """A policy of one stage, so that a row is asked just as a tuning with match asks it."""
@@ -107,18 +107,29 @@ class Matching:
             self._kept = await routing.rows_to_keep()
 
     async def guesses(self, keys: Sequence[str]) -> list[CheapGuess | None]:
-        async def ask(key: str) -> _CheapAnswer | None:
-            if key not in self._answers and (trial := await self._trial(self.cheap, key)):
+        """If the provider loses most of them, the job halts, and does not pay the dear model."""
+        errors: list[str] = []
+
+        async def ask(key: str) -> None:
+            if trial := await self._trial(self.cheap, key):
                 outcome = trial.outcome
+                errors.extend([str(trial.error)] * trial.outage)
                 guess = CheapGuess((outcome.short_answer or "")[:200], outcome.confidence or 0)
                 self._answers[key] = _CheapAnswer(
                     guess if outcome.answered_by else None, outcome.usage
                 )
-            return self._answers.get(key)
+                self._job.report_progress(
+                    "Asking the cheap model", len(self._answers), len(self._rows)
+                )
 
-        if len(found := await in_order(self._job, "Asking the cheap model", ask, keys)) < len(keys):
+        await self._job.gather(ask, new := [each for each in keys if each not in self._answers])
+        if len(errors) > max(len(new) / 2, _PROBES - 1):
+            lost = f"{self._cheap_model.name} failed on {len(errors):,} of {len(new):,} rows"
+            self._job.halt(ProviderError(f"{lost}. The first: {errors[0]}"))
             raise _Halted
-        return [each.guess for each in found]
+        if any(each not in self._answers for each in keys):
+            raise _Halted
+        return [self._answers[each].guess for each in keys]
 
     async def differ(self, keys: Sequence[str]) -> list[bool]:
         async def check(key: str) -> bool | None:
@@ -130,11 +141,12 @@ class Matching:
             comparing = partial(_are_same, task, cheap.outcome.answer, dear.outcome.answer)
             about = f"Comparing: {task.question}"
             same = await self._job.member(["comparing", key], about, comparing, free=True)
+            self._job.report_progress("Checking some", next(self._checks), len(self._rows))
             return not (same and dear.outcome.answered_by)
 
-        if len(found := await in_order(self._job, "Checking", check, keys)) < len(keys):
+        if None in (found := await self._job.gather(check, keys)):
             raise _Halted
-        return found
+        return [*map(bool, found)]
 
     def cost_ratio(self) -> float:
         cheap, dear = (each.cost_usd for each in self._compared)
@@ -142,6 +154,8 @@ class Matching:
 
     async def answer(self, job: Job, key: str, question: Question) -> Trial | None:
         """As a `Method` does. Its usage is that of both models."""
+        if self._kept and key in self._kept and await self._has_dear_answer(key):
+            self._kept.remove(key)
         is_kept = key in (self._kept or ())
         if (trial := await self._trial(self.cheap if is_kept else self.dear, key)) is None:
             return None
@@ -165,9 +179,20 @@ class Matching:
             failed=self._failed,
             is_whole=not (self._job.halted or self._unfinished),
             gave_up=self._kept is None,
+            has_answered=any(each.guess for each in self._answers.values()),
             by_agreement=self._samples > 1,
             cost_ratio=self.cost_ratio(),
         )
+
+    async def _has_dear_answer(self, key: str) -> bool:
+        """From an earlier start. It is free, but the audit's chances must not depend on it."""
+        job = self._job
+        member = job.member_id([self._dear_model.name, key])
+        if not await job.database.ask(has_run, job.database, member):
+            return False
+        identity = self.dear.identity(job.run, self._rows[key])
+        trial = await job.database.ask(stored_trial, job.database, member, identity)
+        return bool(trial and trial.outcome.answered_by)
 
     async def _trial(self, method: Method, key: str) -> Trial | None:
         """None if the job was halted before it was done."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from assay.batch import pilot
-from assay.batch.audit import Audit, Walk
+from assay.batch.audit import Audit, Walk, allowance
 from assay.batch.ranking import CheapGuess, Ranking
 from assay.core.digest import digest_of
 from assay.tuning.goal import Goal
@@ -65,8 +65,8 @@ class Routing:
     async def _audit(self) -> set[str]:
         """The rows that the pilot checked have the dear answer, so they take no part."""
         assert self.goal.allowed
-        allowance = math.floor(round(self.goal.allowed * len(self.keys), 6))
-        audit = await asyncio.to_thread(Audit.allowing, allowance, self.goal.confidence_level)
+        differences = allowance(self.goal.allowed, len(self.keys))
+        audit = await asyncio.to_thread(Audit.allowing, differences, self.goal.confidence_level)
         guesses = await self._guesses(self.keys)
         ranking, places = Ranking([*guesses.values()]), {key: at for at, key in enumerate(guesses)}
         keys, kept, found = [*guesses], set[str](), 0

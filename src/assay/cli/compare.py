@@ -84,7 +84,9 @@ _how_to_compare = options.together(
     metavar="S",
     help="An arm: NAME[:key=value,...][@MODEL], or FILE.py:FUNCTION. The first is the baseline.",
 )
-@click.option("--policy", metavar="FILE", help="One more arm: a policy from `assay tune`.")
+@click.option(
+    "--policy", metavar="FILE", multiple=True, help="One more arm: a policy from `assay tune`."
+)
 @_how_to_compare
 def compare(data: str, strategies: tuple[str, ...], **flags: Any) -> int:
     """Find out whether a strategy beats one good call on the questions in DATA, at equal cost.
@@ -128,7 +130,10 @@ def _compare(data: str, strategies: Sequence[Any], flags: dict[str, Any]) -> int
     from assay.runtime.models import roster_of
     from assay.strategies.registry import find_strategy
 
-    path, config = flags.setdefault("policy", None), load_config()
+    if len(paths := flags.get("policy") or [None]) > 1:
+        raise click.UsageError("A comparison takes one --policy. Compare each in turn.")
+    path, config = paths[0], load_config()
+    flags["policy"] = path
     policy = Policy.load(path) if path else None
     flags["models"] = flags["models"] or tuple(policy.models if policy else ())
     job = JobCommand(data, flags, config, graded=True)

@@ -4,18 +4,26 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from assay.answers.base import Reading
 from assay.answers.choose import answer_type, without_key
 from assay.answers.label import LabelAnswer
 from assay.answers.record.record import RecordAnswer
-from assay.answers.record.spans import ListSpan, spans_in
+from assay.answers.record.spans import ListSpan, Omission, Span, spans_in
 from assay.answers.short.question import Asked
 from assay.confidence.spelling import SpelledReply
 from assay.core.task import Attempt, Outcome, Task
 
-_MARKER = re.compile(r'(?i)"label"\s*:|answer\b|boxed|label\b|答案|标签')
-_MARKERS_TRIED = 5
+# What stands just before an answer where it is stated, and after one that opens a reply.
+_MARKER = re.compile(
+    r'(?i)(?:answer|label|category|答案|标签)[*_" ]*(?:[:：=]|is\b:?|是)[\s*_`"\'“(（$]*|boxed\{'
+)
+_OPENING, _ENDING = (
+    re.compile(r'[\s*_`"\'“(（]*'),
+    re.compile(r'[*_`"”]*(?:[.):。]|\n|\Z| because)'),
+)
+_MARKERS_TRIED = 20
 _AROUND = " \t\r\n*`\"'“”$.。!"
 _LETTER = re.compile(r"(?:(?i:option|choice) )?[(（]?([A-Za-z])(?:\Z|[.):、）：])")
 
@@ -61,21 +69,33 @@ def with_probability(task: Task, outcome: Outcome) -> Outcome:
 def _of_stated(
     reply: SpelledReply, words: str, choices: Sequence[str] | None
 ) -> Probability | None:
-    """Where it is first written after the last marker, since a repeat is always likely."""
-    pattern = re.compile(rf"(?<![a-z\d])(?:{words})(?![a-z\d])", re.IGNORECASE)
-    markers = [each.end() for each in _MARKER.finditer(reply.text)][-_MARKERS_TRIED:]
-    marked = [at for at in markers if re.match(r"[*_ ]*(?:[:：{\"]|is\b)", reply.text[at : at + 9])]
-    for start in (*reversed(marked), *reversed(markers), 0):
-        if found := pattern.search(reply.text, start):
-            return Probability(reply.probability(*found.span(), choices))
-    return None
+    """Where it is least sure, of the places that state it. A repeat is always likely."""
+    pattern, text = re.compile(rf"(?i)(?<![a-z\d])(?:{words})(?![a-z\d])"), reply.text
+    markers = [each.end() for each in _MARKER.finditer(text)][-_MARKERS_TRIED:]
+    places = [found for at in markers if (found := pattern.match(text, at))]
+    opening = _OPENING.match(text)
+    if (
+        opening
+        and (first := pattern.match(text, opening.end()))
+        and _ENDING.match(text, first.end())
+    ):
+        places.append(first)
+    anywhere = (pattern.search(text, at) for at in (*reversed(markers), 0))
+    places = places or [*islice(filter(None, anywhere), 1)]
+    chances = [reply.probability(*each.span(), choices) for each in places]
+    return Probability(min(chances)) if chances else None
 
 
 def _of_record(reply: SpelledReply, reading: Reading, records: RecordAnswer) -> Probability | None:
-    fields = {
-        each.path: reply.probability_of_length(each.places)
-        if isinstance(each, ListSpan)
-        else reply.probability(each.start, each.end, each.choices)
-        for each in spans_in(reply.text, reading.text, records.shape)
-    }
+    spans = spans_in(reply.text, reading.text, records.shape)
+    fields = {each.path: _of_span(reply, each) for each in spans}
     return Probability(math.prod(fields.values()), fields) if fields else None
+
+
+def _of_span(reply: SpelledReply, span: Span) -> float:
+    if isinstance(span, ListSpan):
+        return reply.probability_of_length(span.places)
+    if isinstance(span, Omission):
+        return reply.probability_of_omitting(span.name, span.keys, span.end)
+    going_on = '[^"]' if span.is_text else r"[\w.]"
+    return reply.probability(span.start, span.end, span.choices, going_on)

@@ -3,12 +3,15 @@
 import math
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 
 from assay.core.logprobs import Logprobs, TokenLogprob
 
 _WRAPPING = " \t\r\n*_`\"'“‘«「([:："
+_OPENING = _WRAPPING + "{$"
+_LEADING = 3  # tokens
 
 
 class SpelledReply:
@@ -18,14 +21,18 @@ class SpelledReply:
         self.text, self._tokens = "".join(each.token for each in tokens), tokens
         self._starts = [0, *accumulate(len(each.token) for each in tokens)]
 
-    def probability(self, start: int, end: int, choices: Sequence[str] | None = None) -> float:
+    def probability(
+        self, start: int, end: int, choices: Sequence[str] | None = None, going_on: str = r"[\w/]"
+    ) -> float:
         """That of these characters, among the `choices` if nothing else could have stood there.
 
         An alternative that spells the same counts for them. One that starts no choice is set
-        aside. Whatever the provider did not list counts against them.
+        aside. Whatever the provider did not list counts against them. Of the tokens around them,
+        only the alternatives count that would have begun another value, or gone on with this one.
         """
         value, found = _Value(self.text[start:end], choices), 1.0
-        for at in self._covering(start, end):
+        covering = self._covering(start, end)
+        for at in covering:
             token, begins = self._tokens[at], self._starts[at]
             before, lead = self.text[start:begins], self.text[begins:start]
             own, against, aside = math.exp(token.logprob), 0.0, 0.0
@@ -35,22 +42,51 @@ class SpelledReply:
                 own, against = own + chance * (side is True), against + chance * (side is False)
                 aside += chance * (side is None)
             found *= _share(own, max(against, 1 - own - aside))
-        if end < len(self.text) and (at := self._at(end)) not in self._covering(start, end):
-            token, before = self._tokens[at], self.text[start:end]
-            longer = (chance for text, chance in _others(token) if value.goes_on(before, text))
-            against = sum(longer)
-            found *= _share(max(1 - against, math.exp(token.logprob)), against)
+        for at in self._leading_up_to(covering.start):
+            found *= self._without(at, value.is_rivalled_by)
+        if end < len(self.text) and (at := self._at(end)) not in covering:
+            found *= self._without(at, partial(value.goes_on, going_on))
         return found
 
     def probability_of_length(self, places: Sequence[int]) -> float:
         """That a list went on or ended as it did at each of these places."""
-        found = 1.0
-        for token in (self._tokens[at] for at in dict.fromkeys(map(self._at, places))):
-            ends = "]" in token.token
-            others = [it for it in _others(token) if it[0].strip(' \n"}')]
-            against = sum(chance for text, chance in others if ("]" in text) != ends)
-            found *= _share(max(1 - against, math.exp(token.logprob)), against)
-        return found
+        return math.prod(self._ending(at, "]") for at in {*map(self._at, places)})
+
+    def probability_of_omitting(self, name: str, keys: Sequence[int], end: int | None) -> float:
+        """That none of the `keys` was this one, and that the object did not go on at its `end`."""
+
+        def names_it(written: str, text: str) -> bool:
+            other, own = text.lstrip(_OPENING), written.lstrip(_OPENING)
+            return bool(other) and name.startswith(other) and not own.startswith(other)
+
+        places = map(self._at, keys)
+        found = math.prod(
+            self._without(at, partial(names_it, self._tokens[at].token)) for at in places
+        )
+        return found if end is None else found * self._ending(self._at(end), "}")
+
+    def _ending(self, at: int, closer: str) -> float:
+        """Only a comma is known to go on, and only the closer to end."""
+        if closer in self._tokens[at].token:
+            return self._without(at, lambda text: "," in text and closer not in text)
+        if "," in self._tokens[at].token:
+            return self._without(at, lambda text: closer in text)
+        return self._without(at, lambda text: text.strip().startswith(closer))
+
+    def _without(self, at: int, is_rival: Callable[[str], bool]) -> float:
+        """The chance that is left at a token, once its listed rivals have theirs."""
+        token = self._tokens[at]
+        against = sum(chance for text, chance in _others(token) if is_rival(text))
+        return _share(max(1 - against, math.exp(token.logprob)), against)
+
+    def _leading_up_to(self, first: int) -> Iterator[int]:
+        """The spaces and marks before a token, back to a colon. A sign or a null replaces those."""
+        for at in reversed(range(max(first - _LEADING, 0), first)):
+            if (text := self._tokens[at].token).strip(_OPENING):
+                return
+            yield at
+            if ":" in text:
+                return
 
     def _at(self, place: int) -> int:
         return bisect_right(self._starts, place) - 1
@@ -81,11 +117,17 @@ class _Value:
             return None
         return self._own in fitting
 
-    def goes_on(self, whole: str, more: str) -> bool:
-        """Whether `more` would have made another value of it."""
+    def is_rivalled_by(self, start: str) -> bool:
         if self._choices:
-            return bool(more) and bool(self._begun(self._plain(whole + more)) - {self._own})
-        return bool(re.match(r"\w", more))
+            return self.side_of(start.lstrip(_OPENING), self._own) is False
+        other = self._plain(start.lstrip(_OPENING))
+        return bool(other) and not (self._own.startswith(other) or self._is_whole(other, self._own))
+
+    def goes_on(self, pattern: str, more: str) -> bool:
+        """Whether `more` would have made another value of it. Without choices, the pattern says."""
+        if self._choices:
+            return bool(more) and bool(self._begun(self._plain(self._own + more)) - {self._own})
+        return bool(re.match(pattern, more))
 
     def _begun(self, start: str) -> set[str]:
         return {each for each in self._choices or () if each.startswith(start)}
@@ -95,7 +137,7 @@ class _Value:
         return text.startswith(value) and not re.search(r"[^\W_]", text[len(value) :])
 
     def _plain(self, text: str) -> str:
-        text = text.lstrip(_WRAPPING).replace("_", " ")
+        text = re.sub(r"_|(?<=[^\W\d])-", " ", text.lstrip(_WRAPPING))
         return text if self._keeps_case else text.casefold()
 
 

@@ -88,7 +88,9 @@ class Workload:
         guess = self.about(task).calls((least, most), task.models, (0, quoted))
         promise = strategy.document.promise if isinstance(strategy, PolicyStrategy) else None
         measured = promise and promise.mean_cost
-        return self._as_measured(measured, task.models, guess) if measured else guess
+        if not (measured and measured.tokens):  # a classifier answered all, but need not next time
+            return guess
+        return self._as_measured(measured, task.models, guess)
 
     def _as_measured(self, mean: MeanCost, models: Sequence[Model], guess: Estimate) -> Estimate:
         """Longer questions add to the input, and may or may not add to the output."""

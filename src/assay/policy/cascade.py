@@ -10,7 +10,6 @@ from assay.parts.attempts import CRITERIA, has_own_check
 from assay.parts.grounding import NO_SOURCES, Support, abstention, passages_of
 from assay.parts.spec import ChosenStrategy, StrategySpec
 from assay.policy.asking import Asking, Guess
-from assay.policy.calibration import look_up
 from assay.policy.classifier import Classifier
 from assay.policy.document import Document, Stage
 from assay.policy.files import file_changes
@@ -160,7 +159,8 @@ class _Cascade:
         if agreement is None or (promise and stage.models == (promise.match,)):
             return outcome
         if promise and stage.confidence:
-            chance = look_up(stage.confidence, agreement)
+            if (chance := stage.chance_at(agreement)) is None:
+                return outcome
             if promise.match:  # the chance of agreeing, which is not that of being right
                 return replace(outcome, confidence=chance, confidence_source="match")
             return replace(outcome, confidence=chance, calibrated=True, confidence_source="policy")

@@ -27,6 +27,7 @@ from assay.core.errors import UsageError
 from assay.core.keys import masked_data
 from assay.core.revision import REVISION
 from assay.core.task import Kind
+from assay.policy.calibration import look_up
 
 FORMAT, VERSION = "assay-policy", 1
 _HEADER = """\
@@ -87,6 +88,14 @@ class Stage(_Table):
     def author(self) -> str:
         """For `answered_by`."""
         return str(self) if self.strategy else ", ".join(self.models) or "classifier"
+
+    def chance_at(self, signal: float) -> float | None:
+        """None outside what was measured. A probability or a margin of 0 stands for none."""
+        if not self.confidence:
+            return None
+        if self.signal != "agreement" and (signal == 0 or signal < self.confidence[0][0]):
+            return None
+        return look_up(self.confidence, signal)
 
     def at(self, threshold: float) -> Self:
         return self.model_copy(update={"answer_at": threshold})

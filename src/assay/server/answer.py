@@ -40,7 +40,7 @@ def summary_of(outcome: Outcome) -> dict[str, Any]:
     names = ("status", "short_answer", "confidence", "calibrated", "stop_reason", "run_id")
     spent = {"calls": outcome.usage.calls, "cost_usd": outcome.usage.cost_usd}
     typed = {"value": outcome.plain_value(), "fields": outcome.fields}
-    typed |= {"sources": list(map(asdict, outcome.sources))}
+    typed |= {"sources": list(map(asdict, outcome.sources)), "answered_by": outcome.answered_by}
     return {name: getattr(outcome, name) for name in names} | typed | spent
 
 

@@ -31,13 +31,15 @@ def conclude(
 ) -> Tuning:
     """`goal` is the one that was tested. `take` is the number of a policy on the frontier."""
     rivals, finding = study.collections, study.finding
+    if not rivals:
+        return replace(blank, questions=0, summary=verdict.still_labelling(goal))
     cautions = dict.fromkeys(it for each in rivals for it in _cautions(each, goal))
     early = f"It stopped early, with {study.questions:,} of {blank.questions:,} questions done."
     warnings = [*blank.warnings, *study.notes, *[early] * bool(blank.stopped), *cautions]
     found = replace(
         blank, questions=study.questions, warnings=warnings, trained_on=study.trained_on
     )
-    if (lost := max((each.lost for each in rivals), default=0)) > MOST_LOST:
+    if (lost := max(each.lost for each in rivals)) > MOST_LOST:
         return replace(found, summary=verdict.too_many_lost(lost))
     if finding is None:
         learns, stopped = bool(study.trained_on), bool(blank.stopped)
@@ -63,7 +65,9 @@ def conclude(
     found = _with_evidence(found, collector, evidences[test.rival], test.stages)
     if not finding.certified:
         ids = [collector.questions[each.key].id for each in collection.rows if each.usable]
-        return replace(found, summary=verdict.failed(goal, test, collection.pool, ids))
+        return replace(
+            found, summary=verdict.failed(goal, test, collection.pool, ids, study.questions)
+        )
 
     measured = found.measured
     assert measured
@@ -112,7 +116,7 @@ def _promise(found: Tuning, goal: Goal, test: Test, collection: Collection) -> d
         accuracy = round(1 - goal.bound(test.failed, test.tried), 3)
     costs = {**vars(measured), "question_bytes": collection.question_bytes}
     return {
-        "says": verdict.promised(asked, accuracy, measured, collection.by_field),
+        "says": verdict.promised(asked, accuracy, measured, collection.by_field, test.stages),
         "max_error": goal.max_error,
         "min_accuracy": accuracy,
         "match": goal.match,
@@ -131,7 +135,8 @@ def _cautions(collection: Collection, goal: Goal) -> Iterator[str]:
     for where, fault in (each for row in rows for each in row.faults):
         faults[where].append(fault)
     for where, own in sorted(faults.items()):
-        yield f"Failures in {where} ({len(own):,}) count against it. One of them: {min(own)}"
+        effect = "leave questions out" if where == goal.match else "count against it"
+        yield f"Failures in {where} ({len(own):,}) {effect}. One of them: {min(own)}"
     if unusable := len(rows) - len(pool):
         yield f"Questions that {goal.match} gave no answer to ({unusable:,}) are left out."
     if 0 < collection.lost <= MOST_LOST:

@@ -27,7 +27,7 @@ def estimate_of(procedure: Procedure, task: Task) -> Estimate:
 
 def affordable(procedure: Procedure, task: Task, limits: Limits) -> Procedure:
     """With fewer samples, if a usual tuning would be over the budget. Questions matter more."""
-    while (samples := procedure.rivals[0].samples) > 1:
+    while (samples := procedure.rivals[0].samples) > 1 and procedure.rivals[0].models:
         if not _with_test_of(procedure, task, _USUAL * len(procedure.rivals[0].models)).exceeds(
             limits
         ):

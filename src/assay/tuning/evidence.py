@@ -111,10 +111,11 @@ class Evidence:
         played, numbers = Replayer(self.pool).play(stages), np.arange(len(self.pool))
         tables = [calibrated(self.pool[numbers % _FOLDS != fold], stages) for fold in range(_FOLDS)]
         rated = [
-            (calibration.look_up(table, played.agreement[at]), played.right[at])
+            (chance, played.right[at])
             for at in numbers[self.chosen_on :]
             if played.agreement[at] != NO_VOTE
-            and (table := tables[at % _FOLDS][played.stage[at]].confidence)
+            and (chance := tables[at % _FOLDS][played.stage[at]].chance_at(played.agreement[at]))
+            is not None
         ]
         chances, right = np.array(rated).reshape(-1, 2).T
         bins = np.digitize(chances, _BINS)

@@ -44,6 +44,7 @@ class TuningFigures:
     tested_on: int = 0
     trained_on: int = 0
     examples: bool = False
+    by_field: bool = False
     frontier: list[FrontierPoint] = field(default_factory=list)
     choice: str = ""
     signals: str = ""

@@ -2,12 +2,13 @@
 
 import asyncio
 import io
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from assay.answers.label import LabelAnswer
+from assay.answers.label import LabelAnswer, folded
 from assay.core.errors import UsageError, missing_extra
 from assay.core.labels import MAX_LABEL_CHARS, MAX_LABELS, Labels, labels_of
 from assay.core.task import Task
@@ -41,15 +42,17 @@ class Parts:
 
     @classmethod
     def for_learning(cls, keys: list[str], goal: Goal) -> "Parts":
-        tested = max(min(round(len(keys) * _SHARE_TO_TEST), _MOST_TO_TEST), goal.least_to_certify)
+        least = max(goal.least_to_certify, min(3 * goal.least_to_certify, len(keys) // 2))
+        tested = max(min(round(len(keys) * _SHARE_TO_TEST), _MOST_TO_TEST), least)
         taught = keys[: min(max(len(keys) - tested, LEAST_TO_TRAIN), MAX_ROWS)]
         return cls(taught, taught[:_MOST_TO_CHOOSE], keys[len(taught) :][: max(tested, MAX_ROWS)])
 
 
 def labels_among(questions: Sequence[Question]) -> Labels:
-    """The gold answers, if they repeat so much that they are labels."""
+    """The gold answers, each in its commonest spelling, if they repeat as labels do."""
     golds = [it.answer for it in questions if gold_text(it.answer) and not is_record(it.answer)]
-    names = sorted({" ".join(_first_of(each).split()) for each in golds})
+    spellings = Counter(" ".join(_first_of(each).split()) for each in golds).most_common()
+    names = sorted({folded(name): name for name, _ in reversed(spellings)}.values())
     fits = all(len(each) <= MAX_LABEL_CHARS for each in names)
     if not (fits and 2 <= len(names) <= min(len(questions) / 2, MAX_LABELS)):
         raise UsageError(

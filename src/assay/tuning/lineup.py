@@ -124,9 +124,11 @@ def line_up(pools: Sequence[Pool], goal: Goal, unseen: int) -> Lineup:
         for prospect in _prospects(replayer, stages, rival, goal, sizes)
     ]
     main = list(_main_line(prospects))
-    side = list(_cheaper(prospects, main)) if goal.max_error and main else []
-    rival = main[0].rival if main else 0
-    if goal.max_error and main and (vote := widest_vote(pools[rival])):
+    # With fewer questions, the main line needs all of the risk.
+    if not (goal.max_error and main and unseen >= 2 * goal.least_to_certify):
+        return Lineup([each.candidate for each in main], [], len(prospects))
+    side, rival = list(_cheaper(prospects, main)), main[0].rival
+    if vote := widest_vote(pools[rival]):
         versions = _prospects(replayers[rival], (vote,), rival, goal, sizes)
         side += [each for each in [*versions][:1] if each.safety > 0]
     side.sort(key=lambda each: -each.safety)

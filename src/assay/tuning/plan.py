@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from assay.core.arguments import require_choice, require_integer, require_switch
+from assay.core.describe import one_line
 from assay.core.errors import ProviderError, UsageError
 from assay.core.files_read import FilesRead
 from assay.core.model import Model
@@ -14,6 +15,7 @@ from assay.core.template import Template
 from assay.data.question import as_asked, worded_by
 from assay.data.sources import Source, refuse
 from assay.evaluation.arms import Arm, arms_of
+from assay.evaluation.gold import FIELDS
 from assay.evaluation.grader import Grader
 from assay.evaluation.graders import GraderChoice, choose_grader
 from assay.jobs.job import Job
@@ -107,7 +109,8 @@ class TuningPlan(JobPlan[Tuning]):
         if self.learn and not self.options.labels:
             labels = labels_among([] if self.options.schema else [*source.questions().values()])
             plan = replace(self, options=replace(self.options, labels=labels))
-            run.warn_once(f"The {len(labels):,} different answers are taken as the labels.")
+            shown = one_line(", ".join(labels), 200)
+            run.warn_once(f"The {len(labels):,} different answers are taken as the labels: {shown}")
             return await plan.prepare(run, launch)
         usable = await take_in(source, self.options.kind, memory, settings, self.options.files)
         blank = Tuning(
@@ -117,6 +120,7 @@ class TuningPlan(JobPlan[Tuning]):
             questions=len(usable.questions),
             warnings=usable.warnings,
             command=self.command,
+            by_field=str(self.grader).partition(":")[0] == FIELDS,
         )
         rivals = self._rivals(run, settings, usable, source)
         tasks = [await _vetted(each, run) for each in rivals]
@@ -126,10 +130,9 @@ class TuningPlan(JobPlan[Tuning]):
         procedure = self._procedure(run, rivals, tasks[0])
         if self.samples is None:
             procedure = affordable(procedure, tasks[0][0], launch.limits)
-        if (samples := procedure.rivals[0].samples) < rivals[
-            0
-        ].samples and not procedure.one_may_do:
-            fewer = f"{samples} from each model, and not {rivals[0].samples}"
+        samples, usual = procedure.rivals[0].samples, rivals[0].samples
+        if samples < usual and not procedure.one_may_do:
+            fewer = f"{samples} from each model, and not {usual}"
             blank.warnings.append(f"The budget limits the samples to {fewer}.")
 
         async def script(job: Job) -> Tuning:
@@ -153,12 +156,12 @@ class TuningPlan(JobPlan[Tuning]):
     def _procedure(self, run: Run, rivals: list[Collector], tasks: list[Task]) -> Procedure:
         """A run of the first revision goes on as it began. A provider's batch can take a day."""
         grader, is_old = rivals[0].grader, run.revision == 1
+        is_few = self.samples is None and bool(self.learn or self.match)
         return Procedure(
             rivals=rivals,
             goal=self.goal.for_shares() if grader and grader.by_field else self.goal,
             embedder=embedder_for(rivals[0], tasks) if self.learn else None,
-            one_may_do=self.samples is None
-            and bool(rivals[0].models and (self.learn or self.match)),
+            one_may_do=is_few and bool(rivals[0].models),
             draws_all=is_old or self.options.provider_batch,
             always_splits=is_old,
         )

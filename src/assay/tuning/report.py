@@ -16,7 +16,7 @@ def as_text(found: TuningFigures) -> str:
     """The last line is the summary."""
     notes = (f"Note: {each}" for each in filter(None, [found.signals, *found.warnings]))
     blocks = [
-        asked_for(found.goal),
+        asked_for(found.goal, found.by_field),
         _listed(_title(found), [f"{at}. {it}" for at, it in enumerate(found.stages, 1)]),
         *map(laid_out, _results(found)),
         *("\n".join([laid_out(it), *_indented(_legend(found))]) for it in _frontier(found)),
@@ -34,7 +34,7 @@ def as_html(found: TuningFigures) -> str:
     return render(
         __package__,
         found=found,
-        asked=asked_for(found.goal),
+        asked=asked_for(found.goal, found.by_field),
         title=_title(found),
         tables=[*_results(found), *_frontier(found)],
         legend=_legend(found),

@@ -32,7 +32,7 @@ SIDE_SHARE = 0.2  # of the risk
 class Test:
     """A policy on the questions that test it: of `tried` that the promise covers, `failed`.
 
-    `last` is the place of the last failure among those, if answers are only right or wrong.
+    `last` is the place of the last failure among those, where that settles a close test.
     `passed` is None if its line stopped before it. `rival` is the place of its prompt's pool.
     """
 
@@ -96,7 +96,8 @@ def _tried(candidate: Candidate, replayer: Replayer, goal: Goal, floor: float) -
     answered = played.answered(candidate.stages)
     right = played.right[answered] if goal.max_error else played.right * answered
     wrong = np.flatnonzero(right < 1)
-    last = int(wrong[-1]) + 1 if len(wrong) and not goal.of_shares else 0
+    # Agreement falls so steadily along its line that all the risk would be run, for little gain.
+    last = int(wrong[-1]) + 1 if len(wrong) and not (goal.of_shares or goal.match) else 0
     cost = float(played.spent[:, replayer.pool.unit].mean())
     merit = merit_of(goal, answered.mean(), right.sum() / len(answered), cost + floor)
     failed = len(right) - int(right.sum())

@@ -25,7 +25,9 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def promised(goal: Goal, accuracy: float | None, measured: Measured, by_field: bool) -> str:
+def promised(
+    goal: Goal, accuracy: float | None, measured: Measured, by_field: bool, stages: Stages
+) -> str:
     wrong, right = (
         ("their fields", "the fields of such records") if by_field else ("those", "such questions")
     )
@@ -33,7 +35,7 @@ def promised(goal: Goal, accuracy: float | None, measured: Measured, by_field: b
     cost = f"about {_roughly(measured.tokens)} tokens"
     cost += f" and ${_roughly(measured.usd)}" if measured.usd else ""
     cost += " each"
-    if measured.calls == 0:
+    if not any(each.models for each in stages):
         cost = "no model is called"
     if goal.min_agreement:
         return (
@@ -51,13 +53,15 @@ def promised(goal: Goal, accuracy: float | None, measured: Measured, by_field: b
     )
 
 
-def asked_for(goal: Goal) -> str:
+def asked_for(goal: Goal, by_field: bool) -> str:
     if goal.min_agreement:
         wanted = f"the lowest cost at which {percent(goal.min_agreement)} agree with {goal.match}"
     elif goal.max_error:
-        wanted = f"the most answers, with at most {percent(goal.max_error)} of them wrong"
+        part = "their fields" if by_field else "them"
+        wanted = f"the most answers, with at most {percent(goal.max_error)} of {part} wrong"
     elif goal.min_accuracy:
-        wanted = f"the lowest cost at which {percent(goal.min_accuracy)} are answered correctly"
+        unit = "fields" if by_field else "answers"
+        wanted = f"the lowest cost at which {percent(goal.min_accuracy)} of the {unit} are right"
     else:
         wanted = "the best accuracy"
     costs = [f"{goal.mean_tokens:,g} tokens"] if goal.mean_tokens else []
@@ -89,12 +93,12 @@ def choice(goal: Goal, points: Sequence[FrontierPoint], by_user: bool) -> str:
 def signals(pool: Pool) -> str:
     if not (without := [each for each in pool.models if each not in pool.rated]):
         return ""
-    instead = "only the agreement of its samples can" if pool.samples > 1 else "nothing can"
-    more = " Draw more with --samples." * (pool.samples == 1)
-    return (
-        f"No log-probabilities of the answers came from {', '.join(without)}, so {instead} tell "
-        f"when a model is unsure.{more}"
-    )
+    its = "its" if len(without) == 1 else "their"
+    instead = f"only the agreement of {its} samples tells which are unsure"
+    if pool.samples == 1:
+        instead = f"one sample cannot tell which of {its} answers are unsure"
+        instead += ". Draw more with --samples" * (not pool.rated)
+    return f"No log-probabilities of the answers came from {', '.join(without)}, so {instead}."
 
 
 def of_no_help(goal: Goal, stages: Stages, measured: Measured, pool: Pool) -> Iterator[str]:
@@ -128,6 +132,13 @@ def least_questions(goal: Goal, learns: bool) -> int:
     return goal.least_to_certify + LEAST_TO_TRAIN if learns else goal.least_questions
 
 
+def still_labelling(goal: Goal) -> str:
+    return (
+        f"{NOTHING}: it stopped while {goal.match} was labelling the training rows. Go on with a "
+        "larger budget. Its answers so far are kept."
+    )
+
+
 def too_many_lost(share: float) -> str:
     return f"{NOTHING}: errors took {share:.0%} of the samples. Run it again, to draw those."
 
@@ -142,8 +153,8 @@ def too_dear(baselines: Sequence[Measured]) -> str:
     )
 
 
-def failed(goal: Goal, test: Test, pool: Pool, ids: Sequence[object]) -> str:
-    """`ids` are those of the pool's questions."""
+def failed(goal: Goal, test: Test, pool: Pool, ids: Sequence[object], questions: int) -> str:
+    """`ids` are those of the pool's questions. Others of the `questions` trained a classifier."""
     if goal.match:
         return (
             f"{NOTHING}: the likeliest policy within that cost differed from {goal.match} on "
@@ -164,9 +175,9 @@ def failed(goal: Goal, test: Test, pool: Pool, ids: Sequence[object]) -> str:
         if goal.max_error
         else f"an accuracy of {percent(1 - bound)}"
     )
-    looser = f" These results would support {asked}." if bound < 0.5 else ""
+    looser = f" These results would support {asked}." if (goal.allowed or 0) < bound < 0.5 else ""
     if goal.allowed and rate < goal.allowed:
-        needed = _roughly(_questions_needed(goal, rate, test.tried, len(pool)))
+        needed = _roughly(_questions_needed(goal, rate, test.tried, questions))
         return (
             f"{NOTHING}: too few questions. T{found[1:]}, which could be luck. At that rate, about "
             f"{needed} labelled questions would settle it.{looser}"
