@@ -40,7 +40,10 @@ def _samples(pool: Pool) -> Floats:
     own = [shares - 0.5, author]
     if pool.chances is not None and pool.rated:
         ranks = np.stack([ranks_of(pool.chances[:, at]) for at in range(models)], 1)[..., None]
-        shared, own = [*shared, ranks], [*own, ranks * author]
+        weights = np.zeros(counts.shape[:2])
+        np.add.at(weights, (rows, groups), pool.chances)
+        leads = 2 * weights[rows, groups] - weights.sum(1)[:, None, None]
+        shared, own = [*shared, ranks, ranks_of(leads)[..., None]], [*own, ranks * author]
     features = np.concatenate([*shared, *own], 3)[voted]
     penalties = np.array([_SHARED] * len(shared) + [_OWN] * len(own) * models)
     right = np.zeros_like(pool.right)
