@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, islice
+from itertools import count
+from typing import Self
 
 from assay.answers.choose import answer_type
 from assay.batch.match_result import MatchResult
@@ -13,7 +14,7 @@ from assay.batch.routing import Routing
 from assay.confidence.clusters import Comparer
 from assay.core.errors import ProviderError, UsageError
 from assay.core.model import Model
-from assay.core.task import Task
+from assay.core.task import Outcome, Task
 from assay.core.usage import Usage
 from assay.data.question import Question
 from assay.jobs.estimate import Estimate, Workload
@@ -42,6 +43,11 @@ class _CheapAnswer:
 
     guess: CheapGuess | None
     usage: Usage
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        guess = CheapGuess((outcome.short_answer or "")[:200], outcome.confidence or 0)
+        return cls(guess if outcome.answered_by else None, outcome.usage)
 
 
 class _Halted(Exception):
@@ -86,11 +92,12 @@ class Matching:
 
     def estimate(self, load: Workload, task: Task) -> Estimate:
         """From the cheap model alone, to both on every row."""
-        cheap = load.answered_by(
-            self.cheap.options.strategy, replace(task, models=(self._cheap_model,))
-        )
-        dear = load.answered_by(
-            self.dear.options.strategy, replace(task, models=(self._dear_model,))
+        cheap, dear = (
+            load.answered_by(each.strategy, replace(task, models=(model,)))
+            for each, model in [
+                (self.cheap.options, self._cheap_model),
+                (self.dear.options, self._dear_model),
+            ]
         )
         return cheap + dear.or_nothing()
 
@@ -98,7 +105,7 @@ class Matching:
         """If the job is halted first, no row keeps its cheap answer yet."""
         self._job, self._rows = job, rows
         with suppress(_Halted):
-            found = [it.signal for it in await self.guesses([*islice(rows, _PROBES)]) if it]
+            found = [it.signal for it in await self.guesses(sorted(rows)[:_PROBES]) if it]
             if found and not any(found):
                 self._samples, name = 2, self._cheap_model.name
                 vote = Stage(models=(name,), samples=2, lead=2, answer_at=0)
@@ -112,15 +119,10 @@ class Matching:
 
         async def ask(key: str) -> None:
             if trial := await self._trial(self.cheap, key):
-                outcome = trial.outcome
                 errors.extend([str(trial.error)] * trial.outage)
-                guess = CheapGuess((outcome.short_answer or "")[:200], outcome.confidence or 0)
-                self._answers[key] = _CheapAnswer(
-                    guess if outcome.answered_by else None, outcome.usage
-                )
-                self._job.report_progress(
-                    "Asking the cheap model", len(self._answers), len(self._rows)
-                )
+                self._answers[key] = _CheapAnswer.of(trial.outcome)
+                done = len(self._answers)
+                self._job.report_progress("Asking the cheap model", done, len(self._rows))
 
         await self._job.gather(ask, new := [each for each in keys if each not in self._answers])
         if len(errors) > max(len(new) / 2, _PROBES - 1):

@@ -108,7 +108,7 @@ def _frontier(found: TuningFigures) -> list[Table]:
 
 def _legend(found: TuningFigures) -> list[str]:
     return [
-        f"{name} is {'. Then '.join(each.stages)}{f' ({each.wording})' * bool(each.wording)}."
+        f"{name}: {'. Then '.join(each.stages)}{f' ({each.wording})' * bool(each.wording)}."
         for name, each in zip(_names(found), found.frontier, strict=True)
     ]
 
