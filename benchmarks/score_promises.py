@@ -3,7 +3,8 @@
     python benchmarks/score_promises.py [TUNINGS]
 
 A tuning counts as broken if any policy that it certified breaks the limit on 100,000 more rows, not
-only the one that it took. The models are generated, so this says nothing of real ones.
+only the one that it took. Those of one model, which are quick, are tuned five times as often.
+The models are generated, so this says nothing of real ones.
 """
 
 import sys
@@ -43,6 +44,12 @@ WORLDS = {
 def answers(world, shape, chance):
     scores, errors = world(chance.random(shape))
     return scores, (chance.random(shape) >= errors).astype(float)
+
+
+def with_exact_truth(pool, world):
+    """One model's answers need no vote, so each can count for its chance of being right."""
+    scores, errors = world((np.arange(len(pool)).reshape(-1, 1, 1) + 0.5) / len(pool))
+    return replace(pool, chances=scores, right=1 - errors)
 
 
 def one_call(world, rows, chance, models=1):
@@ -90,7 +97,10 @@ def breaks(truths, stages, goal):
 
 def tunings_broken(world, make, goal, rows, tunings):
     chance, broken = np.random.default_rng(rows), 0
-    truths = [Replayer(make(world, each, chance)) for each in (TRUTH // 10, TRUTH)]
+    pools = [make(world, each, chance) for each in (TRUTH // 10, TRUTH)]
+    if make in (one_call, matched):  # these use all of the risk, so they need a closer look
+        pools, tunings = [with_exact_truth(pools[0], world)], 5 * tunings
+    truths = [*map(Replayer, pools)]
     for _ in range(tunings):
         finding = search(make(world, rows, chance), goal)
         passed = [each for each in finding.tests if each.passed]
