@@ -75,8 +75,10 @@ class Classifier:
             raise UsageError(
                 f"{self.embedder_name} is not the embedder that trained the classifier."
             )
-        similarities = self.vectors @ vector
-        return self.prediction(kernel(similarities) @ self.weights, float(similarities.max()))
+        # Not with @, whose threads would fight the embedder's for the cores.
+        similarities = np.einsum("rd,d->r", self.vectors, vector)
+        scores = np.einsum("r,rl->l", kernel(similarities), self.weights)
+        return self.prediction(scores, float(similarities.max()))
 
     def prediction(self, scores: Matrix, similarity: float) -> Prediction:
         second, first = np.partition(scores, -2)[-2:]
