@@ -40,7 +40,7 @@ def test_json_has_the_outcomes_keys_and_a_failure_exits_1(cli, server):
     assert (done.returncode, outcome["status"], len(outcome["history"])) == (1, "failed", 2)
     assert " ".join(outcome) == (
         "answer short_answer status confidence calibrated confidence_source stop_reason "
-        "history details usage run_id value fields sources"
+        "history details usage run_id value fields sources answered_by"
     )
 
 

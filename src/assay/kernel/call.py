@@ -64,12 +64,16 @@ async def ask(
         and not step.output.get("tool_calls")
         and "logprobs" not in step.output
     ):
-        scope.run.warn_once(f"{model.name} gave a reply without log-probabilities.")
+        scope.run.warn_once(lacks_logprobs(model))
     try:
         return read(message_of(step.output, model.name))
     except errors.RequestError:
         scope.failures.append(step)
         raise
+
+
+def lacks_logprobs(model: Model) -> str:
+    return f"{model.name} gave a reply without log-probabilities."
 
 
 def _note(scope: Scope, request: Request) -> None:

@@ -137,6 +137,9 @@ class Run:
             self._shared.warned.add(message)
             logger.warning("%s", masked(message))
 
+    def keep_quiet_about(self, message: str) -> None:
+        self._shared.warned.add(message)
+
     @contextmanager
     def busy(self) -> Iterator[None]:
         """Mark the current task as inside a step, so that the end of the run stops it."""

@@ -143,14 +143,14 @@ class Collector:
         return strategy if strategy.self_contained else watched
 
     async def question(
-        self, job: Job, key: str, policies: Sequence[Stages] | None = None
+        self, job: Job, key: str, policies: Sequence[Stages] | None, turn: asyncio.Lock
     ) -> QuestionCells | None:
         """What these policies would draw, or with none, all. None if the job was halted first."""
         trials, drawn, row = dict[str, Trial](), Counter[str](), None
         if policies is not None and self.classifier:
             more = Counter(each.name for each in filter(None, [self.matched]))
         else:
-            more = await self._wanted(QuestionCells(key), policies)
+            more = await self._wanted(QuestionCells(key), policies, turn)
         while row is None or more != drawn:
             added = {name: samples for name, samples in more.items() if samples > drawn[name]}
             if (new := await self.draw(job, key, added)) is None:
@@ -160,7 +160,7 @@ class Collector:
             grading = partial(self._graded, job, key, trials, drawn)
             if not (row := await job.member(["grading", *self._own(key)], about, grading, True)):
                 return None
-            more = await self._wanted(row, policies)
+            more = await self._wanted(row, policies, turn)
         return row
 
     async def draw(self, job: Job, key: str, counts: Mapping[str, int]) -> dict[str, Trial] | None:
@@ -193,12 +193,18 @@ class Collector:
     def _first_method(self) -> Method:
         return self.methods()[0]
 
-    async def _wanted(self, row: QuestionCells, policies: Sequence[Stages] | None) -> Counter[str]:
+    async def _wanted(
+        self, row: QuestionCells, policies: Sequence[Stages] | None, turn: asyncio.Lock
+    ) -> Counter[str]:
         if policies is None:
             return self.everything
         drawn = row.drawn | Counter(each.name for each in filter(None, [self.matched]))
         del drawn[str(CLASSIFIER_STAGE)]
-        return await asyncio.to_thread(wanted, self._layout.pool_of([row]), drawn, policies)
+        asking = partial(wanted, self._layout.pool_of([row]), drawn, policies)
+        if not row.recount:
+            return asking()
+        async with turn:  # a recount blocks its thread, and may need another from the same pool
+            return await asyncio.to_thread(asking)
 
     async def _graded(
         self, job: Job, key: str, trials: Mapping[str, Trial], drawn: Counter[str]
@@ -238,10 +244,11 @@ async def collect(
     policies: Sequence[Sequence[Stages]] | None = None,
 ) -> list[list[QuestionCells]]:
     """For each question, its cells under each rival. There are `policies` for each, or none."""
+    turn = asyncio.Lock()
 
     async def ask(key: str) -> list[QuestionCells] | None:
         async def by(at: int) -> QuestionCells | None:
-            return await rivals[at].question(job, key, policies[at] if policies else None)
+            return await rivals[at].question(job, key, policies[at] if policies else None, turn)
 
         places = range(len(rivals))
         together = rivals[0].options.provider_batch

@@ -4,6 +4,7 @@ from typing import Any
 
 from assay.core.errors import ITS_OWN_DOING
 from assay.core.task import Outcome, Task
+from assay.kernel.call import lacks_logprobs
 from assay.kernel.scope import Meter, current_scope
 from assay.parts.attempt_log import AttemptLog
 from assay.parts.spec import ChosenStrategy, StrategySpec
@@ -17,6 +18,7 @@ async def sampling(task: Task, *, samples: int, first: float, rated: bool) -> Ou
     """
     attempts, passing = log_for(task), []
     chances = [0.0] * samples
+    current_scope("sampling").run.keep_quiet_about(lacks_logprobs(task.models[0]))  # it is reported
 
     async def metered(branch: AttemptLog, number: int) -> dict[str, Any]:
         scope, meter = current_scope("sampling"), Meter()
