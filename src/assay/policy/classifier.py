@@ -44,7 +44,7 @@ class _Stored(BaseModel):
 
 
 @dataclass(frozen=True)
-class Prediction:
+class LabelPrediction:
     """A `label`, and by what `margin` it leads. That is 0 for a row unlike the training rows."""
 
     label: str
@@ -67,7 +67,7 @@ class Classifier:
         assert found
         return found
 
-    def predict(self, text: str) -> Prediction | None:
+    def predict(self, text: str) -> LabelPrediction | None:
         """None if the embedder cannot read the text. It blocks."""
         if (vector := unit_vector(self.embedder, text)) is None:
             return None
@@ -80,10 +80,10 @@ class Classifier:
         scores = np.einsum("r,rl->l", kernel(similarities), self.weights)
         return self.prediction(scores, float(similarities.max()))
 
-    def prediction(self, scores: Matrix, similarity: float) -> Prediction:
+    def prediction(self, scores: Matrix, similarity: float) -> LabelPrediction:
         second, first = np.partition(scores, -2)[-2:]
         margin = min(float(first - second), 1.0) * (similarity >= self.least_similarity)
-        return Prediction(self.labels[scores.argmax()], round(margin, 4))
+        return LabelPrediction(self.labels[scores.argmax()], round(margin, 4))
 
     @cached_property
     def digest(self) -> str:

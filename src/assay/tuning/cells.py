@@ -15,7 +15,7 @@ from assay.evaluation.grader import Grader, Submission
 from assay.jobs.job import Job
 from assay.jobs.trial import Trial
 from assay.policy.asking import agreement_of
-from assay.policy.classifier import Prediction
+from assay.policy.classifier import LabelPrediction
 from assay.policy.document import Stage
 from assay.policy.samples import Votes
 from assay.tuning.pool import NO_VOTE, TOKENS, USD, WEIGHED, Named, Pool
@@ -131,7 +131,7 @@ class CellMaker:
             cell = Cell(agreement, await self._score(Submission.of(trial)), cell.usage)
         self.row.cells[name] = [cell]
 
-    async def add_prediction(self, name: str, found: Prediction | None) -> None:
+    async def add_prediction(self, name: str, found: LabelPrediction | None) -> None:
         cell = Cell(found.margin, await self._score(Submission(found.label))) if found else Cell()
         self.row.cells[name] = [cell]
 

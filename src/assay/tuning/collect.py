@@ -20,7 +20,7 @@ from assay.jobs.method import Method
 from assay.jobs.trial import Trial
 from assay.parts.poll import with_ending
 from assay.parts.spec import ChosenStrategy
-from assay.policy.classifier import Classifier, NoModel, Prediction
+from assay.policy.classifier import Classifier, LabelPrediction, NoModel
 from assay.policy.document import Stage
 from assay.policy.opening import run_noting_opening
 from assay.runtime.settings import Settings
@@ -95,7 +95,7 @@ class Collector:
     wording: str = ""
     has_examples: bool = False
     classifier: Classifier | None = None
-    predictions: Mapping[str, Prediction | None] = field(default_factory=dict)
+    predictions: Mapping[str, LabelPrediction | None] = field(default_factory=dict)
 
     @property
     def all_models(self) -> list[Model]:

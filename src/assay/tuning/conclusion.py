@@ -16,7 +16,7 @@ from assay.tuning.evidence import Evidence, Measured, calibrated
 from assay.tuning.frontier import described, frontier_of, points_of
 from assay.tuning.goal import Goal
 from assay.tuning.pool import WEIGHED
-from assay.tuning.procedure import Study
+from assay.tuning.procedure import TuningStudy
 from assay.tuning.result import Tuning
 from assay.tuning.search import Test
 
@@ -27,7 +27,7 @@ PolicyMaker = Callable[[int, Stages, dict[str, Any]], Policy]
 
 
 def conclude(
-    blank: Tuning, study: Study, goal: Goal, take: int | None, policy_for: PolicyMaker
+    blank: Tuning, study: TuningStudy, goal: Goal, take: int | None, policy_for: PolicyMaker
 ) -> Tuning:
     """`goal` is the one that was tested. `take` is the number of a policy on the frontier."""
     rivals, finding = study.collections, study.finding
@@ -89,7 +89,7 @@ def _taken(certified: list[Test], number: int) -> Test:
     return certified[number - 1]
 
 
-def _baselines(study: Study, evidences: list[Evidence]) -> Iterator[Measured]:
+def _baselines(study: TuningStudy, evidences: list[Evidence]) -> Iterator[Measured]:
     for collector, evidence in zip(study.rivals, evidences, strict=True):
         for stage, each in zip(evidence.pool.first_stages, evidence.baselines(), strict=True):
             if not (stage.is_classifier and collector.has_examples):

@@ -17,7 +17,7 @@ _PROBES = 5  # questions on which to see whether the models give probabilities
 
 
 @dataclass(frozen=True)
-class Study:
+class TuningStudy:
     """What was found, on the samples of each of the `rivals`. With too few, there is no `finding`.
 
     `questions` counts those that were finished, and the classifier was `trained_on` so many.
@@ -64,16 +64,16 @@ class Procedure:
         """How many times over each question is asked, for each of the `rivals`."""
         return 1 + (self.embedder is not None and has_examples_rival(self.rivals[0]))
 
-    async def run(self, job: Job) -> Study:
+    async def run(self, job: Job) -> TuningStudy:
         if self.one_may_do and await self._all_give_probabilities(job):
             rivals = [replace(each, samples=1) for each in self.rivals]
             return await replace(self, rivals=rivals, one_may_do=False).run(job)
-        parts, study = self.parts, Study(self.rivals)
+        parts, study = self.parts, TuningStudy(self.rivals)
         if self.embedder:
             rivals, notes = await taught(job, self.rivals[0], parts, self.embedder)
             if not rivals:
                 return study
-            study = Study(rivals, trained_on=len(parts.to_train), notes=notes)
+            study = TuningStudy(rivals, trained_on=len(parts.to_train), notes=notes)
         return await self._tested(job, study, parts)
 
     async def _all_give_probabilities(self, job: Job) -> bool:
@@ -81,7 +81,7 @@ class Procedure:
         rows = await collect(job, [first], [*first.questions][:_PROBES])
         return len(first.collection([row[0] for row in rows]).pool.rated) == len(first.models)
 
-    async def _tested(self, job: Job, study: Study, parts: Parts) -> Study:
+    async def _tested(self, job: Job, study: TuningStudy, parts: Parts) -> TuningStudy:
         goal, rivals, lineup = self.goal, study.rivals, None
         is_lazy = bool(parts.to_choose) and not self.draws_all
         rows = await collect(job, rivals, parts.to_choose + parts.to_test * (not is_lazy))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from assay.policy.classifier import Classifier, Matrix, Prediction, kernel
+from assay.policy.classifier import Classifier, LabelPrediction, Matrix, kernel
 
 MAX_ROWS = 10_000  # training holds a few matrices of this many rows and columns
 _PENALTIES = (0.03, 0.3, 3.0)  # noisier labels need a larger one
@@ -14,7 +14,7 @@ _UNUSUAL = 0.01  # the share of the training rows that would be passed on as unl
 
 def train(
     vectors: Matrix, answers: Sequence[str], labels: Sequence[str], embedder: str
-) -> tuple[Classifier, list[Prediction]]:
+) -> tuple[Classifier, list[LabelPrediction]]:
     """`vectors` have a length of 1, and each of the `answers` is one of the `labels`."""
     vectors = vectors.astype(np.float16).astype(np.float32)  # as they will be saved
     targets = (np.array(answers)[:, None] == np.array(labels)).astype(np.float32)
