@@ -42,7 +42,7 @@ with Server() as server:
     with subprocess.Popen([ASSAY, "serve", "--port", "0"], stderr=subprocess.PIPE) as serving:
         try:
             home = re.search(r"(http\S+)/v1", serving.stderr.readline().decode())[1]
-            for path in ("/", "/static/viewer.js", f"/runs/{compared['run_id']}/report"):
+            for path in ("/", "/static/live.js", f"/runs/{compared['run_id']}/report"):
                 assert urllib.request.urlopen(home + path).read()
         finally:
             serving.terminate()

@@ -11,7 +11,8 @@ from assay.kernel.caps import ReplyLengths
 from assay.kernel.ledger import Ask, Ledger
 from assay.store import orders
 from assay.store.database import open_database
-from assay.store.runs import RunHeader, delete_run, open_run, take_over_job
+from assay.store.deleting import delete_run
+from assay.store.runs import RunHeader, open_run, take_over_job
 
 JOB = RunHeader(id="job", meta={"name": "batch"}, limits={})
 ASK = Ask(None, 10, 90, 0, ReplyLengths(), "exact")

@@ -1,5 +1,6 @@
 import asyncio
 import re
+import shutil
 import signal
 import subprocess
 from contextlib import AsyncExitStack, ExitStack
@@ -7,6 +8,7 @@ from contextlib import AsyncExitStack, ExitStack
 import launch
 import openai
 import pytest
+from playwright.sync_api import expect, sync_playwright
 from served import Served
 
 from assay.kernel.cancelling import cancel_all
@@ -14,6 +16,9 @@ from assay.runtime.launch import Launch
 from assay.server import http
 from assay.server.service import SolveService
 from assay.solving.options import SolveOptions
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
@@ -48,3 +53,30 @@ async def client_of():
             return await stack.enter_async_context(client)
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("chromium is not on the PATH")
+    quiet = "--disable-gpu", "--disable-quic", "--disable-background-networking"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+
+
+@pytest.fixture
+def view(browser, serve):
+    """Opens a page. It must raise no error, and load nothing from elsewhere."""
+    faults = []
+
+    def start(*flags, **context):
+        home = f"http://127.0.0.1:{serve(*flags).port}"
+        page = browser.new_context(base_url=home, **context).new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda each: each.url.startswith(home) or faults.append(each.url))
+        return page
+
+    yield start
+    for each in browser.contexts:
+        each.close()
+    assert faults == []

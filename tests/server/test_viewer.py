@@ -1,60 +1,17 @@
 """The viewer, in headless Chromium."""
 
-import asyncio
-import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
+from browsing import HTML, finish
 from loopback import Server
 from oracle import cast, lookup, solver
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from quiz import knowing, questions
 
 import assay
 from assay import Memory, ToolCall, Workflow, agent, parallel, phase
 from assay.testing import ScriptedModel
-
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
-
-HTML = (
-    "</pre></title><script>document.title='hit'</script><img src=x onerror=document.title='hit'>"
-    '"><a id=planted href=javascript:1>&amp; {{ 7*7 }}</a>'
-)
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = "--disable-gpu", "--disable-quic", "--disable-background-networking"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
-
-
-@pytest.fixture
-def view(browser, serve):
-    """Opens a page. It must raise no error, and load nothing from elsewhere."""
-    faults = []
-
-    def start(*flags, **context):
-        home = f"http://127.0.0.1:{serve(*flags).port}"
-        page = browser.new_context(base_url=home, **context).new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda each: each.url.startswith(home) or faults.append(each.url))
-        return page
-
-    yield start
-    for each in browser.contexts:
-        each.close()
-    assert faults == []
-
-
-def finish(coroutine):
-    """Playwright has this thread's event loop."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, coroutine).result()
 
 
 def test_a_question_is_asked_followed_live_and_marked(view, server):
@@ -163,7 +120,7 @@ def test_the_key_guards_the_viewer_and_another_page_cannot_borrow_it(view, serve
     assert page.goto("/").status == 200
     home = page.url
     stranger = page.context.browser.new_context(base_url=home)
-    for path in ("/", "/memory", "/runs/a", "/runs/a/report", "/static/viewer.js"):
+    for path in ("/", "/memory", "/runs/a", "/runs/a/report", "/static/live.js"):
         for headers in ({}, {"authorization": "Basic Omd1ZXNz"}, {"authorization": "Basic é"}):
             assert stranger.request.get(path, headers=headers).status == 401
 

@@ -15,7 +15,8 @@ from assay import BudgetExhausted, Expert, Memory, UsageError, Workflow, agent, 
 from assay.core.keys import guard
 from assay.store import tables
 from assay.store.database import open_database
-from assay.store.runs import delete_run, run_steps
+from assay.store.deleting import delete_run
+from assay.store.runs import run_steps
 from assay.strategies.registry import STRATEGIES, find_strategy
 from assay.testing import ScriptedModel
 

@@ -10,6 +10,7 @@ from alembic.migration import MigrationContext
 from assay import Memory, Price, StoreError, UsageError, Workflow, agent, log, pipeline
 from assay.store import runs, tables
 from assay.store.database import open_database
+from assay.store.deleting import delete_run
 from assay.testing import ScriptedModel
 
 
@@ -34,7 +35,7 @@ def test_any_text_survives_and_a_run_can_be_deleted(location):
         record = runs.find_run(database, run.run_id[:6])
         assert (record.status, record.result[0], record.usage) == ("finished", text, run.usage)
         assert [step.kind for step in runs.run_steps(database, record.id)] == ["log", "model"]
-        runs.delete_run(database, record.id)
+        delete_run(database, record.id)
         assert runs.list_runs(database, 10) == runs.run_steps(database, record.id) == []
 
 

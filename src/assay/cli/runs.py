@@ -194,7 +194,8 @@ def _changes_of(run: str) -> tuple[Path, "Changes"]:
 def delete(run: tuple[str, ...]) -> None:
     """Delete runs, with their prompts and replies."""
     from assay.recipes.config import load_config
-    from assay.store.runs import delete_run, find_run
+    from assay.store.deleting import delete_run
+    from assay.store.runs import find_run
     from assay.workspaces.scratch import remove_folder
     from assay.workspaces.snapshot import snapshot_folder
 

@@ -9,8 +9,11 @@ from assay.core.attached import AttachedFile
 from assay.core.errors import StoreError
 from assay.core.keys import masked
 from assay.store.database import Database
-from assay.store.runs import FILES_LOCK, Lease
+from assay.store.runs import Lease
 from assay.store.tables import file_uses, files
+
+# In PostgreSQL, it keeps a file from being freed while another run is taking it up.
+FILES_LOCK = int.from_bytes(b"assayf")
 
 
 def keep_files(lease: Lease, kept: Iterable[AttachedFile]) -> None:

@@ -18,16 +18,14 @@ import sqlalchemy as sa
 from assay.core.errors import StoreError, UsageError
 from assay.core.usage import Charge, Limits, Usage
 from assay.store.database import Database
-from assay.store.steps import Step, StoreWrites, family, read_steps, total_charge
-from assay.store.tables import briefs, file_uses, files, orders, runs, steps
+from assay.store.liveness import has_died
+from assay.store.steps import Step, StoreWrites, read_steps, total_charge
+from assay.store.tables import briefs, orders, runs, steps
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 
 # In the meta of a run whose requests are keyed by their model's settings, as 0.1.0's were not.
 _HAS_CONDITIONS = "assay.conditions"
-
-# In PostgreSQL, it keeps a file from being freed while another run is taking it up.
-FILES_LOCK = int.from_bytes(b"assayf")
 
 _RECORDS = sa.select(*(column for column in runs.c if column.name != "report"))
 _UNSHOWN = ("budget", "case", "trial", "provider_batch")
@@ -167,14 +165,14 @@ def take_over_job(lease: Lease) -> Charge:
     """Stop whatever an earlier start left running, and then count what the job has spent."""
     running = runs.update().where(runs.c.job == lease.run_id, runs.c.status == "running")
     with lease.transaction() as connection:
-        _withdraw(connection, lease.run_id)
+        remove_orders(connection, lease.run_id)
         connection.execute(running.values(epoch=runs.c.epoch + 1, status="interrupted"))
         return total_charge(connection, lease.run_id)
 
 
 def withdraw_orders(lease: Lease) -> None:
     with lease.transaction() as connection:
-        _withdraw(connection, lease.run_id)
+        remove_orders(connection, lease.run_id)
 
 
 def find_run(database: Database, prefix: str) -> RunRecord:
@@ -200,17 +198,6 @@ def run_steps(
         return list(read_steps(connection, run_id, *shown, inputs=inputs, limit=limit))
 
 
-def has_report(database: Database, run_id: str) -> bool:
-    query = sa.select(runs.c.id).where(runs.c.id == run_id, runs.c.report.is_not(None))
-    with database.transaction() as connection:
-        return connection.scalar(query) is not None
-
-
-def read_report(database: Database, run_id: str) -> Any:
-    with database.transaction() as connection:
-        return connection.scalar(sa.select(runs.c.report).where(runs.c.id == run_id))
-
-
 def run_outputs(database: Database, run_id: str, kind: str, key: str | None = None) -> list[Any]:
     query = sa.select(steps.c.output).where(steps.c.run_id == run_id, steps.c.kind == kind)
     query = query.where(steps.c.key == key) if key else query
@@ -218,32 +205,13 @@ def run_outputs(database: Database, run_id: str, kind: str, key: str | None = No
         return list(connection.scalars(query.order_by(steps.c.seq)))
 
 
-def delete_run(database: Database, run_id: str) -> None:
-    """With its members, and the files that no other run uses."""
-    doomed = family(run_id)
-    with database.transaction(write=True) as connection:
-        connection.execute(runs.update().where(runs.c.id.in_(doomed)).values(epoch=0))  # the fence
-        _withdraw(connection, run_id)
-        _free_files(connection, doomed)
-        connection.execute(steps.delete().where(steps.c.run_id.in_(doomed)))
-        connection.execute(runs.delete().where(runs.c.id.in_(doomed)))
-
-
-def _free_files(connection: sa.Connection, doomed: sa.Select[str]) -> None:
-    if connection.execute(file_uses.delete().where(file_uses.c.run_id.in_(doomed))).rowcount:
-        if connection.dialect.name == "postgresql":
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(FILES_LOCK)))
-        used = sa.exists().where(file_uses.c.digest == files.c.digest)
-        connection.execute(files.delete().where(~used))
-
-
-def _withdraw(connection: sa.Connection, job: str) -> None:
+def remove_orders(connection: sa.Connection, job: str) -> None:
     for table in (briefs, orders):
         connection.execute(table.delete().where(table.c.job == job))
 
 
 def _record(connection: sa.Connection, row: Any) -> RunRecord:
-    died = row.status == "running" and row.host == socket.gethostname() and not _alive(row.pid)
+    died = row.status == "running" and has_died(row.host, row.pid)
     return RunRecord(
         id=row.id,
         meta=row.meta,
@@ -256,15 +224,6 @@ def _record(connection: sa.Connection, row: Any) -> RunRecord:
         result=row.result,
         error=row.error or (row.result.get("error") if row.job and row.result else None),
     )
-
-
-def _alive(pid: int) -> bool:
-    try:
-        if os.name == "posix":  # elsewhere, signal 0 is no harmless probe
-            os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
 
 
 def _unknown(database: Database, run_id: str) -> UsageError:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.core.keys import masked_data
 
-VERSION = "0005"
+VERSION = "0006"
 VERSION_TABLE = "assay_version"
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -49,6 +49,45 @@ runs = sa.Table(
     sa.Column("error", JsonText),
     sa.Column("job", sa.String(64), index=True),  # the run whose budget this one shares
     sa.Column("report", JsonText),  # a job's, as one HTML page
+    sa.Column("verdict", sa.String(16)),  # the status of its answer, once it has ended with one
+    sa.Column("words", sa.Text),  # what a search reads
+    sa.Column("spent", JsonText),  # by a job that has ended, so that its steps need no adding up
+    sa.Column("setup", JsonText),  # what a batch asks of each row, for its review
+    sa.Index("assay_runs_listed", "job", "created_at", "status", "verdict"),
+)
+
+# The rows of a batch, as its latest start found them. `draw` is the order of the random audit.
+rows = sa.Table(
+    "assay_rows",
+    metadata,
+    sa.Column("job", sa.String(64), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("run_id", sa.String(64)),  # none if the row could not be read
+    sa.Column("status", sa.String(16), nullable=False),
+    sa.Column("draw", sa.BigInteger, nullable=False),
+    sa.Column("answer_digest", sa.String(32), nullable=False),
+    sa.Column("confidence", sa.Double),
+    sa.Column("tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost_usd", sa.Double),
+    sa.Column("sorted_answer", sa.Text, nullable=False),
+    sa.Column("words", sa.Text, nullable=False),
+    sa.Column("data", JsonText, nullable=False),
+    sa.Index("assay_rows_status", "job", "status", "draw"),
+    sa.Index("assay_rows_run", "run_id"),
+)
+
+# What a person said of an answer. `key` tells the answers of one run apart.
+labels = sa.Table(
+    "assay_labels",
+    metadata,
+    sa.Column("run_id", sa.String(64), primary_key=True),
+    sa.Column("key", sa.String(64), primary_key=True),
+    sa.Column("job", sa.String(64), index=True),
+    sa.Column("answer_digest", sa.String(32), nullable=False),
+    sa.Column("source", sa.String(16), nullable=False),
+    sa.Column("correct", sa.Boolean, nullable=False),
+    sa.Column("labelled_at", sa.Double, nullable=False),
+    sa.Column("data", JsonText, nullable=False),
 )
 
 # One row for each try of each step.
