@@ -20,8 +20,8 @@ from assay.kernel.run import Run
 from assay.runtime.settings import Settings
 from assay.solving.problem import Problem
 from assay.store.database import Database
+from assay.store.reports import add_report
 from assay.store.runs import RunHeader, has_run
-from assay.store.steps import StoreWrites
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -46,6 +46,7 @@ class Job:
     ) -> None:
         self.run, self.settings, self.database = run, settings, database
         self._progress = progress
+        self._spent_before = run.ledger.spent
         self.width = IN_BATCHES if run.options.provider_batch else run.options.concurrency
         self.dispatch: Callable[..., Awaitable[Any]] | None = None
         self.halted: Halt | None = None
@@ -63,8 +64,14 @@ class Job:
             self._progress(stage, done, total, self.run.usage)
 
     async def keep_report(self, render: Callable[[], str]) -> None:
-        """For the viewer. It replaces any from an earlier start."""
-        await self.database.ask(lambda: self.run.lease.write(StoreWrites(), report=render()))
+        """For the viewer, beside those of earlier starts."""
+        total, spent = self.run.usage, self._spent_by_this_start()
+        await self.database.ask(lambda: add_report(self.run.lease, render(), None, spent, total))
+
+    def _spent_by_this_start(self) -> Usage:
+        spent = (self.run.ledger.spent - self._spent_before).usage
+        spent = replace(spent, lost_calls=max(spent.lost_calls, 0))  # a batch's can be found again
+        return spent if spent.calls or spent.lost_calls else Usage()
 
     def member_id(self, key: Any) -> str:
         return digest_of(self.run.header.id, key)[:24]

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.core.keys import masked_data
 
-VERSION = "0006"
+VERSION = "0007"
 VERSION_TABLE = "assay_version"
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -48,7 +48,7 @@ runs = sa.Table(
     sa.Column("result", JsonText),
     sa.Column("error", JsonText),
     sa.Column("job", sa.String(64), index=True),  # the run whose budget this one shares
-    sa.Column("report", JsonText),  # a job's, as one HTML page
+    sa.Column("report", JsonText),  # always empty: `reports` has them
     sa.Column("verdict", sa.String(16)),  # the status of its answer, once it has ended with one
     sa.Column("words", sa.Text),  # what a search reads
     sa.Column("spent", JsonText),  # by a job that has ended, so that its steps need no adding up
@@ -88,6 +88,20 @@ labels = sa.Table(
     sa.Column("correct", sa.Boolean, nullable=False),
     sa.Column("labelled_at", sa.Double, nullable=False),
     sa.Column("data", JsonText, nullable=False),
+)
+
+# One report for each start of a comparison or a tuning that reached its end. Those from before
+# format 0007 have only their time and their page.
+reports = sa.Table(
+    "assay_reports",
+    metadata,
+    sa.Column("job", sa.String(64), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),  # from 1
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("spent", JsonText),  # by that start
+    sa.Column("total", JsonText),  # by the job until then
+    sa.Column("summary", JsonText),  # for the job's page, with a `version`
+    sa.Column("page", JsonText, nullable=False),  # as HTML
 )
 
 # One row for each try of each step.

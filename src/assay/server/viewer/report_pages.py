@@ -11,7 +11,7 @@ from assay.server.service import SolveService
 from assay.server.viewer.pages import html, reading
 from assay.store import runs
 from assay.store.database import Database
-from assay.store.reports import has_report, read_report
+from assay.store.reports import list_reports, read_report
 from assay.store.runs import RunRecord
 
 _NO_SCRIPT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
@@ -23,7 +23,7 @@ def report_routes(service: SolveService) -> list[Route]:
 
 def reports_part(database: Database, record: RunRecord) -> dict[str, Any]:
     """The values of `reports.html`, in a run's page."""
-    return {"has_report": has_report(database, record.id)}
+    return {"has_report": bool(list_reports(database, record.id))}
 
 
 def _report(request: Request, database: Database) -> Response:
