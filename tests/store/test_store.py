@@ -123,12 +123,17 @@ def test_a_store_of_the_first_format_keeps_its_runs_and_gains_memory(location):
     model = ScriptedModel("ok")
     run = Workflow(lambda: agent("q"), model=model)
     run.run_sync()
-    with open_database(location) as database, database.transaction(write=True) as connection:
+    with (
+        open_database(location) as database,
+        database.transaction(write=True, migrate=False) as connection,
+    ):
         later = set(tables.metadata.tables.values()) - {tables.runs, tables.steps}
         tables.metadata.drop_all(connection, later)
-        connection.exec_driver_sql("drop index ix_assay_runs_job")
-        connection.exec_driver_sql("alter table assay_runs drop column job")
-        connection.exec_driver_sql("alter table assay_runs drop column report")
+        for index in ("ix_assay_runs_job", "assay_runs_listed"):
+            connection.exec_driver_sql(f"drop index {index}")
+        names = [each["name"] for each in sa.inspect(connection).get_columns("assay_runs")]
+        for name in names[names.index("job") :]:
+            connection.exec_driver_sql(f"alter table assay_runs drop column {name}")
         connection.exec_driver_sql("update assay_version set version_num = '0001'")
     assert Workflow(lambda: agent("q"), model=model, resume_run_id=run.run_id).run_sync() == "ok"
     assert len(model.requests) == 1

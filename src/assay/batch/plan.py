@@ -13,6 +13,7 @@ from assay.batch.match_result import MatchResult
 from assay.batch.matching import MAX_ROWS, Matching
 from assay.batch.output import COLUMNS, AnsweredRow, Output, Sink
 from assay.batch.parquet import ParquetOutput
+from assay.batch.row_list import RowList
 from assay.core.describe import count
 from assay.core.errors import BudgetExhausted, UsageError
 from assay.core.model import Model
@@ -141,30 +142,36 @@ class BatchPlan(JobPlan[BatchResult]):
         done, changes = itertools.count(), RowChanges(job)
         job.report_progress("Answering", next(done), rows)
 
-        async def answer(keyed: Keyed) -> AnsweredRow | None:
+        async def answer(keyed: Keyed) -> tuple[Keyed, AnsweredRow, bool]:
+            """Also gives whether the row was reached."""
             key, row = keyed
             error: str | None
+            reached = True
             if isinstance(row, BadRow):
                 outcome, error = _NO_ANSWER, row.problem
             elif trial := await (matching or method).answer(job, key, as_asked(row)):
                 outcome, error = trial.outcome, trial.without_a_guess().error
                 changes.add(trial)
-            elif isinstance(self.out, Path):
-                return None
             else:
                 reason = "budget" if isinstance(job.halted, BudgetExhausted) else "provider_error"
                 outcome, error = replace(_NO_ANSWER, stop_reason=reason), job.why_halted
-            job.report_progress("Answering", next(done), rows)
+                reached = False
+            if reached or takes_all:
+                job.report_progress("Answering", next(done), rows)
             number = row.number if isinstance(row, BadRow) else row._row.number
             cells = kept.of(_original(row))
-            return AnsweredRow(row.id, number, row.question, cells, outcome, error)
+            return keyed, AnsweredRow(row.id, number, row.question, cells, outcome, error), reached
 
         statuses: Counter[str] = Counter()
-        first_error = None
+        first_error, takes_all = None, not isinstance(self.out, Path)
         with sink() as output:
-            async with aclosing(job.in_order(answer, _rows(source, method))) as results:
-                async for result in results:
-                    if result:
+            async with (
+                RowList(job, self.options, rows) as listed,
+                aclosing(job.in_order(answer, _rows(source, method))) as results,
+            ):
+                async for keyed, result, reached in results:
+                    await listed.add(*keyed, result, reached)
+                    if reached or takes_all:
                         output.write(result)
                         statuses["error" if result.error else result.outcome.status] += 1
                         first_error = first_error or result.error

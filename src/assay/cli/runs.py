@@ -14,10 +14,19 @@ import click
 
 from assay.cli import options
 from assay.cli.terminal import show, show_json, tell
-from assay.core.describe import cost, describe_call, describe_output, describe_usage, one_line
+from assay.core.describe import (
+    cost,
+    count,
+    describe_call,
+    describe_output,
+    describe_usage,
+    one_line,
+)
+from assay.store.step_tags import INTERNAL_TAGS
 
 if TYPE_CHECKING:
     from assay.store.database import Database
+    from assay.store.labels import KeptLabel
     from assay.store.runs import RunRecord
     from assay.store.steps import Step
     from assay.workspaces.changes import Changes
@@ -57,28 +66,48 @@ def list_(job: str | None, limit: int, as_json: bool) -> None:
 @options.as_json
 @options.verbose
 def show_(run: str, as_json: bool, verbose: bool) -> None:
-    """Show a run's steps, cost and result."""
+    """Show a run's steps, cost and result, and the feedback on it."""
+    from assay.store.in_flight import as_it_stands
+    from assay.store.labels import all_labels
+    from assay.store.listing import row_counts
+    from assay.store.run_state import find_state
     from assay.store.runs import find_run, run_steps
 
     with _store() as database:
         record = find_run(database, run)
-        steps = run_steps(database, record.id)
+        epoch = find_state(database, record.id).live_epoch
+        standing = [as_it_stands(each, epoch) for each in run_steps(database, record.id)]
+        steps = [step for step, _ in standing]
+        rows = row_counts(database, record.id)
+        labels = [label for label, _ in all_labels(database, record.id)]
     if as_json:
-        show_json({**_summary(record), "result": record.result, "steps": list(map(_data, steps))})
+        whole = {"result": record.result, "steps": list(map(_data, steps))}
+        whole |= {"feedback": list(map(_label_data, labels)), **({"rows": rows} if rows else {})}
+        show_json(_summary(record) | whole)
         return
     show(f"Run {record.id}, {record.verdict}, started {_when(record)}\n{one_line(_what(record))}")
     show(f"Used:   {describe_usage(record.usage)}")
+    if record.in_flight:
+        show(f"Now:    {count(record.in_flight, 'request')} in flight")
+    if rows:
+        show("Rows:   " + ", ".join(f"{size:,} {status}" for status, size in rows.items()))
     if record.limits:
         show("Budget: " + ", ".join(f"{total:,} {unit}" for unit, total in record.limits.items()))
     if record.error:
         show(f"Error:  {one_line(record.error)}")
     show("")
-    for step in steps:
-        show(_describe(step, verbose))
+    for step, is_running in standing:
+        show(_describe(step, verbose, is_running))
     if record.result is not None:
         result = record.outcome["answer"] if record.outcome else record.result
         show("\nResult:")
         (show if isinstance(result, str) else show_json)(result)
+    if labels:
+        show("\nFeedback:")
+    for label in labels:
+        question = one_line(label.data.asked.text, 70) if label.data.asked else label.run_id
+        lesson = f" (lesson {label.data.lesson})" if label.data.lesson else ""
+        show(f"{question}: {label.in_words}{lesson}")
 
 
 @runs.command()
@@ -107,6 +136,7 @@ def resume(
     from assay.core.usage import limits_of
     from assay.recipes.config import load_config
     from assay.recipes.recipe import Recipe, only_set
+    from assay.runtime.launch import SERVED_KEY
     from assay.store.runs import find_run
 
     with _store() as database:
@@ -116,6 +146,17 @@ def resume(
         raise click.UsageError(
             f"Run {record.id} belongs to `assay {name}`. To go on, run that command again"
             f"{in_python if name != 'batch' else ''}."
+        )
+    if record.meta.get(SERVED_KEY):
+        raise click.UsageError(
+            f"Run {record.id} was asked in the viewer, and goes on with the server's options and "
+            f"budget. With `assay serve` running, open http://localhost:8321/runs/{record.id} "
+            "(or that page at the server's address), and press Resume."
+        )
+    if SERVED_KEY in record.meta:
+        raise click.UsageError(
+            f"Run {record.id} was a request to `assay serve` or `assay mcp`, which cannot be "
+            "resumed. Send the request again."
         )
     if record.recipe is None:
         raise click.UsageError(
@@ -239,18 +280,32 @@ def _summary(record: "RunRecord") -> dict[str, Any]:
         "started": datetime.fromtimestamp(record.created_at).astimezone().isoformat(),
         "budget": record.limits,
         "usage": asdict(record.usage),
+        "in_flight": record.in_flight,
         "error": record.error,
+    }
+
+
+def _label_data(label: "KeptLabel") -> dict[str, Any]:
+    return {
+        "run_id": label.run_id,
+        "question": label.data.asked.text if label.data.asked else None,
+        "given": label.data.given,
+        "correct": label.correct,
+        "answer": label.data.right,
+        "source": label.source,
+        "lesson": label.data.lesson,
+        "labelled": datetime.fromtimestamp(label.labelled_at).astimezone().isoformat(),
     }
 
 
 def _data(step: "Step") -> dict[str, Any]:
     fields = {name: getattr(step, name) for name in ("kind", "path", "status", "input", "output")}
-    tags = {name: value for name, value in step.tags.items() if name not in ("effect", "server")}
+    tags = {name: value for name, value in step.tags.items() if name not in INTERNAL_TAGS}
     return {**fields, **tags, "usage": asdict(step.charge.usage)}
 
 
-def _describe(step: "Step", verbose: bool) -> str:
-    outcome, text = describe_output(step.kind, step.output)
+def _describe(step: "Step", verbose: bool, is_running: bool) -> str:
+    outcome, text = ("running", "") if is_running else describe_output(step.kind, step.output)
     words = [step.path, step.kind, step.tags.get("label"), step.tags.get("model"), outcome]
     if step.kind == "tool":
         words.insert(-1, describe_call(step.input))

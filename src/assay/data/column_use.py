@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from assay.core.describe import count
 from assay.core.errors import UsageError
 from assay.core.template import column_name
+from assay.data import random_sample
 from assay.data.cells import RowReader
 from assay.data.choices import GoldForm
 from assay.data.layout import Layout
@@ -82,7 +83,8 @@ class ColumnUse:
                 f"{it}.".startswith(f"{path}.") or path.startswith(f"{it}.") for it in self.used
             )
 
-        headings = [heading for name, heading in self.headings.items() if not is_read(name)]
+        others = {name: it for name, it in self.headings.items() if name != random_sample.COLUMN}
+        headings = [heading for name, heading in others.items() if not is_read(name)]
         return [*headings, *(each for each in sorted(self.passed_over) if not is_read(each))]
 
     def notes(self) -> list[str]:

@@ -25,7 +25,7 @@ from assay.kernel.scope import entered
 from assay.runtime.launch import Launch
 from assay.solving.options import SolveOptions
 from assay.store.database import open_database
-from assay.store.runs import charge_of, has_run, take_over_job
+from assay.store.runs import charge_of, has_run, keep_spent, take_over_job
 
 R = TypeVar("R")
 
@@ -112,6 +112,9 @@ async def run_job(
                     await job.workspace.begin(plan.options, plan.gives_evidence)
                     async with staffing(job):
                         results.append(await prepared.script(job))
+                if not (job.dispatch or plan.options.provider_batch):  # whose steps can end later
+                    await run.journal.commit()
+                    await database.ask(keep_spent, run.lease)
                 if job.halted:
                     raise job.halted  # for the record; the script's result says so too
 

@@ -46,6 +46,7 @@ class Trial(BaseModel):
     outage: bool = False  # the provider failed, so it is unknown what the answer would have been
     edits: str | None = None  # which of the `versions` of the workspace is the answer's
     versions: dict[str, Any] = {}  # the changes of each attempt, by their digests
+    _key: str = ""  # of its step, if it has one and `Method.answer` returned it
 
     @model_serializer(mode="wrap")
     def _without_unset(self, dump: Callable[["Trial"], dict[str, Any]]) -> dict[str, Any]:
@@ -93,13 +94,20 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any) -> Trial 
         build_on_failures(scope)
         step, output = slot.result, masked_data(trial.model_dump(mode="json"))
         if step is None or _gist(step.output) != _gist(output):
-            step = scope.run.journal.add(slot, "done", {}, output=output)
+            strategy = problem.options.strategy
+            tags = {"label": strategy.text or strategy.name}
+            step = scope.run.journal.add(slot, "done", tags, output=output)
         return Trial.model_validate(step.output)  # as a resume will see it
 
     def summary(trial: Trial | None) -> dict[str, Any] | None:
         if trial is None:
             return None
-        return {"status": "error" if trial.error else trial.outcome.status, "error": trial.error}
+        outcome = trial.outcome
+        return {
+            "status": "error" if trial.error else outcome.status,
+            "error": trial.error,
+            "answer": masked(outcome.short_answer or outcome.answer)[:200],
+        }
 
     return await job.member(key, problem.question, script, False, problem, summary)
 
@@ -109,10 +117,14 @@ def _gist(output: dict[str, Any]) -> tuple[Outcome, str | None]:
     return trial.outcome, trial.edits
 
 
+def trial_key(identity: Any) -> str:
+    """The key of its step, which tells it from the other trials of its run."""
+    return Replay([], finished=False).claim("", "trial", identity).key
+
+
 def stored_trial(database: Database, run_id: str, identity: Any) -> Trial | None:
     """The latest that `try_out` finished. It only reads."""
-    key = Replay([], finished=False).claim("", "trial", identity).key
-    outputs = run_outputs(database, run_id, "trial", key)
+    outputs = run_outputs(database, run_id, "trial", trial_key(identity))
     return Trial.model_validate(outputs[-1]) if outputs else None
 
 

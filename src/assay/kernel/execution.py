@@ -20,7 +20,7 @@ from assay.kernel.run import Run
 from assay.kernel.scope import Scope, entered
 from assay.kernel.tasks import tasks_in_lanes
 from assay.store.database import Database
-from assay.store.runs import Lease, open_run, past_steps
+from assay.store.runs import Lease, listed_as, open_run, past_steps
 
 T = TypeVar("T")
 
@@ -64,9 +64,10 @@ async def execute(
 
 async def _open(run: Run, database: Database, resume: bool) -> None:
     def opening() -> tuple[Lease, Replay]:
-        lease, finished = open_run(database, run.header, resume=resume)
-        past = past_steps(database, lease.run_id) if resume else ()
-        return lease, Replay(past, finished=finished)
+        job = run.job.lease if run.job and run.job.opened else None
+        lease, finished = open_run(database, run.header, resume=resume, job=job)
+        past = partial(past_steps, database, lease.run_id) if resume else list
+        return lease, database.repeating(lambda: Replay(past(), finished=finished))
 
     run.lease, run.replay = await database.ask(opening)
     run.opened, run.predates_conditions = True, run.lease.predates_conditions
@@ -83,8 +84,8 @@ async def _collect(run: Run) -> None:
     """The results of its batches change the record, which is therefore read again."""
     database = run.lease.database
     await collect_batches(run)
-    past = past_steps(database, run.header.id)
-    run.replay = await database.ask(partial(Replay, past, finished=False))
+    past = partial(past_steps, database, run.header.id)
+    run.replay = await database.ask(lambda: Replay(past(), finished=False))
     run.ledger.spent = run.replay.spent
 
 
@@ -108,7 +109,10 @@ async def _close(run: Run, **columns: Any) -> None:
         await asyncio.sleep(0)
     finally:
         try:
-            await run.journal.close(**columns)
+            listed = listed_as(
+                run.header, columns["status"], columns["result"], columns.get("error")
+            )
+            await run.journal.close(**columns, **listed)
         finally:
             if not run.job:
                 await run.toolsets.close()

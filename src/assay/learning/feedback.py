@@ -1,21 +1,20 @@
-"""`feedback`: teach memory from a person's verdict on a run, or from a gold answer."""
+"""`feedback`: keep a person's verdict on a run, or a gold answer, and teach memory from it."""
 
 import asyncio
 from dataclasses import dataclass
 
 from assay.core.arguments import require_text
 from assay.core.errors import UsageError
-from assay.core.keys import masked
-from assay.learning.labels import add_label
+from assay.learning.given_answers import GivenAnswer, answer_to
 from assay.learning.memory import Memory
 from assay.learning.remembering import memory_of
-from assay.memory.case import Case, Label
-from assay.memory.lessons import lesson_from
+from assay.learning.verdicts import record_verdict
+from assay.memory.case import Case
 from assay.policy.drift import Drift
 from assay.runtime.connections import guard_keys
 from assay.runtime.settings import Settings
 from assay.store.database import open_database
-from assay.store.runs import find_run, run_outputs
+from assay.store.labels import LabelSource
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Learned:
 
     If a policy gave the answer, `drift` sets all its labels against its promise. With memory off,
     there is no `namespace`. `example` is the id of the verified example that it gave, if any.
+    `withdrawn` is a lesson that earlier feedback on this answer had taught, and this took back.
     """
 
     correct: bool
@@ -31,6 +31,7 @@ class Learned:
     namespace: str | None
     drift: Drift | None = None
     example: str | None = None
+    withdrawn: str | None = None
 
 
 async def feedback(
@@ -44,9 +45,8 @@ async def feedback(
     """Say whether a run's answer was `correct`, or give the right `answer`, or both.
 
     The right answer becomes a verified example, and a corrected one a lesson too. It replaces what
-    that answer taught before, and calls no model. If the run answered several
-    questions, `question` picks one. It goes to the namespace that the run used, unless you pass a
-    `memory`.
+    that answer taught before, and calls no model. If the run answered several questions, `question`
+    picks one. It goes to the namespace that the run used, unless you pass a `memory`.
     """
     settings = Settings().with_environment()
     return await give_feedback(settings, run_id, correct, answer, question, memory)
@@ -62,56 +62,46 @@ async def give_feedback(
 ) -> Learned:
     guard_keys(settings)
     require_text("The run's id", run_id)
-    if answer is not None:
-        require_text("The right answer", answer)
+    with open_database(settings.store) as database:
+        given = await asyncio.to_thread(answer_to, database, run_id, question)
+    return await feedback_on(settings, given, correct, answer, "feedback", memory)
+
+
+async def feedback_on(
+    settings: Settings,
+    given: GivenAnswer,
+    correct: bool | None,
+    answer: str | None,
+    source: LabelSource,
+    memory: Memory | None = None,
+) -> Learned:
+    """A memory that is off or frozen is not taught, and the verdict is kept all the same."""
+    correct = await _checked(given.case, correct, answer)
+    if memory is None and settings.memory not in ("off", "frozen"):
+        memory = memory_of(settings, None if given.case.policy else given.case.namespace)
+    kept = await record_verdict(settings, given, correct, answer, source, memory)
+    taught = kept.label.data
+    return Learned(
+        correct, taught.lesson, taught.namespace, kept.drift, kept.example, kept.withdrawn
+    )
+
+
+async def _checked(case: Case, correct: bool | None, answer: str | None) -> bool:
     if correct not in (True, False) and (correct is not None or answer is None):
         raise UsageError("Say whether the answer was correct, or give the right answer.")
-    case = await asyncio.to_thread(_case, settings.store, run_id, question)
-    teaches = memory is not None or settings.memory not in ("off", "frozen") or not case.policy
-    if teaches and memory is None and settings.memory == "off":
-        raise UsageError("Memory is off, so there is nothing to teach. Turn it on first.")
-    if answer is not None:
-        agrees = await case.agrees_with(answer)
-        if correct is False and case.same(case.answer, answer):
-            raise UsageError("That is the answer that the run gave, so it cannot also be wrong.")
-        if correct is None and agrees is None:
-            raise UsageError(
-                "The run's answer is worded differently, and may still be right. Say which it is, "
-                "with --correct or --wrong."
-            )
-        if correct and agrees is False:
-            raise UsageError("The run gave another answer, so it cannot also be correct.")
-        correct = agrees if correct is None else correct
-    drift = await asyncio.to_thread(add_label, settings, case, bool(correct))
-    if not teaches:
-        return Learned(bool(correct), None, None, drift)
-    memory = memory or memory_of(settings, None if case.policy else case.namespace)
-    label = Label(bool(correct), answer and masked(answer))
-    mistake = case.mistake(label)
-    lesson = lesson_from(case, *mistake, None) if mistake else None
-    example = await memory._keep_verdict(case, label)
-    taught = await memory._learn(case, label, lesson)
-    return Learned(label.correct, taught, memory.namespace, drift, example)
-
-
-def _case(store: str, prefix: str, question: str | None) -> Case:
-    with open_database(store) as database:
-        record = find_run(database, prefix)
-        if record.meta["name"] in ("batch", "compare", "tune") and not record.job:
-            raise UsageError(
-                f"Run {record.id} holds a run for each answer. Give that run_id, from the output "
-                f"or from: assay runs list {record.id}"
-            )
-        run = record.id
-        cases = [Case.model_validate(each) for each in run_outputs(database, run, "case")]
-    latest = {each.key: each for each in cases}.values()
-    found = [each for each in latest if question is None or question.strip() in each.question]
-    if not found:
-        what = "answer from solve" if question is None else "answer to that question"
-        raise UsageError(f"Run {run} has no {what}, so there is nothing to give feedback on.")
-    exact = [each for each in found if question and question.strip() == each.question.strip()]
-    if len(exact or found) > 1:
+    if correct and not case.answer.strip():
+        raise UsageError("The run gave no answer, so it cannot be correct.")
+    if answer is None:
+        return bool(correct)
+    require_text("The right answer", answer)
+    agrees = await case.agrees_with(answer)
+    if correct is False and case.same(case.answer, answer):
+        raise UsageError("That is the answer that the run gave, so it cannot also be wrong.")
+    if correct is None and agrees is None and case.answer.strip():
         raise UsageError(
-            f"Run {run} answered {len(found)} such questions. Give words of one with --question."
+            "The run's answer is worded differently, and may still be right. Say which it is, "
+            "with --correct or --wrong."
         )
-    return (exact or found)[0]
+    if correct and agrees is False:
+        raise UsageError("The run gave another answer, so it cannot also be correct.")
+    return bool(agrees if correct is None else correct)

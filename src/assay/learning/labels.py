@@ -40,6 +40,19 @@ def add_label(settings: Settings, case: Case, correct: bool) -> Drift | None:
         return _drift(database, name) or Drift.of([], allowed)
 
 
+def drop_label(settings: Settings, case: Case) -> None:
+    if case.policy and case.policy["id"]:
+        name = f"policy/{case.policy['id']}"
+        with open_database(settings.store) as database:
+            if name in namespace_names(database):
+                with open_namespace(database, name, write=True) as opened:
+                    opened.record(case.key, {})
+
+
+def drift_with(database: Database, policy_id: str) -> Drift | None:
+    return _drift(database, f"policy/{policy_id}")
+
+
 def drift_of(settings: Settings, document: Document) -> Drift | None:
     with open_database(settings.store) as database:
         return _drift(database, f"policy/{document.id}")
@@ -55,7 +68,7 @@ def has_drifted(settings: Settings, run_id: str) -> bool:
 def _drift(database: Database, name: str) -> Drift | None:
     with open_namespace(database, name) as opened:
         labels = sorted(
-            (each[_SUBJECT] for _, each in opened.experiences()), key=lambda it: it["at"]
+            (each[_SUBJECT] for _, each in opened.experiences() if each), key=lambda it: it["at"]
         )
     wrong = [bool(each["wrong"]) for each in labels]
     return Drift.of(wrong, labels[0]["allowed"]) if labels else None

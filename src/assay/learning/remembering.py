@@ -16,7 +16,7 @@ from assay.data.gold import listed_in
 from assay.kernel.scope import Scope
 from assay.kernel.step import chance_for, journaled
 from assay.learning.memory import Memory
-from assay.memory.case import Case, Label
+from assay.memory.case import Case, Label, kept
 from assay.memory.knowledge import subject_of
 from assay.memory.lessons import distil, lesson_from
 from assay.memory.near_examples import EXAMPLES
@@ -135,7 +135,9 @@ def file_case(scope: Scope, task: Task, strategy: ChosenStrategy, outcome: Outco
     case = Case.of(digest_of(scope.run.header.id, slot.key), task, name, outcome)
     case.files = _files(scope)
     if slot.result is None or Case.model_validate(slot.result.output) != case:
-        scope.run.journal.add(slot, "done", {}, output=case.model_dump())
+        whole = {"question": task._own.text, "answer": outcome.answer}  # a label needs all of them
+        cut = {name: text for name, text in whole.items() if kept(text) != text}
+        scope.run.journal.add(slot, "done", {}, input=cut or None, output=case.model_dump())
     return case
 
 

@@ -94,7 +94,7 @@ class Case(BaseModel):
             withheld=recalled.withheld,
             policy=outcome.details.get("policy"),
             answered=outcome.status in ("verified", "answered"),
-            typed=_typed(task),
+            typed=typed_options(task),
             template=task._own.template,
             own_text=kept(task._own.text) if task._own.template else "",
         )
@@ -147,7 +147,7 @@ class Case(BaseModel):
         return next(((each, self.answer) for each in wrong), None)
 
 
-def _typed(task: Task) -> dict[str, Any]:
+def typed_options(task: TaskOptions) -> dict[str, Any]:
     options = {
         "labels": task.labels and task.labels.as_data(),
         "schema": task.schema and task.schema.json_schema,

@@ -55,10 +55,12 @@ class Asking:
         }
         self._drawn: dict[Draw, tuple[Attempt | None, Probability | None]] = {}
         self.leader: Attempt | None = None
+        self.rivals: tuple[str, ...] = ()  # the classifier's next labels
 
     async def classify(self, classifier: Classifier) -> Guess | None:
         if not (found := await asyncio.to_thread(classifier.predict, self._task._own.text)):
             return None
+        self.rivals = found.rivals
         answer = Attempt(model=CLASSIFIER, text=found.label, action="classify")
         return Guess(self._attempts.with_answer(answer), found.margin, {})
 

@@ -134,7 +134,9 @@ class _Cascade:
         author = self.document.stages[guessed_by].author if accepted else None
         reason = "confident" if accepted else "unsure"
         outcome = replace(outcome, stop_reason=reason, answered_by=author)
-        return self._rated(outcome, guessed_by, guess.agreement if guess else None)
+        outcome = self._rated(outcome, guessed_by, guess.agreement if guess else None)
+        rivals = {"rivals": list(asking.rivals)} if asking.rivals else {}
+        return replace(outcome, details=outcome.details | rivals)
 
     async def _ask(self, asking: Asking, stage: Stage) -> Guess | None:
         if stage.is_classifier:

@@ -6,7 +6,7 @@ So far from the training rows no label is much ahead.
 
 import base64
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -24,6 +24,7 @@ from assay.memory.embedder import Embedder, choose_embedder, unit_vector
 CLASSIFIER = "classifier"
 FORMAT, VERSION = "assay-classifier", 1
 SHARPNESS = 2.0
+RIVALS = 4
 
 Matrix = NDArray[np.float32]
 
@@ -45,10 +46,14 @@ class _Stored(BaseModel):
 
 @dataclass(frozen=True)
 class LabelPrediction:
-    """A `label`, and by what `margin` it leads. That is 0 for a row unlike the training rows."""
+    """A `label`, and by what `margin` it leads. That is 0 for a row unlike the training rows.
+
+    `rivals` are the labels that come next.
+    """
 
     label: str
     margin: float
+    rivals: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +86,11 @@ class Classifier:
         return self.prediction(scores, float(similarities.max()))
 
     def prediction(self, scores: Matrix, similarity: float) -> LabelPrediction:
-        second, first = np.partition(scores, -2)[-2:]
+        ranked = np.argsort(-scores, kind="stable")[: RIVALS + 1]
+        first, second = scores[ranked[:2]]
         margin = min(float(first - second), 1.0) * (similarity >= self.least_similarity)
-        return LabelPrediction(self.labels[scores.argmax()], round(margin, 4))
+        label, *rivals = (self.labels[each] for each in ranked)
+        return LabelPrediction(label, round(margin, 4), tuple(rivals))
 
     @cached_property
     def digest(self) -> str:

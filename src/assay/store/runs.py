@@ -8,9 +8,9 @@ import os
 import re
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -18,19 +18,26 @@ import sqlalchemy as sa
 from assay.core.errors import StoreError, UsageError
 from assay.core.usage import Charge, Limits, Usage
 from assay.store.database import Database
+from assay.store.in_flight import without_in_flight
 from assay.store.liveness import has_died
 from assay.store.steps import Step, StoreWrites, read_steps, total_charge
 from assay.store.tables import briefs, orders, runs, steps
+from assay.store.tags import tags_of
+from assay.store.texts import LongTexts
+from assay.store.words import searchable
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
+NOT_ASKED = "not asked"  # a question that its job had stopped before
+JOBS = ("batch", "compare", "tune")
 
 # In the meta of a run whose requests are keyed by their model's settings, as 0.1.0's were not.
 _HAS_CONDITIONS = "assay.conditions"
 
-_RECORDS = sa.select(*(column for column in runs.c if column.name != "report"))
-_UNSHOWN = ("budget", "case", "trial", "provider_batch")
+_RECORDS = sa.select(*(column for column in runs.c if column.name not in ("report", "words")))
+UNSHOWN = ("budget", "case", "trial", "provider_batch")
 _NEW = runs.insert()
 _KNOWN = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("id"))
+_EPOCH = sa.select(runs.c.epoch).where(runs.c.id == sa.bindparam("id")).with_for_update(read=True)
 _TOUCH = runs.update().where(
     runs.c.id == sa.bindparam("of_run"), runs.c.epoch == sa.bindparam("of_epoch")
 )
@@ -54,14 +61,15 @@ class RunRecord(RunHeader):
     status: RunStatus
     created_at: float
     usage: Usage
+    in_flight: int  # requests that await their replies, which `usage` leaves out
     result: Any
     error: str | None
+    verdict: str  # the status of its answer if it has ended with one, and otherwise its own
+    setup: dict[str, Any] | None
 
     @property
-    def verdict(self) -> str:
-        """The status of its answer, if it was run for one and has ended."""
-        said = self.outcome or (self.job and self.status == "finished" and self.result)
-        return str(said["status"] if said else self.status)
+    def answer(self) -> str:
+        return _answer_in(_said(self, self.status, self.result))
 
     @property
     def title(self) -> str:
@@ -70,9 +78,29 @@ class RunRecord(RunHeader):
     @property
     def outcome(self) -> dict[str, Any] | None:
         """That of a finished `solve`."""
-        solved = self.meta["name"] == "solve" and self.status == "finished"
-        is_one = isinstance(self.result, dict) and {"answer", "stop_reason"} <= self.result.keys()
-        return self.result if solved and is_one else None
+        return None if self.job else _said(self, self.status, self.result) or None
+
+
+def listed_as(header: RunHeader, status: str, result: Any, error: str | None) -> dict[str, Any]:
+    """The columns by which a list filters and searches a run that is in this state."""
+    said, meta = _said(header, status, result), header.meta
+    about = (meta.get(each) for each in ("name", "strategy", "description"))
+    texts = header.id, *about, *tags_of(meta), _answer_in(said), error or said.get("error")
+    return {"verdict": said.get("status"), "words": searchable(*texts)}
+
+
+def _said(header: RunHeader, status: str, result: Any) -> dict[str, Any]:
+    """The outcome of a finished `solve`, or the summary of a finished member of a job."""
+    if status != "finished":
+        return {}
+    if header.job:
+        return result or ({"status": NOT_ASKED} if "strategy" in header.meta else {})
+    is_one = isinstance(result, dict) and {"answer", "stop_reason", "status"} <= result.keys()
+    return dict(result) if is_one and header.meta["name"] == "solve" else {}
+
+
+def _answer_in(said: dict[str, Any]) -> str:
+    return str(said.get("short_answer") or said.get("answer") or "")
 
 
 @dataclass(frozen=True)
@@ -92,16 +120,29 @@ class Lease:
     @contextmanager
     def transaction(self, **columns: Any) -> Iterator[sa.Connection]:
         fence = {"of_run": self.run_id, "of_epoch": self.epoch, "updated_at": time.time()}
+        texts = LongTexts()
+        columns = texts.packed(columns, "result")
         with self.database.transaction(write=True) as connection:
             if not connection.execute(_TOUCH, fence | columns).rowcount:
-                raise StoreError(
-                    f"Run {self.run_id} was resumed or deleted elsewhere, so this copy stops."
-                )
+                raise self._lost()
+            texts.keep(connection, self.run_id)
             yield connection
 
+    def require(self, connection: sa.Connection) -> None:
+        """Fail if the run was taken over, and keep it from being so until the commit."""
+        if connection.scalar(_EPOCH, {"id": self.run_id}) != self.epoch:
+            raise self._lost()
 
-def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Lease, bool]:
-    """Create a run, or take one over. Also returns whether it had finished."""
+    def _lost(self) -> StoreError:
+        return StoreError(
+            f"Run {self.run_id} was resumed or deleted elsewhere, so this copy stops."
+        )
+
+
+def open_run(
+    database: Database, header: RunHeader, *, resume: bool, job: Lease | None = None
+) -> tuple[Lease, bool]:
+    """Create a run or take one over, unless its `job` was. Also gives whether it had finished."""
     now = time.time()
     values = {
         "status": "running",
@@ -113,10 +154,23 @@ def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Le
         "recipe": header.recipe,
         "job": header.job,
         "error": None,
+        "spent": None,
+        **listed_as(header, "running", None, None),
     }
+    texts = LongTexts()
+    values = texts.packed(values, "recipe")
     with database.transaction(write=True) as connection:
+        if job:
+            job.require(connection)
         if not resume:
-            connection.execute(_NEW, {"id": header.id, "epoch": 1, "created_at": now, **values})
+            try:
+                connection.execute(_NEW, {"id": header.id, "epoch": 1, "created_at": now, **values})
+            except sa.exc.IntegrityError:
+                raise StoreError(
+                    f"Another process has just started run {header.id}, so this copy stops. Let "
+                    "that one finish, or run the command again to take over from it."
+                ) from None
+            texts.keep(connection, header.id)
             return Lease(database, header.id, 1), False
         this = runs.c.id == header.id
         before = connection.execute(sa.select(runs.c.status, runs.c.meta).where(this)).first()
@@ -126,6 +180,7 @@ def open_run(database: Database, header: RunHeader, *, resume: bool) -> tuple[Le
         epoch = connection.scalar(take.returning(runs.c.epoch))
         if before is None or epoch is None:
             raise _unknown(database, header.id)
+        texts.keep(connection, header.id)
     return Lease(database, header.id, epoch, is_old), before.status == "finished"
 
 
@@ -135,14 +190,16 @@ def past_steps(database: Database, run_id: str) -> Iterator[Step]:
         yield from read_steps(connection, run_id, inputs=False)
 
 
-def list_runs(
-    database: Database, limit: int, job: str | None = None, before: float | None = None
-) -> list[RunRecord]:
+def list_runs(database: Database, limit: int, job: str | None = None) -> list[RunRecord]:
     """The members of `job`, or else the runs that are members of none. The newest come first."""
     query = _RECORDS.where(runs.c.job == job).order_by(runs.c.created_at.desc()).limit(limit)
-    query = query if before is None else query.where(runs.c.created_at < before)
     with database.transaction() as connection:
         return [_record(connection, row) for row in connection.execute(query).all()]
+
+
+def records_of(connection: sa.Connection, ids: Sequence[str]) -> list[RunRecord]:
+    found = {row.id: row for row in connection.execute(_RECORDS.where(runs.c.id.in_(ids))).all()}
+    return [_record(connection, found[each]) for each in ids if each in found]
 
 
 def has_run(database: Database, run_id: str) -> bool:
@@ -193,7 +250,7 @@ def run_steps(
     database: Database, run_id: str, start: int = 0, limit: int | None = None, inputs: bool = True
 ) -> list[Step]:
     """What the run did, without its readings of the budget and its notes of what it concluded."""
-    shown = steps.c.seq >= start, steps.c.kind.not_in(_UNSHOWN)
+    shown = steps.c.seq >= start, steps.c.kind.not_in(UNSHOWN)
     with database.transaction() as connection:
         return list(read_steps(connection, run_id, *shown, inputs=inputs, limit=limit))
 
@@ -211,7 +268,10 @@ def remove_orders(connection: sa.Connection, job: str) -> None:
 
 
 def _record(connection: sa.Connection, row: Any) -> RunRecord:
-    died = row.status == "running" and has_died(row.host, row.pid)
+    died = row.status == "running" and has_died(row.host, row.pid, row.updated_at)
+    usage, in_flight = _usage(connection, row), 0
+    if row.status == "running" and not died:
+        usage, in_flight = without_in_flight(connection, row.id, usage)
     return RunRecord(
         id=row.id,
         meta=row.meta,
@@ -220,10 +280,26 @@ def _record(connection: sa.Connection, row: Any) -> RunRecord:
         job=row.job,
         status="interrupted" if died else row.status,
         created_at=row.created_at,
-        usage=total_charge(connection, row.id).usage,
+        usage=usage,
+        in_flight=in_flight,
+        verdict=row.verdict or ("interrupted" if died else row.status),
+        setup=row.setup,
         result=row.result,
         error=row.error or (row.result.get("error") if row.job and row.result else None),
     )
+
+
+def _usage(connection: sa.Connection, row: Any) -> Usage:
+    if row.spent and row.status in ("finished", "stopped"):
+        return Usage(**row.spent)
+    return total_charge(connection, row.id).usage
+
+
+def keep_spent(lease: Lease) -> None:
+    """For a job that will take no further step. The next start forgets it."""
+    with lease.transaction() as connection:
+        spent = asdict(total_charge(connection, lease.run_id).usage)
+        connection.execute(runs.update().where(runs.c.id == lease.run_id).values(spent=spent))
 
 
 def _unknown(database: Database, run_id: str) -> UsageError:

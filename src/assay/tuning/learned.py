@@ -3,7 +3,7 @@
 import asyncio
 import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,11 +41,14 @@ class Parts:
     to_test: list[str]
 
     @classmethod
-    def for_learning(cls, keys: list[str], goal: Goal) -> "Parts":
+    def for_learning(cls, keys: list[str], goal: Goal, picked: Set[str] = frozenset()) -> "Parts":
+        """Those that were `picked`, and not drawn by chance, can only train."""
         least = max(goal.least_to_certify, min(3 * goal.least_to_certify, len(keys) // 2))
         tested = max(min(round(len(keys) * _SHARE_TO_TEST), _MOST_TO_TEST), least)
-        taught = keys[: min(max(len(keys) - tested, LEAST_TO_TRAIN), MAX_ROWS)]
-        return cls(taught, taught[:_MOST_TO_CHOOSE], keys[len(taught) :][: max(tested, MAX_ROWS)])
+        fair, hard = [it for it in keys if it not in picked], [it for it in keys if it in picked]
+        spared = min(max(len(fair) - tested, LEAST_TO_TRAIN - len(hard), 0), MAX_ROWS)
+        taught = [*fair[:spared], *hard][:MAX_ROWS]
+        return cls(taught, taught[:_MOST_TO_CHOOSE], fair[spared:][: max(tested, MAX_ROWS)])
 
 
 def labels_among(questions: Sequence[Question]) -> Labels:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from assay.data.random_sample import was_picked
 from assay.jobs.job import Job
 from assay.memory.embedder import Embedder
 from assay.tuning.cells import QuestionCells
@@ -54,7 +55,8 @@ class Procedure:
         ways = (len(first.models) * first.samples + len(first.named) + learns) * len(self.rivals)
         chooses = self.always_splits or needs_choosing(self.goal, ways)
         if learns:
-            parts = Parts.for_learning(keys, self.goal)
+            picked = {key for key, each in first.questions.items() if was_picked(each)}
+            parts = Parts.for_learning(keys, self.goal, picked)
             return parts if chooses else replace(parts, to_choose=[])
         count = self.goal.to_choose(len(keys)) if chooses else 0
         return Parts([], keys[:count], keys[count:])

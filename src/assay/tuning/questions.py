@@ -11,6 +11,7 @@ from assay.core.digest import digest_of
 from assay.core.task import Kind
 from assay.data.prompts import require_hidden_gold
 from assay.data.question import Question, content_of, own_text
+from assay.data.random_sample import COLUMN, was_picked
 from assay.data.sources import Source, refuse
 from assay.learning.memory import Memory
 from assay.learning.snapshots import exported, restored
@@ -39,7 +40,8 @@ async def take_in(
     """Each question once, in an order that looks random, and none that memory has the answer to."""
     rows = source.questions().values()
     warnings = require_hidden_gold(list(rows))
-    unique = {_key(content_of(each)): each for each in reversed(rows)}
+    preferred = sorted(rows, key=was_picked)  # of rows that repeat one another, the first stays
+    unique = {_key(content_of(each)): each for each in reversed(preferred)}
     refuse(
         [
             f"{each.where} repeats the question of {first.where}, with another answer."
@@ -83,6 +85,23 @@ async def take_in(
             "your labelled rows, and tune on another."
         )
     return TuningQuestions(new, snapshot, export, warnings)
+
+
+def fit_to_test(found: TuningQuestions, learns: bool, least: int) -> TuningQuestions:
+    """Without the rows that a review picked, unless they can train and `least` others can test."""
+    fair = {key: each for key, each in found.questions.items() if not was_picked(each)}
+    if not (picked := len(found.questions) - len(fair)):
+        return found
+    rows = f"Rows that are not a random sample ({picked:,}, by the column {COLUMN})"
+    if learns and len(fair) >= least:
+        note = f"{rows} only train the classifier. The promise is tested on the others."
+        return replace(found, warnings=[*found.warnings, note])
+    note = (
+        f"{rows} are left out, since a promise tested on them would not hold for new rows. Review "
+        f"further in both queues, or add rows that were labelled at random."
+    )
+    note += "" if learns else " With --learn, they train a classifier."
+    return replace(found, questions=fair, warnings=[*found.warnings, note])
 
 
 def _among(texts: Iterable[str]) -> Callable[[str], bool]:

@@ -67,6 +67,10 @@ def _json(data: Any) -> str:
     return data if isinstance(data, str) else json.dumps(data, indent=2, ensure_ascii=False)
 
 
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
 def _seconds(value: float) -> str:
     return f"{value * 1000:.0f} ms" if value < 1 else f"{value:,.1f} s"
 
@@ -76,3 +80,4 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals |= {"describe": describe}
 _TEMPLATES.filters |= {"when": _when, "json": _json, "seconds": _seconds}
+_TEMPLATES.filters |= {"number": "{:,}".format, "percent": _percent}

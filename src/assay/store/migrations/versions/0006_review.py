@@ -1,5 +1,10 @@
 """Runs can be filtered and searched, a batch lists its rows, and people's labels are kept."""
 
+import json
+import re
+import unicodedata
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -35,3 +40,33 @@ def upgrade() -> None:
         sa.Column("labelled_at", sa.Double, nullable=False),
         sa.Column("data", sa.Text, nullable=False),
     )
+    _fill_in_runs(op.get_bind())
+
+
+def _fill_in_runs(connection: sa.Connection) -> None:
+    names = "id", "job", "status", "meta", "result", "error", "verdict", "words"
+    runs = sa.table("assay_runs", *map(sa.column, names))
+    update = runs.update().where(runs.c.id == sa.bindparam("of_run"))
+    query, last = runs.select().order_by(runs.c.id).limit(100), ""
+    while found := connection.execute(query.where(runs.c.id > last)).all():
+        connection.execute(update, [_listed(each) for each in found])
+        last = found[-1].id
+
+
+def _listed(run: Any) -> dict[str, Any]:
+    meta, result, error = (json.loads(it or "null") for it in (run.meta, run.result, run.error))
+    is_outcome = isinstance(result, dict) and {"answer", "stop_reason", "status"} <= result.keys()
+    said: dict[str, Any] = {}
+    if run.status == "finished" and run.job:
+        said = result or ({"status": "not asked"} if "strategy" in meta else {})
+    elif run.status == "finished" and is_outcome and meta["name"] == "solve":
+        said = result
+    texts = [run.id, *(meta.get(each) for each in ("name", "strategy", "description"))]
+    texts += meta["tags"] if isinstance(meta.get("tags"), dict) else []
+    texts += [said.get("short_answer") or said.get("answer"), error or said.get("error")]
+    words = re.sub("[\0\ud800-\udfff]", " ", "\n".join(str(it)[:10_000] for it in texts if it))
+    return {
+        "of_run": run.id,
+        "verdict": said.get("status"),
+        "words": unicodedata.normalize("NFKC", words).casefold(),
+    }
