@@ -14,6 +14,7 @@ from assay.core.frames import frame_rows, is_frame
 from assay.core.log import logger
 from assay.kernel.scope import CURRENT, Scope, current_scope
 from assay.kernel.step import note
+from assay.store.step_tags import GIVES_NONE
 
 T = TypeVar("T")
 Script = Callable[[], Awaitable[T]]
@@ -73,7 +74,8 @@ async def workflow(script_or_name: Script[Any] | str, *, args: Any = None) -> An
             f"No workflow is registered as {script_or_name!r}. Registered: {list_workflows()}."
         )
     require_script(script)
-    with scope.nested(args=args, in_child_workflow=True):
+    name = script_or_name if isinstance(script_or_name, str) else _name_of(script)
+    with scope.nested(args=args, in_child_workflow=True, groups=scope.new_group(name)):
         return await resolved(script())
 
 
@@ -129,10 +131,11 @@ async def fork(scope: Scope, branches: list[Callable[[], Any]], first_lane: int 
             return await resolved(branch())
         except RequestError as error:
             logger.warning("Branch %s gives None: %s", child.path, error)
-            note(child, "log", f"This branch gives None: {error}")
+            note(child, "log", f"{GIVES_NONE}{error}")
             return None
 
-    children = [scope.child(first_lane + index) for index in range(len(branches))]
+    groups = scope.new_group()
+    children = [scope.child(first_lane + index, groups=groups) for index in range(len(branches))]
     # Made directly, past the task factory: these lanes are numbered by index.
     tasks = [
         asyncio.Task(guarded(branch, child), context=contextvars.copy_context())
@@ -148,6 +151,11 @@ async def fork(scope: Scope, branches: list[Callable[[], Any]], first_lane: int 
             await asyncio.gather(*unfinished, return_exceptions=True)
         for child in children:
             scope.join(child)
+
+
+def _name_of(script: Script[Any]) -> str:
+    name = getattr(script.func if isinstance(script, partial) else script, "__name__", "")
+    return name if name.isidentifier() else "unnamed"
 
 
 def _listed(scope: Scope, items: Iterable[T], caller: str) -> list[T]:

@@ -109,6 +109,7 @@ class Run:
         self.predates_conditions = False
         self.ended = False
         self.agents_started = 0
+        self.groups_started = 0
         self.tasks_started: Counter[str] = Counter()
         self.spans = Spans(options.tracer, header.id)
         self.kept_files: set[str] = set()

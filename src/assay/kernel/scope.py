@@ -17,6 +17,7 @@ from assay.core.generation import Generation
 from assay.core.model import Message, Request
 from assay.core.usage import Usage
 from assay.kernel.run import Run
+from assay.store.step_tags import with_group
 from assay.store.steps import Step
 
 _UNSET = Generation()
@@ -52,6 +53,7 @@ class Scope:
     preamble: str = ""  # a start that many prompts share, which therefore goes before the files
     generation: Generation = _UNSET  # what every agent here inherits
     phase: str | None = None
+    groups: str = ""  # the forks and child workflows around it, as its steps' tags have them
     in_child_workflow: bool = False
     meters: tuple[Meter, ...] = ()
     live: bool = False  # whether a step before this point was done anew, not replayed
@@ -77,6 +79,11 @@ class Scope:
         Its result is reused whatever the generation settings are, so it inherits none.
         """
         return self.child(f"s{step}", generation=_UNSET)
+
+    def new_group(self, name: str = "") -> str:
+        """The `groups` of the scopes in a fork that begins here, or in a named child workflow."""
+        self.run.groups_started += 1
+        return with_group(self.groups, self.run.groups_started, self.path, self.phase, name)
 
     def join(self, child: "Scope") -> None:
         child.join_tasks()

@@ -14,6 +14,7 @@ from assay.core.usage import Charge
 from assay.kernel.events import StepEvent, StepFinished, StepStarted
 from assay.kernel.replay import Slot
 from assay.kernel.scope import Scope, entered
+from assay.store.step_tags import GROUPS, START
 from assay.store.steps import Step
 
 _QUIET_TICKS = 8
@@ -22,6 +23,9 @@ _SHOWN = ("label", "phase", "model", "tool")
 
 def tags_of(scope: Scope, **tags: str | None) -> dict[str, str]:
     tags["phase"] = tags.get("phase") or scope.phase
+    tags[GROUPS] = scope.groups
+    if (epoch := scope.run.lease.epoch) > 1:
+        tags[START] = str(epoch)
     return {name: value for name, value in tags.items() if value}
 
 

@@ -1,5 +1,6 @@
 """The count of a vote. The `vote` strategy, a policy and its replay in tuning all use it."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,13 @@ from assay.answers.record.record import RecordAnswer
 from assay.confidence.clusters import Cluster, Clusters, Comparer, Entails
 from assay.confidence.entropy import confidence, entropy
 from assay.confidence.stopping import Rule, Tally, next_draw, winner
+from assay.core.describe import one_line
 from assay.core.loose_json import dumped
 from assay.core.task import Attempt, Outcome, Task, Verdict
 
 Verify = Callable[[str], Awaitable[Verdict]]
+
+EXCERPT_CHARS = 300
 
 
 class Count:
@@ -21,6 +25,7 @@ class Count:
 
     def __init__(self, task: Task, comparer: Comparer, entails: Entails | None = None) -> None:
         self.voters: list[Attempt] = []
+        self.without_a_vote: list[Attempt] = []
         self.clusters = Clusters(comparer, entails)
         self._task, self._answers = task, comparer.answers
         self._first_ahead: Cluster | None = None
@@ -41,9 +46,11 @@ class Count:
         if self._task.labels and self._answers.read(answer.text).found == "unsure":
             self._hedges += 1
         if answer.verdict is not None and not answer.verdict:
+            self.without_a_vote.append(answer)
             return None
         ballot = await self._answers.ballot(answer.text)
         if ballot is None or (ballot.found == "unsure" and self._task.kind == "math"):
+            self.without_a_vote.append(answer)
             return None
         cluster = await self.clusters.add(ballot)
         self.voters.append(answer)
@@ -78,11 +85,21 @@ class Count:
         value = value and min(value, votes / (len(self.voters) + self._hedges))
         return self._with(outcome, value, "entropy")
 
+    def uncounted(self) -> list[dict[str, Any]]:
+        """The samples that have no vote, by the reason and the start of their reply or error."""
+        found = Counter[tuple[str, str]]()
+        for each in self.without_a_vote:
+            failed = each.verdict is not None and not each.verdict
+            reason = "error" if each.error else "failed_check" if failed else "no_answer"
+            found[reason, one_line(each.error or each.text, EXCERPT_CHARS)] += 1
+        return [{"reason": why, "text": text, "samples": n} for (why, text), n in found.items()]
+
     def _with(self, outcome: Outcome, value: float | None, source: str) -> Outcome:
         ranked = sorted(self.clusters.found, key=lambda each: -len(each.members))
         found: dict[str, Any] = {
             "entropy": entropy(self.clusters.sizes),
             "clusters": [{"answer": each.answer, "votes": len(each.members)} for each in ranked],
+            "uncounted": self.uncounted(),
         }
         return replace(
             outcome,

@@ -58,17 +58,23 @@ class Poll:
             chosen = model or in_turn(task, number)
             await branch.answer(prompt or task.question, chosen, "sample", temperature, round=round)
 
+        recorded = len(attempts.history)
         try:
             await attempts.each(sample, range(self.drawn, self.drawn + count))
         except (BudgetExhausted, ProviderError):
             await self.add(attempts.answers[before:])  # what was paid for still counts
             raise
+        finally:
+            self.add_failures(attempts.history[recorded:], "sample")
         self.drawn += count
         await self.add(attempts.answers[before:])
 
     async def add(self, answers: list[Attempt]) -> None:
         for each in answers:
             await self.count.add(each)
+
+    def add_failures(self, history: list[Attempt], action: str) -> None:
+        self.count.without_a_vote += [it for it in history if it.error and it.action == action]
 
     async def _entails(self, first: str, second: str) -> bool:
         task, judge = self.attempts.task, self._judge

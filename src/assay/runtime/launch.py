@@ -31,6 +31,9 @@ T = TypeVar("T")
 
 Folder = str | os.PathLike[str] | None
 
+# In the meta of a run that a server made. It holds what was asked, if that was in the viewer.
+SERVED_KEY = "assay.served"
+
 
 def new_run_id() -> str:
     return secrets.token_hex(8)
@@ -77,6 +80,7 @@ class Launch:
     resume: bool = False
     recipe: dict[str, Any] | None = None
     models: Models | None = None
+    meta: Mapping[str, Any] = field(default_factory=dict)  # beside that of what is run
 
     @classmethod
     def of(cls, given: RunKeywords) -> Self:
@@ -101,7 +105,7 @@ class Launch:
         stored = self._stored_meta()
         embedded = embedded_of_run(stored)
         revision = REVISION if stored is None else stored.get(REVISION_KEY, 1)
-        meta = meta | {META_KEY: embedded, REVISION_KEY: revision}
+        meta = meta | {**self.meta, META_KEY: embedded, REVISION_KEY: revision}
         header = RunHeader(id=self.run_id, meta=meta, limits=self.limits, recipe=self.recipe)
         async with tracing() as tracer, aclosing(Models(settings, model, embedded)) as own:
             models = self.models or own

@@ -12,9 +12,10 @@ from assay.core.labels import labels_of
 from assay.core.model import Message
 from assay.core.task import Outcome
 from assay.kernel.events import Listener
+from assay.kernel.run import Decision
 from assay.parts.spec import ChosenStrategy
 from assay.policy.policy import Policy
-from assay.runtime.launch import Launch, new_run_id
+from assay.runtime.launch import SERVED_KEY, Launch, new_run_id
 from assay.runtime.models import Models
 from assay.solving.options import SolveOptions
 from assay.solving.pins import beside_policy
@@ -58,6 +59,7 @@ class SolveService:
         self._launch = replace(
             launch, limits=launch.limits or {"calls": CALLS}, models=self._models
         )
+        self.limits = self._launch.limits
         # One that needs a check can take it from a caller's schema.
         usable = (
             n for n, it in STRATEGIES.working().items() if it.needs != "tools" or options.tools
@@ -92,11 +94,20 @@ class SolveService:
         run_id: str = "",
         listener: Listener | None = None,
         shows_text: bool = False,
+        *,
+        asked: Mapping[str, Any] | None = None,
+        resume: Decision | None = None,
     ) -> Outcome:
+        """What was `asked` is kept with the run. `resume` is a resumed run's `in_doubt`."""
         options = {**self._launch.options, "listener": listener, "shows_text": shows_text}
-        return await problem.run(
-            replace(self._launch, run_id=run_id or new_run_id(), options=options)
+        launch = replace(
+            self._launch,
+            run_id=run_id or new_run_id(),
+            resume=resume is not None,
+            options=options | ({"in_doubt": resume} if resume else {}),
+            meta={SERVED_KEY: asked or {}},
         )
+        return await problem.run(launch)
 
     def answer_of(self, run_id: str) -> str | None:
         """What an earlier run answered, or wrote before it was cut off or refused."""

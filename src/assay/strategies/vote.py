@@ -49,7 +49,10 @@ async def vote(
         takes_route = route is not None and _SECOND in numbers
         await poll.draw(len(numbers) - takes_route, temperature)
         if route and takes_route:
-            other_route = await by_second_route(attempts, route, in_turn(task, _SECOND))
+            try:
+                other_route = await by_second_route(attempts, route, in_turn(task, _SECOND))
+            finally:
+                poll.add_failures(attempts.history, "route")
             await poll.add([other_route] if other_route else [])
         tallies = (f"{each.answer[:30]}: {len(each.members)}" for each in count.clusters.found)
         log(f"Votes after {numbers.stop} samples: {'; '.join(tallies) or 'none'}")
@@ -60,7 +63,7 @@ async def vote(
         tally = await count.run(rule, n, draw)
         attempts.stop_reason = _why_it_ended(tally, lost=attempts.lost_requests)
     if (leader := await count.leader(prefer_short=not route)) is None:
-        found = attempts.outcome()
+        found = attempts.outcome(uncounted=count.uncounted())
         finished = found.status != "failed" and found.stop_reason not in (
             "budget",
             "provider_error",

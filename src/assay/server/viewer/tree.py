@@ -1,20 +1,23 @@
-"""Arrange a run's steps as a tree of phases, branches and agents. No I/O happens here."""
+"""Arrange one start's steps as a tree of workflows, phases, forks and agents. It does no I/O."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from assay.store.step_tags import GROUPS, flattened, groups_in
 from assay.store.steps import Step
 
-MAX_DEPTH = 20  # branches below this are shown at this depth
+MAX_DEPTH = 24  # groups below this are shown at this depth
+
+NodeKind = Literal["step", "workflow", "phase", "fork", "branch", "task", "inside", "agent"]
 
 
 @dataclass(eq=False)
 class Node:
     """A step, or else a group. A step's children are what it did on the way to its result."""
 
-    kind: Literal["step", "branch", "agent", "phase"]
+    kind: NodeKind
     title: str = ""
     step: Step | None = None
     children: list["Node"] = field(default_factory=list)
@@ -26,43 +29,95 @@ class Node:
             yield from child.steps()
 
 
+class _Level(NamedTuple):
+    """One of the groups around a step. A fork from an earlier release has no `name`."""
+
+    kind: NodeKind
+    name: str
+    title: str = ""
+    phase: str = ""  # in which a fork or a workflow began
+
+
+class _Placed(NamedTuple):
+    """A step and the groups around it, outermost first."""
+
+    step: Step
+    levels: list[_Level]
+
+
 def tree_of(steps: Sequence[Step]) -> list[Node]:
-    return _lane([each for each in steps if each.kind != "phase"], 0, None)
+    drawn = [_Placed(each, _levels(each)[:MAX_DEPTH]) for each in steps if each.kind != "phase"]
+    return _lane(drawn, 0, "")
 
 
-def _lane(steps: Sequence[Step], depth: int, phase: str | None) -> list[Node]:
-    """Forks reuse their branches' numbers, so a step of the lane's own ends the fork before it."""
-    placed: list[Step | tuple[str, list[Step]]] = []
-    fork: dict[str, list[Step]] = {}
-    inside: dict[str, list[Step]] = {
-        f"s{each.key}": [] for each in steps if not _below(each, depth)
-    }
-    for step in steps:
-        if not (name := _below(step, depth)):
-            placed.append(step)
-            fork = {}
-        elif name in inside:
-            inside[name].append(step)
+def has_unmarked_forks(steps: Sequence[Step]) -> bool:
+    """Whether an earlier release stored a branch of several steps, which may be of two forks."""
+    paths = [it.path for it in steps if GROUPS not in it.tags and it.path[1:2].isdigit()]
+    return len(set(paths)) < len(paths)
+
+
+def _levels(step: Step) -> list[_Level]:
+    """The tags may not fit the path, if an edited script has moved the step."""
+    lanes, groups, levels = step.path.split("/")[1:], groups_in(step.tags), list[_Level]()
+    for depth, lane in enumerate([*lanes, ""]):
+        fork = _Level("fork", "", phase=_phase(step))
+        for group in (each for each in groups if each.depth == depth):
+            if group.name:
+                levels.append(_Level("workflow", str(group.number), group.name, group.phase))
+            else:
+                fork = _Level("fork", str(group.number), phase=group.phase)
+        if lane.isdigit():
+            levels += [fork, _Level("branch", lane, f"branch {int(lane) + 1}")]
+        elif lane.startswith("s"):
+            levels.append(_Level("inside", lane[1:], "inside a check or a tool"))
+        elif lane:
+            levels.append(_Level("task", lane, f"task {lane[1:]}"))
+    return levels
+
+
+def _lane(steps: Sequence[_Placed], depth: int, phase: str) -> list[Node]:
+    """What is in one group, which is `depth` levels down and is shown under `phase`."""
+    items: list[Step | tuple[_Level, list[_Placed]]] = []
+    groups: dict[_Level, list[_Placed]] = {}
+    inside = {each.step.key: list[_Placed]() for each in steps if len(each.levels) == depth}
+    for each in steps:
+        if len(each.levels) == depth:
+            items.append(each.step)
+            # Forks reuse their branches' numbers, so this is the only sign that one has ended.
+            groups = {level: own for level, own in groups.items() if level.name}
+        elif (level := each.levels[depth]).kind == "inside" and level.name in inside:
+            inside[level.name].append(each)
         else:
-            if name not in fork or _phase(fork[name][-1]) != _phase(step):
-                fork[name] = []
-                placed.append((name, fork[name]))
-            fork[name].append(step)
+            if level not in groups:
+                items.append((level, groups.setdefault(level, [])))
+            groups[level].append(each)
+    if is_fork := all(isinstance(it, tuple) and it[0].kind == "branch" for it in items):
+        items.sort(key=lambda it: int(it[0].name) if isinstance(it, tuple) else 0)
 
-    def node(item: Step | tuple[str, list[Step]]) -> Node:
+    def node(item: Step | tuple[_Level, list[_Placed]]) -> tuple[str, Node]:
         if isinstance(item, Step):
-            below = inside.pop(f"s{item.key}", [])
-            return Node("step", step=item, children=_lane(below, depth + 1, _phase(item)))
-        name, own = item
-        children = _lane(own, depth + 1, _phase(own[0]))
-        title = f"branch {int(name) + 1}" if name.isdigit() else "task"
-        return children[0] if len(children) == 1 else Node("branch", title, children=children)
+            below = _lane(inside.pop(item.key, []), depth + 1, _phase(item))
+            return _phase(item), Node("step", step=item, children=below)
+        level, own = item
+        shown_under = _phase_of_group(level, own, phase)
+        children = _lane(own, depth + 1, shown_under)
+        if len(children) == 1 and level.kind in ("fork", "branch", "task"):
+            return shown_under, children[0]
+        return shown_under, Node(level.kind, level.title or "in parallel", children=children)
 
     nodes: list[Node] = []
-    for title, group in groupby(map(node, placed), lambda each: _phase(next(each.steps()))):
-        members = _with_agents(list(group))
+    for title, group in groupby(map(node, items), lambda each: each[0]):
+        members = [each for _, each in group]
+        members = members if is_fork else _with_agents(members)
         nodes += [Node("phase", title, children=members)] if title and title != phase else members
     return nodes
+
+
+def _phase_of_group(level: _Level, own: list[_Placed], outer: str) -> str:
+    phases = {_phase(each.step) for each in own}
+    if len(phases) == 1 and level.kind != "workflow":
+        return phases.pop()
+    return level.phase if level.kind in ("fork", "workflow") else outer
 
 
 def _with_agents(nodes: list[Node]) -> list[Node]:
@@ -80,10 +135,5 @@ def _with_agents(nodes: list[Node]) -> list[Node]:
     return grouped
 
 
-def _below(step: Step, depth: int) -> str | None:
-    parts = step.path.split("/")[1 : MAX_DEPTH + 1]
-    return parts[depth] if depth < len(parts) else None
-
-
-def _phase(step: Step) -> str | None:
-    return step.tags.get("phase")
+def _phase(step: Step) -> str:
+    return flattened(step.tags.get("phase"))

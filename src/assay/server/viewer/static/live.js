@@ -1,50 +1,109 @@
-// Pages come from the server, escaped. This only swaps their parts.
+// Keeps a page true. Pages come from the server, escaped, and this only updates their sections.
+//
+// A body with `data-live` is read again every second. One with `data-watch` is read again when that
+// address gives another text than its `data-version`.
 
-const parsed = (html) => new DOMParser().parseFromString(html, "text/html");
-const at = (path) => new URL(path, location.origin); // without a key that was typed into the address
+import { at, send } from "./forms.js";
+import { patch, remember } from "./patch.js";
 
-async function read(path) {
-  return parsed(await (await fetch(at(path))).text());
+const LIVE_MS = 1000;
+const WATCH_MS = 2000;
+const PATIENCE_MS = 30_000;
+
+const state = document.body.dataset;
+const main = document.querySelector("main");
+
+async function get(path) {
+  const response = await fetch(at(path), { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (!response.ok && response.status !== 404) throw new Error(response.statusText);
+  return response;
 }
 
-// Each section as the server last made it, before anything was opened or typed.
-const served = new Map([...document.querySelectorAll("section")].map((s) => [s.id, s.innerHTML]));
+const parsed = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+const sectionsOf = (root) => [...root.querySelectorAll("section[id]")];
+const namesOf = (root) => sectionsOf(root).map((each) => each.id).join();
 
-function swap(section) {
-  const shown = document.getElementById(section.id);
-  if (!shown || served.get(section.id) === section.innerHTML) return;
-  served.set(section.id, section.innerHTML);
-  for (const fresh of section.querySelectorAll("details[id]")) {
-    const old = document.getElementById(fresh.id);
-    if (!old) continue;
-    fresh.open = old.open;
-    const body = old.querySelector(":scope > .body");
-    if (body && old.dataset.state === fresh.dataset.state) fresh.append(body);
-  }
-  shown.replaceWith(section);
+let latest = 0;
+
+export async function refresh() {
+  const turn = ++latest;
+  const response = await get(location.pathname + location.search);
+  const page = await parsed(response);
+  if (turn !== latest) return;
+  const fresh = page.querySelector("main");
+  if (namesOf(fresh) !== namesOf(main)) patch(main, fresh);
+  else for (const section of sectionsOf(fresh)) patch(document.getElementById(section.id), section);
+  document.title = page.title;
+  // A deleted run is still watched, since a job that is run again has the same id.
+  if (state.watch) {
+    state.version = page.body.dataset.version ?? "";
+    document.body.toggleAttribute("data-live", "live" in page.body.dataset);
+  } else if (response.ok && !("live" in page.body.dataset)) delete state.live;
+  main.querySelectorAll("details[open][data-from]").forEach(loadBody);
 }
+
+async function isStale() {
+  return "live" in state || (await (await get(state.watch)).text()) !== state.version;
+}
+
+let timer;
 
 async function follow() {
   const began = performance.now();
-  let live = true;
-  try {
-    if (!document.hidden && getSelection().isCollapsed) {
-      const page = await read(location.pathname + location.search);
-      page.querySelectorAll("section").forEach(swap);
-      live = "live" in page.body.dataset;
+  timer = null;
+  if (!document.hidden) {
+    let away = false;
+    try {
+      if (await isStale()) await refresh();
+    } catch {
+      away = true;
     }
-    document.getElementById("away").hidden = true;
-  } catch {
-    document.getElementById("away").hidden = false;
+    document.getElementById("away").hidden = !away;
+    document.body.toggleAttribute("data-away", away);
   }
-  if (live) setTimeout(follow, Math.max(1000, 5 * (performance.now() - began)));
+  const took = performance.now() - began;
+  const wait = Math.max("live" in state ? LIVE_MS : WATCH_MS, Math.min(5 * took, PATIENCE_MS));
+  if ("live" in state || state.watch) timer = setTimeout(follow, wait);
 }
 
-document.addEventListener("toggle", async ({ target }) => {
-  const empty = () => !target.querySelector(":scope > .body");
-  if (!target.open || !target.dataset.from || !empty()) return;
-  const body = (await read(target.dataset.from)).querySelector(".body");
-  if (body && empty()) target.append(body);
-}, true);
+const loaded = new WeakMap(); // the state in which each step's body was asked for
 
-if ("live" in document.body.dataset) setTimeout(follow, 500);
+async function loadBody(step) {
+  const wanted = step.dataset.state;
+  if (loaded.get(step) === wanted) return;
+  loaded.set(step, wanted);
+  const body = await get(step.dataset.from).then(parsed).then((page) => page.querySelector(".body"), () => null);
+  if (loaded.get(step) !== wanted) return;
+  if (!body) return loaded.delete(step);
+  // The wrapper is the page's own, so an update of the step leaves it alone.
+  const holder = step.querySelector(":scope > .loaded") ?? step.appendChild(document.createElement("div"));
+  holder.className = "loaded";
+  if (!holder.firstChild) holder.append(body.cloneNode(true));
+  else patch(holder.firstChild, body);
+}
+
+function openTarget() {
+  const target = document.getElementById(location.hash.slice(1));
+  if (!target?.matches("details")) return;
+  for (let each = target; each; each = each.parentElement.closest("details")) each.open = true;
+  target.scrollIntoView({ block: "center" });
+}
+
+remember(main);
+document.addEventListener("toggle", ({ target }) => target.open && target.dataset.from && loadBody(target), true);
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden || !timer) return;
+  clearTimeout(timer);
+  follow();
+});
+addEventListener("hashchange", openTarget);
+openTarget();
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.dataset.resume) return;
+  event.preventDefault();
+  if (await send(form, form.dataset.resume, { in_doubt: event.submitter.value })) await refresh();
+});
+
+if ("live" in state || state.watch) timer = setTimeout(follow, LIVE_MS / 2);

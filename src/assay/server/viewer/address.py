@@ -1,0 +1,17 @@
+"""Links that change one part of a page's address, and keep the rest."""
+
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+
+
+class Address:
+    """The address of the page that was asked for."""
+
+    def __init__(self, request: Request) -> None:
+        self._query = dict(request.query_params)
+
+    def with_(self, changes: dict[str, object]) -> str:
+        """A relative link. A value of None or "" is left out."""
+        query = {name: it for name, it in (self._query | changes).items() if it not in (None, "")}
+        return f"?{urlencode(query)}"
