@@ -107,7 +107,7 @@ def test_every_page_shows_its_facts_and_keeps_html_as_text(view):
     expect(page.locator(".experts td:nth-child(3)")).to_have_text(["1", "1", "1"])
     look("/memory?q=planted")
     look(f"/runs/{compared.run_id}")
-    expect(page.locator("#members [data-status=answered]")).to_have_count(8)
+    expect(page.locator("#members .chip[data-status=answered]")).to_have_count(8)
     look(page.get_by_role("link", name="Open the report").get_attribute("href"))
     expect(page.locator(".advice")).to_have_text(compared.advice)
     for path in ("/runs/<b>", f"/runs/{flow}/steps/{10**30}", "/?before=x", "/memory?namespace=<"):

@@ -1,0 +1,136 @@
+"""Labels are kept, exported, and read again by `tune` and `teach`."""
+
+import json
+from pathlib import Path
+
+import pytest
+from quiz import PARITY, labelled, rating
+
+from assay import Memory, feedback, read_questions, solve, solve_many, tune
+from assay.learning.given_answers import answer_of_row
+from assay.learning.verdicts import record_verdict
+from assay.runtime.settings import Settings
+from assay.server.viewer.measured_error import MeasuredError
+from assay.store.database import open_database
+from assay.store.queues import QueueProgress, next_in_queue
+from assay.testing import ScriptedModel
+from assay.tuning.goal import Goal
+from assay.tuning.learned import Parts
+
+SAMPLED = "assay_random_sample"
+
+
+async def marked(question, reply, answer=None, correct=None, **options):
+    outcome = await solve(question, models=ScriptedModel(reply), strategy="single", **options)
+    return await feedback(outcome.run_id, correct=correct, answer=answer)
+
+
+@pytest.mark.parametrize("name", ["labels.jsonl", "labels.csv"])
+async def test_every_right_answer_is_read_back_whole(name, cli, monkeypatch):
+    long, essay = "Count these.\n" + 'word, "quoted"\n' * 900 + "答案?", "Well. " * 900 + "End"
+    await marked(long, "Answer: 5", "899", kind="math")
+    await marked(long, "Answer: 5", "900", kind="math")
+    await marked("Capital of Peru?", "It is big.\nAnswer: Lima", correct=True)
+    await marked("Write it.", essay, correct=True, kind="code")
+    await marked("Capital of Chad?", "Answer: Oslo", correct=True)
+    await marked("Capital of Chad?", "Answer: Oslo", correct=False)
+    monkeypatch.setenv("ASSAY_MEMORY", "off")
+    assert (await marked("Two and two?", "Answer: 4", "4")).namespace is None
+    said = cli("feedback", "export", name).stderr
+    assert "Wrote 4 labelled questions" in said
+    assert "1 label left out: the right answer was not given" in said
+    assert [(each.question, each.answer, each.kind) for each in read_questions(name)] == [
+        (long, "900", "math"),
+        ("Capital of Peru?", "Lima", None),
+        ("Write it.", essay, "code"),
+        ("Two and two?", "4", None),
+    ]
+    assert len(await Memory("other").teach(name)) == 4
+    assert cli("feedback", "export", name).returncode == 0
+
+
+async def test_an_export_asks_what_the_batch_asked(cli):
+    rows = [{"question": "Which is red?", "choices": ["sky", "rose"], "answer": "x", "n": {"m": 1}}]
+    prompt, model = "{question} Not {answer}, {n.m}.", ScriptedModel("Answer: A")
+    (outcome,) = await solve_many(rows, prompt=prompt, models=model, strategy="single", keep=None)
+    await feedback(outcome.run_id, answer="B")
+    assert "--column answer=right_answer" in cli("feedback", "export", "a.jsonl").stderr
+    (read,) = read_questions("a.jsonl", prompt=prompt, columns={"answer": "right_answer"})
+    assert (read.question in model.requests[0].prompt, read.answer) == (True, "B")
+    assert "rose" in read.question
+
+
+async def test_a_questions_file_goes_with_its_label(cli):
+    Path("note.txt").write_text("The code is 7.")
+    await marked("The code?", "Answer: 7", correct=True, files=["note.txt"])
+    Path("note.txt").unlink()
+    assert "--column files=files" in cli("feedback", "export", "a.jsonl").stderr
+    (read,) = read_questions("a.jsonl", columns={"files": "files"})
+    assert [(it.name, it.read_text()) for it in read.files] == [("note.txt", "The code is 7.")]
+
+
+async def test_an_export_harms_no_other_file_and_no_spreadsheet(cli):
+    assert "has no labels" in cli("feedback", "export", "a.csv").stderr
+    await marked("=SUM(A1)?", "Answer: 1", correct=True)
+    Path("mine.jsonl").write_text(mine := '{"question": "q", "answer": 1}\n')
+    assert "rows that no export wrote" in cli("feedback", "export", "mine.jsonl").stderr
+    assert Path("mine.jsonl").read_text() == mine
+    assert "apostrophe" in cli("feedback", "export", "a.csv").stderr
+    assert "\n'=SUM" in Path("a.csv").read_text()
+
+
+async def test_the_random_sample_is_every_row_as_far_as_both_queues_have_got(cli, store):
+    def is_even(reply):
+        return "even" in reply
+
+    found = await solve_many(
+        [each["question"] for each in labelled(60)],
+        models=rating("m", unsure=0),
+        labels=PARITY,
+        strategy="single",
+        verifier=is_even,
+        keep=None,
+    )
+    settings, draws = Settings().with_environment(), {}
+    with open_database(str(store)) as database:
+        for queue, rows in (("unsure", 30), ("audit", 10)):
+            for _ in range(rows):
+                row = next_in_queue(database, found.run_id, queue, -1)
+                await record_verdict(settings, answer_of_row(database, row), True, None, queue)
+                draws[row.data.asked.text] = row.draw
+        assert next_in_queue(database, found.run_id, "unsure", -1) is None
+    cli("feedback", "export", "a.jsonl")
+    rows = [json.loads(each) for each in Path("a.jsonl").read_text().splitlines()]
+    expected = {question: draw <= row.draw for question, draw in draws.items()}
+    assert {each["question"]: each[SAMPLED] for each in rows} == expected
+    assert {*expected.values()} == {True, False}
+
+
+async def test_no_promise_is_tested_on_rows_that_were_picked():
+    how = {"models": rating("m", unsure=0), "labels": PARITY, "samples": 1, "max_error": 0.1}
+    picked = [each | {SAMPLED: "FALSE"} for each in labelled(60)]
+    refused = await tune(picked, **how)
+    assert (refused.policy, refused.questions) == (None, 0)
+    assert "not a random sample (60, by the column assay_random_sample)" in str(refused)
+    found = await tune([*picked, *labelled(40, 50)], **how)
+    assert (bool(found.policy), found.questions) == (True, 40)
+
+    keys = [str(each) for each in range(400)]
+    parts = Parts.for_learning(keys, Goal(max_error=0.1), {*keys[::2]})
+    assert {*parts.to_test} <= {*keys[1::2]}
+    assert sorted([*parts.to_train, *parts.to_test]) == sorted(keys)
+
+
+@pytest.mark.parametrize(
+    ("size", "reached", "labelled", "wrong", "expected"),
+    [
+        (1000, 100, 100, 0, (0, 0, 0.0362)),
+        (1000, 100, 100, 5, (0.05, 0.0164, 0.1128)),
+        (1000, 100, 95, 0, (0, 0, 0.1128)),
+        (20, 20, 18, 9, (0.5, 0.45, 0.55)),
+    ],
+)
+def test_the_measured_error_allows_for_skipped_rows(size, reached, labelled, wrong, expected):
+    """The bounds are those of Clopper and Pearson."""
+    found = MeasuredError.of(QueueProgress(size, reached, labelled, wrong, 0))
+    assert (found.rate, found.low, found.high) == pytest.approx(expected, abs=1e-4)
