@@ -78,7 +78,7 @@ def test_few_questions_leave_it_undecided_and_many_show_equivalence():
     assert few.advice.startswith("Use single for now")
     many = compare_sync(sums(20), ["single", "vote"], models=knowing(9), margin=0.3)
     assert {each.verdict for each in many.comparisons} == {"equivalent"}
-    assert many.advice.startswith("Use single: it costs least")
+    assert many.advice.startswith("Use single: it uses the fewest tokens")
 
 
 def test_a_matched_vote_reuses_the_samples_of_the_users_vote():

@@ -1,6 +1,7 @@
 """Usage and steps in words. A model's text is untrusted, so its control characters are dropped."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -29,10 +30,20 @@ def pages(numbers: Sequence[int]) -> str:
     return one_line(f"page{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}", 60)
 
 
+def dollars(usd: float, figures: int = 3) -> str:
+    """To that many significant figures, and at least to the cent. Less than a cent has 6 places."""
+    return f"${decimal(usd, figures, 6 if 0 < usd < 0.01 else 2)}"
+
+
+def decimal(value: float, figures: int, places: int) -> str:
+    """With at least that many `places`, and more if the significant `figures` need them."""
+    needed = figures - 1 - math.floor(math.log10(abs(value))) if value else 0
+    whole, _, fraction = f"{value:,.{max(needed, places)}f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0').ljust(places, '0')}"
+
+
 def cost(usage: "Usage") -> str:
-    if usage.cost_usd is None:
-        return "cost unknown"
-    return f"${usage.cost_usd:,.{6 if 0 < usage.cost_usd < 0.01 else 2}f}"
+    return "cost unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
 
 
 def describe_usage(usage: "Usage") -> str:

@@ -3,12 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from assay.core.describe import one_line
+from assay.core.describe import count, one_line
 from assay.core.usage import Unit
+from assay.evaluation.costs import (
+    UNITS,
+    cheapest_of,
+    has_a_cost,
+    is_matched_in_cost,
+    times,
+    why_cheapest,
+)
 from assay.evaluation.figures import ArmResult, PairResult
 from assay.evaluation.paired import MOST_FLIPS
 
-UNITS = {"usd": "cost", "tokens": "tokens", "calls": "calls"}
 _OPPOSITE = {"better": "worse", "worse": "better"}
 
 
@@ -37,7 +44,7 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
     beaten = {each.arm for each in views if each.verdict == "worse"}
     standing = [each for each in arms if each.name not in beaten] or list(arms)
     wins = {each.arm: each for each in reversed(views) if each.verdict == "better"}
-    cheapest = min(standing, key=lambda each: (not _has_a_cost(each), each.cost, -each.score))
+    cheapest = cheapest_of(standing, unit)
     best = max(standing, key=lambda each: (each.name in wins, each.score, -each.cost))
     rivals_in_doubt = [
         each for each in standing if each.name in wins and each.score < best.score < each.best_case
@@ -53,8 +60,7 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
     if best.name in wins:
         return _winner(best, wins[best.name], views, UNITS[unit], measure)
 
-    metered = all(map(_has_a_cost, standing))
-    why = "it costs least" if metered else "no arm is known to cost less"
+    why = why_cheapest(standing, unit) + " among the unbeaten" * (len(standing) < len(arms))
     rivals = [each for each in views if each.baseline == cheapest.name and each.arm not in beaten]
     if not (undecided := [each for each in rivals if each.verdict == "undecided"]):
         return f"Use {cheapest.name}: {why}, and no arm set against it does better."
@@ -65,11 +71,6 @@ def advise(arms: Sequence[ArmResult], pairs: Sequence[PairResult], unit: Unit, j
         f"Use {cheapest.name} for now: {why} and nothing is shown to beat it; "
         f"{closest.arm} differs by {_points(closest, '+', measure)}, and {more} decide that."
     )
-
-
-def _has_a_cost(arm: ArmResult) -> bool:
-    """A user's function that made no call here may have made some elsewhere."""
-    return bool(arm.usage.calls) or (arm.needs_no_call and not arm.errors)
 
 
 def _decide_first(arms: Sequence[ArmResult], names: set[str]) -> str:
@@ -88,14 +89,16 @@ def _winner(
     best: ArmResult, win: PairResult, views: list[PairResult], unit: str, measure: str
 ) -> str:
     ratio = win.cost_ratio
-    price = f" for {ratio:.{1 if ratio >= 0.1 else 2}f} times the {unit}" if ratio else ""
+    price = f" for {times(ratio, 1)} times the {unit}" if ratio else ""
     matched = next((each for each in views if each.arm == best.name and each.matched), None)
     rest = ""
     if matched and matched is not win and best.role != "matched":
         rest = {
-            "better": ", and it beats plain sampling at the same cost",
-            "equivalent": ", though plain sampling does as well at the same cost",
-        }.get(matched.verdict, ", though it is not shown to beat plain sampling at the same cost")
+            "better": ", and it beats plain sampling",
+            "equivalent": ", though plain sampling does as well",
+        }.get(matched.verdict, ", though it is not shown to beat plain sampling")
+        same = " at the same cost" if unit == "cost" else f" with about as many {unit}"
+        rest += same if is_matched_in_cost(matched) else " (the costs could not be matched)"
     return f"Use {best.name}: it beats {win.baseline} by {_points(win, '', measure)}{price}{rest}."
 
 
@@ -126,7 +129,7 @@ def _reversed(pair: PairResult) -> PairResult:
 def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool) -> Iterator[str]:
     def named(field: str) -> str:
         counts = ((each.name, getattr(each, field)) for each in arms)
-        return ", ".join(f"{name} ({count:,})" for name, count in counts if count)
+        return ", ".join(f"{name} ({number:,})" for name, number in counts if number)
 
     for field, text in {
         "errors": "Errors left no answer, which scores 0, in {}.",
@@ -155,17 +158,18 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
             f"Not shown to beat the majority label: {', '.join(name for name, _ in lagging)}. "
             f'Always answering "{label}" scores {share:.1%}.'
         )
-    if unmetered := [each.name for each in arms if not _has_a_cost(each) and not each.errors]:
+    if unmetered := [each.name for each in arms if not has_a_cost(each) and not each.errors]:
         yield f"No model call went through Assay in {', '.join(unmetered)}, so its cost is unknown."
     erratic = [p for p in pairs if p.flips > MOST_FLIPS * (p.answers - p.judge_failures)]
     if listed := ", ".join(f"{p.arm} against {p.baseline} ({p.flips:,})" for p in erratic):
         yield f"The judge often changed its mind with the order, on {listed}."
     for pair in pairs:
         title = f"{pair.arm} against {pair.baseline}"
-        if pair.matched and pair.cost_ratio and not 2 / 3 <= pair.cost_ratio <= 3 / 2:
-            yield f"The costs of {title} could not be matched: {pair.cost_ratio:.1f} to 1."
+        if pair.matched and pair.cost_ratio and not is_matched_in_cost(pair):
+            yield f"The costs of {title} could not be matched: {times(pair.cost_ratio, 1)} to 1."
         if judged and pair.judge_failures:
-            yield f"The judge failed on {pair.judge_failures} pairs of {title}. They are left out."
+            failed = count(pair.judge_failures, "pair")
+            yield f"The judge failed on {failed} of {title}. They are left out."
         longer = pair.length_ratio or 1
         if judged and max(longer, 1 / longer) > 1.5 and (longer - 1) * pair.difference > 0:
             yield f"The judge prefers the longer side of {title} (lengths {longer:.1f} to 1)."

@@ -184,6 +184,7 @@ class Baseline:
                 undecided=each.undecided,
                 doubt=each.known_doubt,
                 status=each.known_status,
+                trial=each.trial,
             )
             for each in (self.rows.paired[row].answers if row in self.rows.paired else ())
             if each.arm in names
@@ -261,6 +262,7 @@ class Baseline:
             baseline=_named(self.arms[arm]),
             score=mean(by_question(now)),
             baseline_score=mean(by_question(before)),
+            baseline_models=self.arms[arm].models,
         )
 
 

@@ -40,6 +40,7 @@ class StoredAnswer(_Stored):
     undecided: bool = False
     doubt: _Share | None = None
     status: AnswerStatus | None = None
+    trial: _Text = ""
 
     @property
     def known_doubt(self) -> float:
@@ -77,6 +78,7 @@ class StoredArm(_Stored):
     errors: int
     cost: float
     characters: float
+    models: list[_Text] = []
 
 
 class StoredComparison(_Stored):

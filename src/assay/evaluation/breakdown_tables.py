@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from assay.core.describe import one_line
 from assay.evaluation.figures import ClassResults, ComparisonFigures, GroupPair, LabelResult
+from assay.evaluation.preferences import shows_group_scores
 from assay.evaluation.statistics import Interval
 from assay.reporting.table import Table
 
@@ -44,6 +45,7 @@ def class_tables(found: ComparisonFigures, whole: bool) -> Iterator[Table]:
 def group_tables(found: ComparisonFigures) -> Iterator[Table]:
     by = one_line(found.by or "", _WIDTH)
     values = [one_line(each.value, 60) if each.value else "(empty)" for each in found.groups]
+    scored = shows_group_scores(found)
     yield Table(
         f"Scores by {by}",
         [by, "arm", "n", "score", "95% interval"],
@@ -56,7 +58,7 @@ def group_tables(found: ComparisonFigures) -> Iterator[Table]:
                 "{:.1f} to {:.1f}".format(*(100 * each for each in arm.interval)),
             ]
             for value, group in zip(values, found.groups, strict=True)
-            for arm in group.arms
+            for arm in (group.arms if scored else ())
         ],
     )
     yield Table(

@@ -10,6 +10,7 @@ from assay.evaluation.statistics import Decision, Interval
 AnswerStatus = Literal["answered", "abstained", "cut_off", "error"]
 FailIf = Literal["worse", "not-equivalent"]
 GateStatus = Literal["passed", "failed", "inconclusive"]
+PairOutcome = Literal["won", "lost", "tied", "flipped", "failed"]
 
 ABSTAINED = "It abstained. This is its best guess."
 
@@ -154,7 +155,7 @@ class GradedAnswer:
     """One arm's answer. `note` is the grader's, or the error.
 
     If it is `undecided`, its score is only the least that it could be, and `doubt` less than the
-    most.
+    most. Arms that share samples share a run, and `trial` tells their answers apart in it.
     """
 
     arm: str
@@ -167,6 +168,31 @@ class GradedAnswer:
     fields: dict[str, bool | None] = field(default_factory=dict)
     doubt: float = 0.0
     status: AnswerStatus = "answered"
+    trial: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrderVerdict:
+    """What the judge said when it saw the answer of `first` as A. No `winner` is a tie."""
+
+    first: str
+    winner: str | None
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgedPair:
+    """How an arm's answer did against its baseline's. `repeat` counts from 0.
+
+    A flip counts as a tie. There are no `orders` if the judge `failed`, or was not asked because
+    the answers are the same or a side has none. An answer beats no answer.
+    """
+
+    arm: str
+    baseline: str
+    repeat: int
+    result: PairOutcome
+    orders: list[OrderVerdict]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,6 +200,7 @@ class QuestionResult:
     """One question, with every arm's graded answers, and those of a stored baseline.
 
     `key` and `hidden_tests` are digests, by which a later comparison knows the row again.
+    `preferences` are there if the judge grades.
     """
 
     id: str | int | None
@@ -183,6 +210,7 @@ class QuestionResult:
     key: str = ""
     hidden_tests: str | None = None
     baseline_answers: list[GradedAnswer] = field(default_factory=list)
+    preferences: list[JudgedPair] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -227,6 +255,7 @@ class BaselineArm:
     baseline: str
     score: float
     baseline_score: float
+    baseline_models: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -272,7 +301,8 @@ class ComparisonFigures:
 
     `usage` is all that was spent, grading included. `stopped` says why it is incomplete.
     `shown_columns`, which its prompts show, and the terms of its `grading` are for a later
-    comparison that takes it as a baseline.
+    comparison that takes it as a baseline. `judge` is the model that graded, or that was named
+    to decide what the grader could not.
     """
 
     version: int = 1
@@ -280,6 +310,7 @@ class ComparisonFigures:
     tag: str | None = None
     data: str
     grader: str
+    judge: str | None = None
     advice: str
     warnings: list[str]
     stopped: str | None

@@ -13,16 +13,21 @@ from assay.core.arguments import require_text
 from assay.core.describe import one_line
 from assay.core.digest import digest_of
 from assay.core.errors import UsageError
+from assay.data.sources import Source
 from assay.evaluation.baseline_file import StoredComparison, read_baseline, stored_comparison
 from assay.evaluation.figures import ComparisonFigures
+from assay.evaluation.preferences import shows_scores
+from assay.evaluation.runner import ComparisonRules
 from assay.jobs.job import Job
 from assay.kernel.run import Run
+from assay.reporting.summary import ArmScore, TaggedScores
 from assay.runtime.launch import Launch
 from assay.store.database import Database, open_database
 from assay.store.runs import find_run, has_run, meta_of
 from assay.store.tags import tagged_run, with_tag
 
 MAX_TAG_CHARS = 200
+_ROWS_KEPT = 16
 _SHORTEST_ID = 4  # so that a mistyped tag is not taken for the start of some run's id
 
 BaselineChoice = str | os.PathLike[str] | ComparisonFigures
@@ -61,6 +66,40 @@ async def keep_result(job: Job, found: ComparisonFigures, as_latest: bool) -> No
     for tag in [*[None] * as_latest, *filter(None, [found.tag])]:
         about = f"The result, tagged {tag}" if tag else "The latest result"
         await job.member(_key(tag), about, script, free=True, summary=dict)
+
+
+def tagged_scores(
+    found: ComparisonFigures, rules: ComparisonRules, source: Source
+) -> TaggedScores | None:
+    """Its part of a history, if it has a tag."""
+    if found.tag is None:
+        return None
+    rows = sorted([it.key, it.gold or "", it.hidden_tests or ""] for it in found.questions)
+    judging: list[Any] = []
+    if judge := rules.grader.judge or rules.referee:
+        own = sorted({each.criteria or "" for each in rules.questions.values()})
+        prompts = {name: it for name, it in judge.prompts.items() if name.startswith("judge.")}
+        judging = [found.judge, judge.criteria, own, prompts]
+    scored = shows_scores(found)
+    return TaggedScores(
+        tag=found.tag,
+        file=source.title if isinstance(source.data, str | os.PathLike) else None,
+        some_rows=[key for key, *_ in rows[:_ROWS_KEPT]],
+        questions=digest_of(rows),
+        grading=digest_of(found.grader, found.grading, judging),
+        arms=[
+            ArmScore(
+                name=each.name,
+                models=each.models,
+                n=each.n,
+                errors=each.errors,
+                score=each.score if scored and each.n else None,
+                interval=each.interval,
+            )
+            for each in found.arms
+            if each.role == "given"
+        ],
+    )
 
 
 def find_baseline(given: BaselineChoice, store: str) -> tuple[StoredComparison, str, bool]:

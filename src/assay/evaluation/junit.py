@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from assay.core.describe import one_line, printable
 from assay.evaluation.advice import mostly_failed
-from assay.evaluation.figures import ComparisonFigures, GateCheck, GradedAnswer
+from assay.evaluation.figures import ComparisonFigures, GateCheck, GradedAnswer, QuestionResult
 from assay.evaluation.gate import gate_result
 from assay.evaluation.table import as_text
 
@@ -55,22 +55,35 @@ def _alone(found: ComparisonFigures) -> GateCheck:
 
 
 def _lost(found: ComparisonFigures, check: GateCheck) -> Iterator[str]:
-    """The rows on which the arm scored less than its baseline."""
+    """The rows on which the arm did worse than its baseline."""
     lost = 0
     for asked in found.questions:
-        graded = [it for it in (*asked.answers, *asked.baseline_answers) if it.score is not None]
-        new, old = ([it for it in graded if it.arm == name] for name in (check.arm, check.baseline))
-        if new and old and fmean(map(_score, new)) < fmean(map(_score, old)) - 1e-9:
+        if both := _lost_answers(asked, check):
             if (lost := lost + 1) > MOST_LISTED:
                 continue
             yield f"\nLower on {one_line(str(asked.id), 60)}: {one_line(asked.question, 300)}"
             if asked.gold:
                 yield f"  gold: {one_line(asked.gold, 200)}"
-            for each in (min(new, key=_score), max(old, key=_score)):
+            for each in both:
                 said = each.short_answer or each.answer or each.note
                 yield f"  {each.arm}: {one_line(said, 200)}"
     if lost > MOST_LISTED:
         yield f"\nAnd on {lost - MOST_LISTED:,} more."
+
+
+def _lost_answers(asked: QuestionResult, check: GateCheck) -> list[GradedAnswer]:
+    """One of each side, if the arm did worse. With the judge, that is by its choices."""
+    sides = check.arm, check.baseline
+    answers = *asked.answers, *asked.baseline_answers
+    new, old = ([it for it in answers if it.arm == name] for name in sides)
+    if asked.preferences:
+        judged = [it for it in asked.preferences if (it.arm, it.baseline) == sides]
+        won, lost = ([it.repeat for it in judged if it.result == to] for to in ("won", "lost"))
+        return [new[lost[0]], old[lost[0] % len(old)]] if len(lost) > len(won) else []
+    new, old = ([it for it in side if it.score is not None] for side in (new, old))
+    if new and old and fmean(map(_score, new)) < fmean(map(_score, old)) - 1e-9:
+        return [min(new, key=_score), max(old, key=_score)]
+    return []
 
 
 def _score(answer: GradedAnswer) -> float:

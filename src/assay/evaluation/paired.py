@@ -49,7 +49,11 @@ class Gap:
     least: float
     most: float
     net: float | None  # of the scores, which a judge's preference is not
-    flipped: bool = False
+    preference: Preference | None = None
+
+    @property
+    def flipped(self) -> bool:
+        return bool(self.preference and self.preference.flipped)
 
 
 def scored_gap(row: str, question: Hashable, arm: ScoredAnswer, baseline: ScoredAnswer) -> Gap:
@@ -73,7 +77,7 @@ def judged_gap(
         return Gap(row, question, None, -1, 1, net)
     value = _POINTS[preference.winner]
     least, most = (-1, 1) if arm.doubt or baseline.doubt else (value, value)
-    return Gap(row, question, value, least, most, net, preference.flipped)
+    return Gap(row, question, value, least, most, net, preference)
 
 
 def by_default(arm_answered: bool, baseline_answered: bool) -> Preference:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import get_args
 
 from assay.core.arguments import require_choice, require_integer, require_number, require_text
@@ -20,6 +21,7 @@ from assay.evaluation.baseline import Baseline, counterparts, require_comparable
 from assay.evaluation.cautions import causes, cautions
 from assay.evaluation.class_labels import class_labels
 from assay.evaluation.comparison import Comparison
+from assay.evaluation.costs import unknown_prices
 from assay.evaluation.figures import FailIf
 from assay.evaluation.gate import gate_result, too_small, verdict_sentence
 from assay.evaluation.gold import GoldGrader
@@ -32,8 +34,10 @@ from assay.evaluation.history import (
     keep_result,
     keep_tags,
     require_tag,
+    tagged_scores,
 )
-from assay.evaluation.report import as_html
+from assay.evaluation.preferences import preferences_by_row, withheld_scores
+from assay.evaluation.report import as_html, summary_of
 from assay.evaluation.row_pairs import own_key, pair_rows
 from assay.evaluation.runner import (
     ComparisonRecord,
@@ -134,8 +138,11 @@ class ComparisonPlan(JobPlan[Comparison]):
             if baseline and rules.grader.judge:
                 await baseline.judge(job, rules, record)
             found = await self._summed_up(job, rules, record, baseline, groups, row_keys)
-            found = replace(found, grading=terms)
-            await job.keep_report(lambda: as_html(found))
+            found = replace(
+                found, grading=terms, warnings=[*found.warnings, *withheld_scores(found)]
+            )
+            tagged = tagged_scores(found, rules, self.source)
+            await job.keep_report(partial(as_html, found), summary_of(found, tagged))
             await keep_result(job, found, as_latest=not (baseline and baseline.is_its_latest))
             return found
 
@@ -286,18 +293,21 @@ class ComparisonPlan(JobPlan[Comparison]):
         if earlier and not own and not mostly_failed(arms[0]):
             advice = verdict_sentence(pairs[0], self.fail_if or "worse")
         against = baseline.result(summary) if baseline else None
-        is_gated = self.fail_if or baseline
+        is_gated, judge = self.fail_if or baseline, grader.judge or rules.referee
+        preferences = preferences_by_row(own + earlier if judged else ())
         return Comparison(
             run_id=job.run.header.id,
             tag=self.tag,
             data=self.source.title,
             grader=grader.name,
+            judge=job.run.options.resolve_model(judge.model).name if judge else None,
             advice=advice,
             warnings=[
                 *cautions(job, rules, record),
                 *grader.cautions(),
                 *(baseline.cautions(against, judged) if baseline and against else ()),
                 *doubts(arms, pairs, judged),
+                *unknown_prices(arms),
                 *causes(record),
                 *(too_small(arms, pairs, self.margin) if is_gated else ()),
             ],
@@ -320,6 +330,7 @@ class ComparisonPlan(JobPlan[Comparison]):
                     each,
                     key=row_keys[row],
                     baseline_answers=baseline.answers(row) if baseline else [],
+                    preferences=preferences.get(row, []),
                 )
                 for row, each in summary.questions().items()
             ],

@@ -12,7 +12,7 @@ from statistics import median
 from assay.answers.record.shape import in_any_item
 from assay.data.gold import gold_text
 from assay.data.question import Question, content_of
-from assay.evaluation.arms import Pairing, RunningArm
+from assay.evaluation.arms import SINGLE, Pairing, RunningArm
 from assay.evaluation.class_labels import ClassLabels
 from assay.evaluation.classes import Prediction, class_results
 from assay.evaluation.figures import (
@@ -94,7 +94,7 @@ class Summary:
         return ArmResult(
             name=arm.name,
             role=arm.role,
-            models=[each.name for each in arm.models],
+            models=[each.name for each in arm.models[: 1 if arm.strategy == SINGLE else None]],
             n=len(scores),
             score=mean(scores),
             interval=interval_between(scores, at_best, 0, ALPHA),
@@ -176,6 +176,7 @@ class Summary:
             fields=dict(mark.fields),
             doubt=mark.doubt,
             status=self._status(asking, arm),
+            trial=self._trial(asking, arm)._key,
         )
 
     def cost(self, arm: RunningArm) -> float:

@@ -1,13 +1,15 @@
 """A comparison's figures as rows of text, for the terminal and for the report alike."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from assay.core.describe import one_line
-from assay.evaluation.advice import UNITS
 from assay.evaluation.breakdown_tables import class_tables, group_tables, points
+from assay.evaluation.costs import UNITS, times, usd_an_answer
 from assay.evaluation.figures import ArmResult, Change, ComparisonFigures, PairResult
 from assay.evaluation.gate import gate_sentence
+from assay.evaluation.preferences import shows_scores
 from assay.reporting.table import Table, laid_out, money
 
 EXAMPLES = 5
@@ -15,24 +17,12 @@ EXAMPLES = 5
 
 def tables(found: ComparisonFigures, whole: bool = False) -> list[Table]:
     """If `whole`, they have every label of every arm."""
-    judged = found.grader == "judge"
-    measure = "wins less losses, in points" if judged else "in points"
     faults = ["wrong", "errors", "cut off", "no final answer", "grader failed", "cut-off replies"]
     faults += ["undecided"] * any(each.undecided for each in found.arms)
     paths = list(dict.fromkeys(path for each in found.arms for path in each.fields))
     listed = [
-        Table(
-            "Scores, and the cost of one answer",
-            ["arm", "n", "score", "95% interval", "calls", "tokens", "money", "seconds"],
-            list(map(_arm, found.arms)),
-        ),
-        Table(
-            f"Differences, {measure}; the intervals hold together at 95%",
-            ["pair", "difference", "interval", "verdict", "W-L-T", "NET", UNITS[found.cost_unit]]
-            + ["flips", "failed", "length"] * judged,
-            [_pair(each, judged) for each in found.comparisons if not each.earlier],
-        ),
-        *_against_baseline(found, measure, judged),
+        arms_table(found),
+        *pair_tables(found),
         *class_tables(found, whole),
         Table(
             "Fields right, with a missing record counted as wrong",
@@ -64,6 +54,31 @@ def tables(found: ComparisonFigures, whole: bool = False) -> list[Table]:
     return [each for each in listed if each.rows]
 
 
+def arms_table(found: ComparisonFigures) -> Table:
+    table = Table(
+        "Scores, and the cost of one answer",
+        ["arm", "n", "score", "95% interval", "calls", "tokens", "money", "seconds"],
+        list(map(_arm, found.arms)),
+    )
+    if shows_scores(found):
+        return table
+    return replace(table.without("score", "95% interval"), title="The cost of one answer")
+
+
+def pair_tables(found: ComparisonFigures) -> list[Table]:
+    judged = found.grader == "judge"
+    measure = "wins less losses, in points" if judged else "in points"
+    own = Table(
+        f"Differences, {measure}; the intervals hold together at 95%",
+        ["pair", "difference", "interval", "verdict", "W-L-T", "NET", UNITS[found.cost_unit]]
+        + ["flips", "failed", "length"] * judged,
+        [_pair(each, judged) for each in found.comparisons if not each.earlier],
+    )
+    withheld = () if shows_scores(found) else ("NET", "before", "now")
+    both = own, *_against_baseline(found, measure, judged)
+    return [each.without(*withheld) for each in both if each.rows]
+
+
 def as_text(found: ComparisonFigures) -> str:
     """The last line is the advice, or what the gate decided if there is one."""
     blocks = list(map(laid_out, tables(found)))
@@ -93,7 +108,6 @@ def _against_baseline(found: ComparisonFigures, measure: str, judged: bool) -> I
 
 def _arm(arm: ArmResult) -> list[str]:
     usage, (low, high) = arm.usage, arm.interval
-    each = None if usage.cost_usd is None else usage.cost_usd / arm.answers
     return [
         arm.name,
         f"{arm.n:,}",
@@ -101,7 +115,7 @@ def _arm(arm: ArmResult) -> list[str]:
         f"{100 * low:.1f} to {100 * high:.1f}",
         f"{usage.calls / arm.answers:.1f}",
         f"{(usage.input_tokens + usage.output_tokens) / arm.answers:,.0f}",
-        money(each),
+        money(usd_an_answer(arm)),
         f"{arm.latency:.1f}",
     ]
 
@@ -121,7 +135,7 @@ def _pair(pair: PairResult, judged: bool) -> list[str]:
 
 
 def _times(ratio: float | None) -> str:
-    return "unknown" if ratio is None else f"{ratio:.2f}x"
+    return "unknown" if ratio is None else f"{times(ratio, 2)}x"
 
 
 def _changes(arm: ArmResult, overall: Change) -> list[str]:

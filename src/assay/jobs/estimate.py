@@ -1,7 +1,7 @@
 """A range for what a job will cost, before any call. It is a guess; a budget is the guarantee."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from assay.answers.choose import answer_type
 from assay.core.attached import AttachedFile, files_of
 from assay.core.batch_api import batch_api_of, pricing_of
+from assay.core.describe import dollars
 from assay.core.model import Model
 from assay.core.task import Task
 from assay.core.usage import BATCH_PRICE, BYTES_PER_TOKEN, Limits, Tokens
@@ -48,13 +49,11 @@ class Estimate:
         return Estimate((0, self.calls[1]), (0, self.tokens[1]), self.usd and (0, self.usd[1]))
 
     def __str__(self) -> str:
-        def span(values: tuple[float, float], shape: str) -> str:
-            return " to ".join(dict.fromkeys(map(shape.format, values)))
+        def span(values: tuple[float, float], shown: Callable[[float], str]) -> str:
+            return " to ".join(dict.fromkeys(map(shown, values)))
 
-        usd = self.usd and span(
-            self.usd, "${:,.4f}" if 0 < (self.usd[0] or self.usd[1]) < 0.01 else "${:,.2f}"
-        )
-        calls, tokens = span(self.calls, "{:,}"), span(self.tokens, "{:,}")
+        usd = self.usd and span(self.usd, dollars)
+        calls, tokens = span(self.calls, "{:,}".format), span(self.tokens, "{:,}".format)
         return f"{calls} call{'s' * (calls != '1')}, {tokens} tokens, {usd or 'cost unknown'}"
 
 

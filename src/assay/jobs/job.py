@@ -7,7 +7,7 @@ resume finds a member wherever in the input it has moved to.
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from assay.core.digest import digest_of
@@ -63,10 +63,14 @@ class Job:
         if self._progress:
             self._progress(stage, done, total, self.run.usage)
 
-    async def keep_report(self, render: Callable[[], str]) -> None:
-        """For the viewer, beside those of earlier starts."""
+    async def keep_report(self, render: Callable[[Usage], str], summary: Any) -> None:
+        """For the viewer, beside those of earlier starts. `summary` is a dataclass.
+
+        `render` gives the page, from what this start has spent.
+        """
         total, spent = self.run.usage, self._spent_by_this_start()
-        await self.database.ask(lambda: add_report(self.run.lease, render(), None, spent, total))
+        lease, data = self.run.lease, asdict(summary)
+        await self.database.ask(lambda: add_report(lease, render(spent), data, spent, total))
 
     def _spent_by_this_start(self) -> Usage:
         spent = (self.run.ledger.spent - self._spent_before).usage

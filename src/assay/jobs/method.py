@@ -16,7 +16,7 @@ from assay.core.keys import masked
 from assay.data.question import Question, as_asked, own_text
 from assay.data.sources import refuse
 from assay.jobs.job import Job
-from assay.jobs.trial import Trial, failed_trial, try_out
+from assay.jobs.trial import Trial, failed_trial, trial_key, try_out
 from assay.kernel.files import sending_to
 from assay.kernel.run import Run
 from assay.parts.attempts import TYPE_PROMPTS
@@ -116,6 +116,8 @@ class Method:
             )
         except BadFile as error:
             return await failed_on_file(job, key, error)
+        if trial and trial.final:
+            trial._key = trial_key(identity)
         return trial
 
 

@@ -21,7 +21,7 @@ class Shortfall(NamedTuple):
         used_up = unit == "calls" or spent >= self.total / 2
         said = f"The budget of {self._amount(self.total, 6)} "
         said += "has run out: " if used_up else "is too small for the next request: "
-        said += f"${spent:.4g} is spent" if unit == "usd" else f"{spent:,.0f} spent"
+        said += f"{self._amount(spent, 4)} is spent" if unit == "usd" else f"{spent:,.0f} spent"
         if lost := self.spent.usage.lost_calls:
             said += f", counting lost requests ({lost}) at their worst"
         if unit == "calls":

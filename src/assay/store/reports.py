@@ -9,7 +9,10 @@ import sqlalchemy as sa
 from assay.core.usage import Usage
 from assay.store.database import Database
 from assay.store.runs import Lease
-from assay.store.tables import reports
+from assay.store.tables import reports, runs
+from assay.store.tags import HAS_TAGS
+
+_LISTED = sa.select(*(column for column in reports.c if column.name != "page"))
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class StoredReport:
     One from before format 0007 has neither, and no summary.
     """
 
+    job: str
     number: int
     created_at: float
     spent: Usage | None
@@ -38,13 +42,14 @@ def add_report(
 
 def list_reports(database: Database, job: str) -> list[StoredReport]:
     """The newest comes first."""
-    columns = (column for column in reports.c if column.name != "page")
-    query = sa.select(*columns).where(reports.c.job == job).order_by(reports.c.number.desc())
-    with database.transaction() as connection:
-        return [
-            StoredReport(it.number, it.created_at, _usage(it.spent), _usage(it.total), it.summary)
-            for it in connection.execute(query)
-        ]
+    return _read(database, _LISTED.where(reports.c.job == job).order_by(reports.c.number.desc()))
+
+
+def reports_of_tagged_jobs(database: Database) -> list[StoredReport]:
+    """The oldest comes first. Some of a job's starts may have had no tag."""
+    jobs = sa.select(runs.c.id).where(runs.c.job.is_(None), HAS_TAGS)
+    query = _LISTED.where(reports.c.job.in_(jobs))
+    return _read(database, query.order_by(reports.c.created_at, reports.c.number))
 
 
 def read_report(database: Database, job: str, number: int | None = None) -> str | None:
@@ -54,6 +59,16 @@ def read_report(database: Database, job: str, number: int | None = None) -> str 
     with database.transaction() as connection:
         page: str | None = connection.scalar(query.order_by(reports.c.number.desc()).limit(1))
     return page
+
+
+def _read(database: Database, query: sa.Select[Any]) -> list[StoredReport]:
+    with database.transaction() as connection:
+        return [
+            StoredReport(
+                it.job, it.number, it.created_at, _usage(it.spent), _usage(it.total), it.summary
+            )
+            for it in connection.execute(query)
+        ]
 
 
 def _usage(stored: dict[str, Any] | None) -> Usage | None:

@@ -10,6 +10,7 @@ from assay.store.database import Database
 from assay.store.tables import runs
 
 TAGS = "tags"
+HAS_TAGS = sa.type_coerce(runs.c.meta, sa.Text).contains(f'"{TAGS}":{{')
 
 
 def tags_of(meta: Mapping[str, Any]) -> list[str]:
@@ -26,8 +27,7 @@ def with_tag(meta: Mapping[str, Any], tag: str | None) -> dict[str, Any]:
 
 def tagged_run(database: Database, tag: str) -> str | None:
     """The id of the run that was last given this tag."""
-    has_tags = sa.type_coerce(runs.c.meta, sa.Text).contains(f'"{TAGS}":{{')
-    query = sa.select(runs.c.id, runs.c.meta).where(runs.c.job.is_(None), has_tags)
+    query = sa.select(runs.c.id, runs.c.meta).where(runs.c.job.is_(None), HAS_TAGS)
     with database.transaction() as connection:
         rows = connection.execute(query).all()
     found = [(row.meta[TAGS][tag], str(row.id)) for row in rows if tag in tags_of(row.meta)]

@@ -13,9 +13,10 @@ from assay.tuning.candidates import Stages
 from assay.tuning.cells import MATCHED_WEIGHT
 from assay.tuning.collect import Collection, Collector
 from assay.tuning.evidence import Evidence, Measured, calibrated
+from assay.tuning.figures import CostUnit
 from assay.tuning.frontier import described, frontier_of, points_of
 from assay.tuning.goal import Goal
-from assay.tuning.pool import WEIGHED
+from assay.tuning.pool import CALLS, USD, WEIGHED, Pool
 from assay.tuning.procedure import TuningStudy
 from assay.tuning.result import Tuning
 from assay.tuning.search import Test
@@ -51,16 +52,18 @@ def conclude(
         chosen_on=finding.chosen_on,
         tested_on=len(rivals[0].pool) - finding.chosen_on,
         searched=finding.searched,
+        cost_unit=_cost_unit(rivals[0].pool),
         baselines=[*_baselines(study, evidences)],
         signals=verdict.signals(rivals[0].pool) if study.rivals[0].rated else "",
     )
     if (test := finding.test) is None:
-        return replace(found, summary=verdict.too_dear(found.baselines))
+        return replace(found, summary=verdict.too_dear(goal, found.baselines))
     if finding.certified:
         frontier = frontier_of(finding, evidences, goal)
         test = _taken([it for it, _ in frontier if it.passed], take) if take else test
         points = points_of(frontier, test, [each.wording for each in rivals])
-        found = replace(found, frontier=points, choice=verdict.choice(goal, points, bool(take)))
+        choice = verdict.choice(goal, points, bool(take), found.cost_unit)
+        found = replace(found, frontier=points, choice=choice)
     collector, collection = study.rivals[test.rival], rivals[test.rival]
     found = _with_evidence(found, collector, evidences[test.rival], test.stages)
     if not finding.certified:
@@ -78,6 +81,12 @@ def conclude(
     promise = _promise(found, goal, test, collection)
     policy = policy_for(test.rival, calibrated(collection.pool, test.stages), promise)
     return replace(found, certified=True, summary=str(policy.promise), policy=policy)
+
+
+def _cost_unit(pool: Pool) -> CostUnit:
+    if pool.unit == USD:
+        return "usd"
+    return "weighed tokens" if pool.unit == WEIGHED and pool.models else "tokens"
 
 
 def _taken(certified: list[Test], number: int) -> Test:
@@ -151,6 +160,12 @@ def _cautions(collection: Collection, goal: Goal) -> Iterator[str]:
             f"the error may be lower than it seems: {shown}. If they are right, list them among "
             "the accepted answers, or use labels."
         )
+    for each in pool.named:
+        if each.stage.strategy and each.right.any() and not each.spent[:, CALLS].any():
+            yield (
+                f"No model call went through Assay in {each.stage.strategy}, so its cost is "
+                "unknown, and is left out of the figures."
+            )
     if pool.unit == WEIGHED and pool.models:
         yield (
             f"No prices tell the models apart, so a token of {goal.match} counts as "

@@ -1,12 +1,15 @@
 """What tuning found. Later releases may add fields."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from assay.core.usage import Usage
 from assay.policy.policy import Policy
 from assay.tuning.evidence import Bin, Measured
 from assay.tuning.frontier import FrontierPoint
 from assay.tuning.goal import Goal
+
+CostUnit = Literal["usd", "tokens", "weighed tokens"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +22,7 @@ class TuningFigures:
     `prompt` is the name of its template, if there were rivals, and `examples` says whether it is
     shown verified ones. `frontier` has the other policies that are worth knowing of, and `choice`
     says why this one was taken. `signals` says what confidence each model gave, and `command` uses
-    the policy.
+    the policy. `models` are all that it could ask. Their costs were compared in the `cost_unit`.
     """
 
     version: int = 1
@@ -49,3 +52,5 @@ class TuningFigures:
     choice: str = ""
     signals: str = ""
     command: str = ""
+    models: list[str] = field(default_factory=list)
+    cost_unit: CostUnit = "tokens"

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_args
 
 from assay.core.arguments import require_choice, require_integer, require_switch
@@ -43,8 +44,8 @@ from assay.tuning.estimates import affordable, estimate_of
 from assay.tuning.goal import Goal
 from assay.tuning.learned import embedder_for, labels_among
 from assay.tuning.procedure import Procedure
-from assay.tuning.questions import TuningQuestions, take_in
-from assay.tuning.report import as_html
+from assay.tuning.questions import TuningQuestions, fit_to_test, take_in
+from assay.tuning.report import as_html, summary_of
 from assay.tuning.result import Tuning
 from assay.verifiers import Judge
 
@@ -113,6 +114,7 @@ class TuningPlan(JobPlan[Tuning]):
             run.warn_once(f"The {len(labels):,} different answers are taken as the labels: {shown}")
             return await plan.prepare(run, launch)
         usable = await take_in(source, self.options.kind, memory, settings, self.options.files)
+        usable = fit_to_test(usable, self.learn, self.goal.least_to_certify)
         blank = Tuning(
             summary=verdict.too_few(self.goal, len(usable.questions), False, self.learn),
             goal=self.goal,
@@ -145,8 +147,9 @@ class TuningPlan(JobPlan[Tuning]):
                 return policy_for(study.rivals[at], own, source.use.additions, stages, promise)
 
             found = replace(blank, run_id=run_id, usage=job.run.usage, stopped=job.why_halted)
+            found = replace(found, models=[each.name for each in rivals[0].all_models])
             found = await asyncio.to_thread(conclude, found, study, procedure.goal, self.take, wrap)
-            await job.keep_report(lambda: as_html(found))
+            await job.keep_report(partial(as_html, found), summary_of(found))
             return found
 
         preview = preview_of(source, {each.wording: _first_of(each) for each in rivals}, run)

@@ -1,8 +1,12 @@
 """A tuning for the terminal and as an HTML page, each with its two plots."""
 
-from string import ascii_lowercase
+from dataclasses import replace
+from string import ascii_lowercase, ascii_uppercase
 
-from assay.reporting.page import Axis, render
+from assay.core.usage import Usage
+from assay.reporting.page import render
+from assay.reporting.plot import Axis
+from assay.reporting.summary import ReportSummary
 from assay.reporting.table import Table, laid_out, money
 from assay.tuning.evidence import Measured
 from assay.tuning.figures import TuningFigures
@@ -30,15 +34,44 @@ def as_text(found: TuningFigures) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def as_html(found: TuningFigures) -> str:
+def summary_of(found: TuningFigures) -> ReportSummary:
+    asked = asked_for(found.goal, found.by_field).partition(": ")[2]
+    stages = [(f"Stage {at}", each) for at, each in enumerate(found.stages, 1)]
+    facts = [
+        ("Asked for", asked),
+        ("Models", ", ".join(found.models)),
+        ("Questions", f"{found.questions:,}"),
+        *(stages if found.certified else ()),
+        ("To use it", found.command * found.certified),
+    ]
+    used = found.policy.models if found.policy else ()
+    return ReportSummary(
+        status="certified" if found.certified else "not certified",
+        conclusions=[found.summary],
+        stopped=found.stopped,
+        facts=[(label, text) for label, text in facts if text],
+        notes=list(filter(None, [found.signals, *found.warnings])),
+        tables=_results(found),
+        models={found.measured.name: list(used)} if found.measured else {},
+        policy=found.policy._document.id if found.policy else None,
+    )
+
+
+def as_html(found: TuningFigures, spent: Usage | None = None) -> str:
+    """With what its start `spent`, it is for the viewer, and links to the viewer's pages."""
+    summary = summary_of(found)
+    # The page lists the stages under their own heading.
+    facts = [each for each in summary.facts if each[1] not in found.stages]
     return render(
         __package__,
         found=found,
-        asked=asked_for(found.goal, found.by_field),
+        spent=spent,
+        summary=replace(summary, facts=facts),
         title=_title(found),
         tables=[*_results(found), *_frontier(found)],
         legend=_legend(found),
         terms=terms_of(found),
+        letters=ascii_uppercase,
         shares=Axis.over(0, 1),
         errors=_errors(found, [*found.curve, *found.baselines]),
     )
@@ -101,9 +134,8 @@ def _frontier(found: TuningFigures) -> list[Table]:
         for name, each in zip(_names(found), found.frontier, strict=True)
     ]
     result = "agreement" if found.goal.match else "coverage" if found.goal.max_error else "accuracy"
-    return [Table(f"The frontier of {result} against cost", [*_header(found), ""], rows)] * bool(
-        rows
-    )
+    title = f"The frontier of {result} against {found.cost_unit.replace('usd', 'cost')}"
+    return [Table(title, [*_header(found), ""], rows)] if rows else []
 
 
 def _legend(found: TuningFigures) -> list[str]:

@@ -6,8 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from assay.core.describe import decimal
 from assay.tuning.candidates import Stages
 from assay.tuning.evidence import Measured
+from assay.tuning.figures import CostUnit
 from assay.tuning.frontier import FrontierPoint
 from assay.tuning.goal import Goal
 from assay.tuning.learned import LEAST_TO_TRAIN
@@ -32,9 +34,7 @@ def promised(
         ("their fields", "the fields of such records") if by_field else ("those", "such questions")
     )
     level = f"with {percent(goal.confidence_level)} confidence"
-    cost = f"about {_roughly(measured.tokens)} tokens"
-    cost += f" and ${_roughly(measured.usd)}" if measured.usd else ""
-    cost += " each"
+    cost = f"{_about(measured)} each"
     if not any(each.models for each in stages):
         cost = "no model is called"
     if goal.min_agreement:
@@ -70,17 +70,21 @@ def asked_for(goal: Goal, by_field: bool) -> str:
     return f"Asked for: {wanted}{within}, with {percent(goal.confidence_level)} confidence."
 
 
-def choice(goal: Goal, points: Sequence[FrontierPoint], by_user: bool) -> str:
-    """Why that policy was taken, and how to take another."""
+def choice(goal: Goal, points: Sequence[FrontierPoint], by_user: bool, unit: CostUnit) -> str:
+    """Why that policy was taken, and how to take another. It speaks of money only with prices."""
+    cost, less, least = "cost", "costs less", "it is the cheapest that is certified"
+    if unit != "usd":
+        cost, less = unit, f"uses fewer {unit}"
+        least = f"of those that are certified, it uses the fewest {unit}"
     (taken,) = (each.number for each in points if each.status == "taken")
     if not goal.allowed:
         return "It did best within that cost, on the questions that chose. For another, change it."
     if sum(each.number is not None for each in points) == 1:
-        return f"Policy {taken} was taken: no other that is certified does better or costs less."
-    why = "it is the cheapest that is certified"
+        return f"Policy {taken} was taken: no other that is certified does better or {less}."
+    why = least
     if goal.max_error:
         why = (
-            "of those that are certified, it answers the most for its cost, where twice the cost "
+            f"of those that are certified, it answers the most for its {cost}, where a doubling "
             f"has to answer {percent(COVERAGE_A_DOUBLING)} more of the questions"
         )
     return (
@@ -143,14 +147,25 @@ def too_many_lost(share: float) -> str:
     return f"{NOTHING}: errors took {share:.0%} of the samples. Run it again, to draw those."
 
 
-def too_dear(baselines: Sequence[Measured]) -> str:
-    tokens = min(each.tokens for each in baselines)
-    usd = min(each.usd or 0 for each in baselines)
+def too_dear(goal: Goal, baselines: Sequence[Measured]) -> str:
+    """With the figures of the one stage that is least far over the limits."""
+
+    def excess(stage: Measured) -> float:
+        limits = (stage.tokens, goal.mean_tokens), (stage.usd or 0, goal.mean_usd)
+        return max((spent / limit for spent, limit in limits if limit), default=stage.tokens)
+
+    nearest = min(baselines, key=excess)
     return (
-        f"{NOTHING}: no policy is safely within that cost. The cheapest single call takes about "
-        f"{_roughly(tokens)} tokens{f' and ${_roughly(usd)}' if usd else ''}. Allow more, or add a "
-        "cheaper model."
+        f"{NOTHING}: no policy is safely within that cost. The nearest, {nearest.name}, takes "
+        f"{_about(nearest)}. Allow more, or add a cheaper model."
     )
+
+
+def _about(measured: Measured) -> str:
+    usd = ""
+    if measured.usd:
+        usd = f" and ${decimal(float(f'{measured.usd:.2g}'), 2, 2)}"
+    return f"about {_roughly(measured.tokens)} tokens{usd}"
 
 
 def failed(goal: Goal, test: Test, pool: Pool, ids: Sequence[object], questions: int) -> str:

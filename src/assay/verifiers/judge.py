@@ -105,10 +105,12 @@ class Preference:
     """The judge's choice between two answers.
 
     `flipped` means that the two orders gave different verdicts, which makes it a tie.
+    `_orders` has the letter that won and the reason, with the first answer as A, and then as B.
     """
 
     winner: Literal["first", "second", "tie"]
     flipped: bool
+    _orders: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,8 +146,8 @@ class Judge:
     async def compare(self, question: str, first: str, second: str) -> Preference:
         """Choose between two answers, in one call for each order."""
 
-        async def pick(a: str, b: str) -> str:
-            winner, _ = await self._ask(
+        async def pick(a: str, b: str) -> tuple[str, str]:
+            winner, reason = await self._ask(
                 self._render(COMPARE, question, **_pair(a, b)),
                 {
                     "reason": {"type": "string"},
@@ -154,16 +156,17 @@ class Judge:
                 'End with a line "Winner: A", "Winner: B" or "Winner: tie".',
                 partial(_last, _WINNERS),
             )
-            return winner.upper()
+            return winner.upper(), reason
 
         orders = [partial(pick, first, second), partial(pick, second, first)]
-        match await all_settled(current_scope("compare"), orders):
+        picks = tuple(await all_settled(current_scope("compare"), orders))
+        match [winner for winner, _ in picks]:
             case ["A", "B"]:
-                return Preference("first", False)
+                return Preference("first", False, picks)
             case ["B", "A"]:
-                return Preference("second", False)
+                return Preference("second", False, picks)
             case both:
-                return Preference("tie", both != ["TIE", "TIE"])
+                return Preference("tie", both != ["TIE", "TIE"], picks)
 
     async def entails(self, question: str, first: str, second: str) -> bool:
         """Whether the first answer implies the second, in one call."""
