@@ -12,6 +12,7 @@ from assay.cli.compare import compare, study
 from assay.cli.data import data
 from assay.cli.feedback import feedback
 from assay.cli.memory import memory
+from assay.cli.prune import prune
 from assay.cli.runs import runs
 from assay.cli.serve import mcp, serve
 from assay.cli.shell import shell
@@ -25,6 +26,8 @@ from assay.core.describe import one_line
 EXIT_USAGE = 2
 EXIT_NO_ANSWER = 3
 EXIT_INTERRUPTED = 130
+
+runs.add_command(prune)
 
 
 @click.group(

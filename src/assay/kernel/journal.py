@@ -84,8 +84,14 @@ class Journal:
         if self._error:
             raise self._error
         changes, self._changes = self._changes or StoreWrites(), None
-        written = self._lease.database.worker.submit(self._lease.write, changes, **columns)
-        await asyncio.shield(asyncio.wrap_future(written))
+        database = self._lease.database
+        written = asyncio.wrap_future(database.worker.submit(self._lease.write, changes, **columns))
+        written.add_done_callback(asyncio.Future.exception)  # in case nobody is left to ask for it
+        if columns.get("status") == "interrupted":
+            await database.unless_away(written)
+        else:
+            await asyncio.wait([written])  # a cancellation leaves the write to go on
+        written.result()
 
     def _queue(self) -> StoreWrites:
         if self._changes is None:

@@ -373,7 +373,7 @@ class Memory:
             with open_namespace(self._database, self.namespace, write=write) as opened:
                 return work(opened)
 
-        return await asyncio.to_thread(run)
+        return await asyncio.to_thread(self._database.repeating, run)
 
     async def _write(self, work: Callable[[Namespace], T]) -> T:
         self._require_thawed()

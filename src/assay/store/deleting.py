@@ -1,33 +1,41 @@
-"""Delete a run, with all that only it uses."""
+"""Delete runs, with all that only they use."""
+
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from assay.store.contents import CHUNKS, FILES
 from assay.store.database import Database
-from assay.store.files import FILES_LOCK
-from assay.store.runs import remove_orders
 from assay.store.steps import family
-from assay.store.tables import file_uses, files, labels, rows, runs, steps
+from assay.store.tables import briefs, labels, metadata, orders, reports, rows, runs, steps
+
+# The columns that name the run which a row belongs to, in the order of deleting.
+_OWNERS = (
+    *(each.c.job for each in (briefs, orders, reports, rows, labels)),
+    *(each.c.run_id for each in (rows, labels, steps)),
+    runs.c.id,
+)
 
 
 def delete_run(database: Database, run_id: str) -> None:
-    """With its members, its labels, and the files that no other run uses."""
+    """With its members, labels and reports, and the files and texts that no other run uses."""
     doomed = family(run_id)
     with database.transaction(write=True) as connection:
-        connection.execute(runs.update().where(runs.c.id.in_(doomed)).values(epoch=0))  # the fence
+        # A job's row is locked before its members', as by those who write to them.
         if job := connection.scalar(sa.select(runs.c.job).where(runs.c.id == run_id)):
             connection.execute(runs.update().where(runs.c.id == job).values(spent=None))
-        remove_orders(connection, run_id)
-        _free_files(connection, doomed)
-        for table in (rows, labels):
-            own = sa.or_(table.c.job == run_id, table.c.run_id == run_id)
-            connection.execute(table.delete().where(own))
-        connection.execute(steps.delete().where(steps.c.run_id.in_(doomed)))
-        connection.execute(runs.delete().where(runs.c.id.in_(doomed)))
+        for fenced in (runs.c.id == run_id, runs.c.job == run_id):
+            connection.execute(runs.update().where(fenced).values(epoch=0))
+        remove_runs(connection, doomed, metadata.tables)
 
 
-def _free_files(connection: sa.Connection, doomed: sa.Select[str]) -> None:
-    if connection.execute(file_uses.delete().where(file_uses.c.run_id.in_(doomed))).rowcount:
-        if connection.dialect.name == "postgresql":
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(FILES_LOCK)))
-        used = sa.exists().where(file_uses.c.digest == files.c.digest)
-        connection.execute(files.delete().where(~used))
+def remove_runs(
+    connection: sa.Connection, doomed: Collection[str] | sa.Select[str], tables: Collection[str]
+) -> None:
+    """`tables` are the names of those that the store has, which are fewer if it is an older one."""
+    for contents in (FILES, CHUNKS):
+        if contents.table.name in tables:
+            contents.free(connection, doomed)
+    for column in _OWNERS:
+        if column.table.name in tables:
+            connection.execute(column.table.delete().where(column.in_(doomed)))

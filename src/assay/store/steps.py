@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from assay.core.usage import Charge, Usage
 from assay.store.tables import runs, steps
+from assay.store.texts import LongTexts
 
 # started  sent, with no outcome yet
 # done     replayed by a resume: a result, or a failure that later steps were built on
@@ -53,6 +54,7 @@ def is_batched(step: Step) -> bool:
 _PLAIN = [column.name for column in fields(Step) if column.name != "charge"]
 _ROW = attrgetter(*(f"charge.usage.{n}" for n in _USAGE), "charge.tokens", "charge.usd", *_PLAIN)
 _OUTCOME = ["status", "output", "finished_at"]
+_LONG = ("input", "output")
 _INSERT = steps.insert()
 _UPDATE = steps.update().where(
     steps.c.run_id == sa.bindparam("of_run"), steps.c.seq == sa.bindparam("of_seq")
@@ -76,10 +78,14 @@ class StoreWrites:
         self.updates.setdefault(tuple(values), []).append({"of_seq": seq, **values})
 
     def apply(self, connection: sa.Connection, run_id: str) -> None:
+        texts = LongTexts()
         if self.inserts:
-            connection.execute(_INSERT, [{"run_id": run_id, **row} for row in self.inserts])
+            new = [texts.packed({"run_id": run_id, **row}, *_LONG) for row in self.inserts]
+            connection.execute(_INSERT, new)
         for rows in self.updates.values():
-            connection.execute(_UPDATE, [{"of_run": run_id, **row} for row in rows])
+            changed = [texts.packed({"of_run": run_id, **row}, *_LONG) for row in rows]
+            connection.execute(_UPDATE, changed)
+        texts.keep(connection, run_id)
 
 
 def read_steps(
@@ -89,7 +95,8 @@ def read_steps(
     names = *_CHARGE, *_PLAIN
     query = sa.select(*(steps.c[n] if inputs or n != "input" else sa.null() for n in names))
     query = query.where(steps.c.run_id == run_id, *conditions).order_by(steps.c.seq).limit(limit)
-    return map(_step_of, connection.execute(query, execution_options={"yield_per": 1000}))
+    at_once = 20 if inputs else 1000  # an input can be megabytes long
+    return map(_step_of, connection.execute(query, execution_options={"yield_per": at_once}))
 
 
 def _step_of(row: Sequence[Any]) -> Step:

@@ -1,33 +1,11 @@
 """The current schema. A change here needs a migration, and a new `VERSION`."""
 
-import json
-from typing import Any
-
 import sqlalchemy as sa
 
-from assay.core.keys import masked_data
+from assay.store.json_columns import JsonText, LongJson
 
-VERSION = "0007"
+VERSION = "0008"
 VERSION_TABLE = "assay_version"
-
-_compact = json.JSONEncoder(separators=(",", ":")).encode
-
-
-class JsonText(sa.TypeDecorator[Any]):
-    """JSON kept as ASCII text: PostgreSQL refuses NUL in text and NaN in its JSON types.
-
-    All text that is stored passes through here, so this is where keys are kept out.
-    """
-
-    impl = sa.Text
-    cache_ok = True
-
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else _compact(masked_data(value))
-
-    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
-        return None if value is None else json.loads(value)
-
 
 metadata = sa.MetaData()
 
@@ -44,8 +22,8 @@ runs = sa.Table(
     sa.Column("updated_at", sa.Double, nullable=False),
     sa.Column("meta", JsonText, nullable=False),
     sa.Column("limits", JsonText, nullable=False),
-    sa.Column("recipe", JsonText),
-    sa.Column("result", JsonText),
+    sa.Column("recipe", LongJson),
+    sa.Column("result", LongJson),
     sa.Column("error", JsonText),
     sa.Column("job", sa.String(64), index=True),  # the run whose budget this one shares
     sa.Column("report", JsonText),  # always empty: `reports` has them
@@ -71,7 +49,7 @@ rows = sa.Table(
     sa.Column("cost_usd", sa.Double),
     sa.Column("sorted_answer", sa.Text, nullable=False),
     sa.Column("words", sa.Text, nullable=False),
-    sa.Column("data", JsonText, nullable=False),
+    sa.Column("data", LongJson, nullable=False),
     sa.Index("assay_rows_status", "job", "status", "draw"),
     sa.Index("assay_rows_run", "run_id"),
 )
@@ -116,8 +94,8 @@ steps = sa.Table(
     sa.Column("kind", sa.String(16), nullable=False),
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("tags", JsonText, nullable=False),
-    sa.Column("input", JsonText),
-    sa.Column("output", JsonText),
+    sa.Column("input", LongJson),
+    sa.Column("output", LongJson),
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("finished_at", sa.Double),
     sa.Column("calls", sa.Integer, nullable=False),
@@ -144,6 +122,31 @@ file_uses = sa.Table(
     metadata,
     sa.Column("run_id", sa.String(64), primary_key=True),
     sa.Column("digest", sa.String(64), primary_key=True, index=True),
+)
+
+# A part of a long text, compressed, under its digest. It too goes with the last run that uses it.
+chunks = sa.Table(
+    "assay_chunks",
+    metadata,
+    sa.Column("digest", sa.String(22), primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+chunk_uses = sa.Table(
+    "assay_chunk_uses",
+    metadata,
+    sa.Column("run_id", sa.String(64), primary_key=True),
+    sa.Column("digest", sa.String(22), primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
+
+# The latest commit of each connection to PostgreSQL, for one whose answer was lost to look up.
+receipts = sa.Table(
+    "assay_receipts",
+    metadata,
+    sa.Column("connection", sa.String(32), primary_key=True),
+    sa.Column("number", sa.BigInteger, nullable=False),
+    sa.Column("written_at", sa.Double, nullable=False),
 )
 
 # These two hold a job only while it is with workers: what all need, and each question in hand.
