@@ -1,16 +1,17 @@
 """A batch's output: JSON Lines, Parquet, or CSV in which text stays text in a spreadsheet."""
 
 import csv
+import io
 import json
-import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from assay.core.errors import UsageError
+from assay.batch.draft import OutputDraft
 from assay.core.keys import masked, masked_data
 from assay.core.task import Outcome
 from assay.data.row import as_json_text
@@ -74,38 +75,32 @@ class Output:
     """
 
     def __init__(self, path: Path, kept: list[str]) -> None:
-        self._path, self._is_csv = path, path.suffix.lower() == ".csv"
-        self._old = path.stat().st_size if path.is_file() else 0
-        self._place = path.with_name(f".{path.name}.partial") if self._old else path
+        self._is_csv = path.suffix.lower() == ".csv"
+        self._draft = OutputDraft(path)
         self.whole, self.guarded = True, 0
         encoding = "utf-8-sig" if self._is_csv else "utf-8"  # Excel needs the mark
-        try:
-            self._file = self._place.open("w", encoding=encoding, errors="replace", newline="")
-        except OSError as error:
-            raise self._unwritable(error) from None
+        self._file = io.TextIOWrapper(self._draft.file, encoding, errors="replace", newline="")
         self._table = csv.writer(self._file, quoting=csv.QUOTE_NONNUMERIC)
         if self._is_csv:
             self._table.writerow(map(_cell, dict.fromkeys([*kept, *COLUMNS])))
 
     def __enter__(self) -> Self:
+        with self._writing():
+            self._draft.show_if_as_long()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        if failure is None and self.whole:
-            self._take_its_place()
-        elif self._place != self._path:
-            self._place.unlink(missing_ok=True)
-        try:
-            self._file.close()
-        except OSError as error:
-            raise self._unwritable(error) from None
+        with self._writing(), closing(self._draft):
+            if failure is None:
+                self._file.flush()
+                self._draft.show() if self.whole else self._draft.show_if_as_long()
 
     @property
     def kept_the_old(self) -> bool:
-        return self._place != self._path
+        return not self._draft.is_shown
 
     def write(self, row: AnsweredRow) -> None:
-        try:
+        with self._writing():
             if self._is_csv:
                 own = (_cell(it) for name, it in row.as_columns().items() if name not in row.kept)
                 self._table.writerow([*map(self._kept_cell, row.kept.values()), *own])
@@ -116,10 +111,7 @@ class Output:
                 # Some readers take these for the end of a line.
                 self._file.write(re.sub("[\x85\u2028\u2029]", _escaped, text) + "\n")
             self._file.flush()
-            if self._place != self._path and self._file.tell() >= self._old:
-                self._take_its_place()
-        except OSError as error:
-            raise self._unwritable(error) from None
+            self._draft.show_if_as_long()
 
     def _kept_cell(self, value: Any) -> Any:
         if value is None or isinstance(value, int | float | Decimal):
@@ -130,13 +122,22 @@ class Output:
             return f"'{text}"
         return text
 
-    def _take_its_place(self) -> None:
-        if self._place != self._path:
-            os.chmod(self._place, self._path.stat().st_mode if self._path.exists() else 0o600)
-            self._place = self._place.replace(self._path)
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self._draft.unwritable(error) from None
 
-    def _unwritable(self, error: OSError) -> UsageError:
-        return UsageError(f"{self._path} cannot be written: {error.strerror}.")
+
+def rows_in_text(path: Path) -> int:
+    """How many rows a CSV or JSON Lines output holds."""
+    is_csv, rows, is_quoted = path.suffix.lower() == ".csv", 0, False
+    with path.open("rb") as file:
+        for line in file:
+            is_quoted ^= is_csv and line.count(b'"') % 2 == 1
+            rows += not is_quoted and bool(line.strip())
+    return max(rows - is_csv, 0)
 
 
 def as_text(value: Any) -> str:

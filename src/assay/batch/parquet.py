@@ -1,22 +1,18 @@
 """A batch's output as a Parquet file."""
 
 import datetime
-from contextlib import ExitStack, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
+from assay.batch.draft import OutputDraft
 from assay.batch.kept import KeptColumns
 from assay.batch.output import COLUMNS, AnsweredRow, as_text
-from assay.core.files import replacing
 from assay.core.keys import masked
 from assay.data.formats.parquet import ROWS_AT_ONCE, arrow
 
 _OURS: dict[str, type] = {"confidence": float, "cost_usd": float, "calibrated": bool}
 _OURS |= dict.fromkeys(("calls", "input_tokens", "output_tokens"), int)
-
-
-class _Shorter(Exception):
-    """The rows so far are fewer than the old file has."""
 
 
 class ParquetOutput:
@@ -33,24 +29,27 @@ class ParquetOutput:
             types |= {kept.names[each.name]: each.type} if each.name in kept.names else {}
         for name in COLUMNS:
             types.setdefault(name, self._type_of(ids if name == "id" else {_OURS.get(name, str)}))
-        self._schema, self._stack = self._arrow.schema(types), ExitStack()
+        self._schema = self._arrow.schema(types)
         self._texts = {name for name, kind in types.items() if kind == self._arrow.string()}
         self._waiting: list[dict[str, Any]] = []
         self._written = 0
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            draft = stack.enter_context(replacing(self._path))
-            self._file = stack.enter_context(self._arrow.parquet.ParquetWriter(draft, self._schema))
-            self._stack = stack.pop_all()
+        self._draft = OutputDraft(self._path)
+        self._file = self._arrow.parquet.ParquetWriter(self._draft.file, self._schema)
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        with suppress(_Shorter), self._stack:
-            self._flush()
-            if (failure or not self.whole) and self._written < self._rows_there():
-                self.kept_the_old = True
-                raise _Shorter
+        try:
+            with closing(self._draft):
+                with self._file:
+                    self._flush()
+                is_part = failure or not self.whole
+                self.kept_the_old = bool(is_part) and self._written < rows_in_parquet(self._path)
+                if not (self.kept_the_old or (failure and self._draft.was_overtaken)):
+                    self._draft.show()
+        except OSError as error:
+            raise self._draft.unwritable(error) from None
 
     def write(self, row: AnsweredRow) -> None:
         cells = row.as_columns() | dict(row.kept)
@@ -61,14 +60,11 @@ class ParquetOutput:
 
     def _flush(self) -> None:
         rows, self._waiting = self._waiting, []
-        self._file.write_table(self._arrow.Table.from_pylist(rows, self._schema))
-        self._written += len(rows)
-
-    def _rows_there(self) -> int:
         try:
-            return int(self._arrow.parquet.read_metadata(self._path).num_rows)
-        except (OSError, self._arrow.ArrowException):
-            return 0
+            self._file.write_table(self._arrow.Table.from_pylist(rows, self._schema))
+        except OSError as error:
+            raise self._draft.unwritable(error) from None
+        self._written += len(rows)
 
     def _type_of(self, kinds: set[type]) -> Any:
         arrow = self._arrow
@@ -80,3 +76,12 @@ class ParquetOutput:
             datetime.datetime: arrow.timestamp("us"),
         }
         return plain.get(next(iter(kinds)), arrow.string()) if len(kinds) == 1 else arrow.string()
+
+
+def rows_in_parquet(path: Path) -> int:
+    """0 if it is not there, or is no Parquet file."""
+    pyarrow = arrow()
+    try:
+        return int(pyarrow.parquet.read_metadata(path).num_rows)
+    except (OSError, pyarrow.ArrowException):
+        return 0

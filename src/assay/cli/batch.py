@@ -66,6 +66,8 @@ def batch(data: str, out: Path, **flags: Any) -> int:
     )
     job.find_run("batch", str(place))
     _check_output(place, job.place, job.launch.resume or flags["fresh"] or flags["estimate"])
+    if not (flags["fresh"] or flags["estimate"]):
+        _refuse_to_cut(place, "limit" if flags["limit"] else "sample", flags)
     work = BatchPlan(
         source=job.source,
         options=job.options,
@@ -90,6 +92,23 @@ def _check_output(out: Path, data: str, may_replace: bool) -> None:
         raise click.UsageError(
             f"{out} exists, and this store has no batch that wrote it from that data. "
             "Choose another name, or replace it with --fresh."
+        )
+
+
+def _refuse_to_cut(out: Path, flag: str, flags: dict[str, Any]) -> None:
+    from assay.batch.output import rows_in_text
+    from assay.batch.parquet import rows_in_parquet
+
+    if not (flags[flag] and out.is_file()):
+        return
+    try:
+        rows = (rows_in_parquet if out.suffix.lower() == ".parquet" else rows_in_text)(out)
+    except OSError as error:
+        raise click.UsageError(f"{out} cannot be read: {error.strerror}.") from None
+    if rows > flags[flag]:
+        raise click.UsageError(
+            f"{out} holds {rows:,} rows, and --{flag} {flags[flag]} would cut it short. "
+            "Give another --out, or replace it with --fresh."
         )
 
 
