@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from assay.core.aliases import Aliases
 from assay.core.loose_json import fits_a_float
+from assay.core.time_limit import has_match
 
 _ERROR_KEYS = {"error", "errors", "err", "errormessage", "errormsg", "exception", "refusal"}
 _BESIDE_AN_ERROR = {"status", "code", "message", "type", "success", "ok", "detail", "reason"}
@@ -42,7 +43,7 @@ class _Place:
             schema
             for part in self.parts
             for pattern, schema in part.get("patternProperties", {}).items()
-            if re.search(pattern, key)
+            if has_match(pattern, key)
         ]
         others = [each for each in self.said("additionalProperties") if isinstance(each, dict)]
         return [*self.fields.get(key, ()), *matched] or others

@@ -17,12 +17,18 @@ from assay.core.escapes import Unclear, quoted
 from assay.core.fences import fenced_blocks
 from assay.core.loose_json import as_json, bracketed, mended, spans
 from assay.core.losses import is_echo, losses
+from assay.core.time_limit import OutOfTime, in_time
 
 _MAX_CANDIDATES = 100
 _MAX_PROBLEMS = 10
 _CACHED_CHARS = 20_000
 _TOO_DEEP = "The JSON is nested too deeply."
 _SEVERAL = "The reply holds several JSON values. Give exactly one."
+_TOO_SLOW = (
+    "Matching the schema's patterns against the reply took too long, so it does not count as "
+    "valid. A pattern with a repeat inside a repeat, such as (a+)+, can cause that."
+)
+_PATTERN = re.compile('"pattern(?:Properties)?":')
 _EXAMPLE = re.compile(r"(?i)\b(?:example|sample|template|for instance|e\.g|such as|looks? like)\b")
 
 
@@ -35,9 +41,11 @@ class Schema:
 
     def __init__(self, shape: Any) -> None:
         self._adapter: pydantic.TypeAdapter[Any] | None = None
+        self._is_timed = False  # Pydantic's own patterns take linear time
         if isinstance(shape, dict):
             self.json_schema: dict[str, Any] = shape
             self._validator = _validator_for(shape)
+            self._is_timed = bool(_PATTERN.search(json.dumps(shape)))
             return
         try:
             is_model = inspect.isclass(shape) and issubclass(shape, pydantic.BaseModel)
@@ -58,6 +66,18 @@ class Schema:
 
         That text parses to itself, and the same reply always has the same result.
         """
+        try:
+            if not self._is_timed:
+                return self._parse(reply)
+            shape = _SchemaText(json.dumps(self.json_schema))
+            text = in_time(len(reply), _fitting_text, shape, str(reply))
+            return json.loads(text), text
+        except OutOfTime:
+            raise Mismatch(_TOO_SLOW) from None
+        except RecursionError:
+            raise Mismatch(_TOO_DEEP) from None
+
+    def _parse(self, reply: str) -> tuple[Any, str]:
         try:
             if whole := mended(reply):
                 return self._read(whole), whole
@@ -146,6 +166,22 @@ class Schema:
         if errors:
             raise Mismatch("\n".join(f"{error.json_path}: {error.message}" for error in errors))
         return value
+
+
+class _SchemaText(str):
+    """A JSON Schema that reaches another process as a `Schema`, before the clock starts there."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _schema_of_text, (str(self),)
+
+
+def _fitting_text(shape: Schema, reply: str) -> str:
+    return shape._parse(reply)[1]
+
+
+@functools.lru_cache(32)
+def _schema_of_text(shape: str) -> Schema:
+    return Schema(json.loads(shape))
 
 
 def _functions_in(part: Any) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """Verifiers of an answer's shape: a schema, or a regular expression."""
 
+import asyncio
 import json
 import re
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from assay.core.errors import UsageError
 from assay.core.schema import Mismatch, Schema
 from assay.core.task import Verdict
+from assay.core.time_limit import OutOfTime, has_match
 from assay.verifiers.base import Verifier
 from assay.verifiers.fingerprint import fingerprint
 
@@ -64,8 +66,15 @@ class _Regex(Verifier):
         self.unfences = extract
 
     async def check(self, answer: str) -> Verdict:
-        if self._pattern.search(answer):
-            return Verdict(True)
+        try:
+            if await asyncio.to_thread(has_match, self._pattern, answer):
+                return Verdict(True)
+        except OutOfTime:
+            return Verdict(
+                False,
+                f"Matching the regular expression {self._pattern.pattern} against the answer took "
+                "too long, so it does not pass.",
+            )
         return Verdict(
             False, f"The answer must match the regular expression {self._pattern.pattern}"
         )
