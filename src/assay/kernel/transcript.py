@@ -13,6 +13,7 @@ from assay.core.file_message import FileMessage
 from assay.core.keys import masked
 from assay.core.logprobs import IMPOSSIBLE, Logprobs, TokenLogprob
 from assay.core.model import Message, Reply, Request, ToolCall
+from assay.core.reply_size import MOST_CHARS, ReplyTooLarge
 
 
 def request_data(request: Request) -> dict[str, Any]:
@@ -52,6 +53,8 @@ def stored_request(request: Request) -> dict[str, Any]:
 
 
 def reply_data(reply: Reply) -> dict[str, Any]:
+    if len(reply.text) + sum(len(str(each.arguments)) for each in reply.tool_calls) > MOST_CHARS:
+        return error_data(ReplyTooLarge())
     data: dict[str, Any] = {"text": reply.text, "finish": reply.finish}
     if reply.tool_calls:
         data |= {"tool_calls": list(map(asdict, reply.tool_calls)), "extras": reply.extras}

@@ -15,6 +15,7 @@ from assay.core.batch_api import batch_api_of, pricing_of
 from assay.core.keys import masked_data
 from assay.core.log import logger
 from assay.core.model import Model, Reply, Request
+from assay.core.reply_size import ReplyTooLarge
 from assay.core.throttle import Throttle
 from assay.core.usage import BYTES_PER_TOKEN, Charge, Tokens
 from assay.kernel.batches.record import Entry
@@ -151,6 +152,8 @@ class Tries:
             status, output = self._accept(reply, reservation.max_tokens)
         except Unsettled:  # its batch may yet answer, so it stays as a crash would leave it
             raise
+        except ReplyTooLarge as error:  # it stays charged at its worst
+            status, output = "failed", error_data(error)
         except errors.CutOff as error:  # the server gave neither the text nor its usage
             status, output = self._accept(Reply(error.text, None, "length"), reservation.max_tokens)
         except errors.AssayError as error:

@@ -5,18 +5,20 @@ import logging
 import socket
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
 import httpx2
 
 from assay.core.model import Reply, Request
+from assay.core.reply_size import ReplyMeter, ReplyTooLarge
 from assay.core.stream import ReplyStream
 from assay.providers.faults import first
 
 # Idle connections are dropped by NAT gateways after as little as four minutes.
 KEEP_ALIVE_SECONDS = 60
+_OF_THE_RAW_BODY = ("content-encoding", "content-length")
 
 StandIn = Callable[[httpx2.Request], httpx2.Response]
 current: ContextVar[Any] = ContextVar("exchange", default=None)
@@ -34,6 +36,8 @@ class Exchange:
         self.request, self.stream, self.stand_in = request, stream, stand_in
         self.streamed, self.whole = streamed, not streamed
         self.sent = self.begun = self.unfinished = False
+        self.meter = ReplyMeter(bool(request.logprobs))
+        self.too_large: ReplyTooLarge | None = None  # an SDK would raise its own error for it
 
     def observe(self, event: dict[str, Any]) -> None:
         """Take note of one event, or of a reply that was not streamed."""
@@ -57,6 +61,30 @@ class Exchange:
 
     async def aclose(self) -> None:
         """Let go of what the SDK does not."""
+
+
+class _MeteredBody(httpx2.AsyncByteStream):
+    """A response's body, decompressed, up to the limit on its size."""
+
+    def __init__(self, response: httpx2.Response, exchange: Exchange) -> None:
+        self._response, self._exchange = response, exchange
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        response, meter = self._response, self._exchange.meter
+        is_stream = self._exchange.streamed and response.is_success
+        try:
+            meter.expect(response.headers.get("content-length"), is_stream)
+            async for packet in response.aiter_bytes():
+                meter.add_bytes(packet, is_stream)
+                yield packet
+        except ReplyTooLarge as error:
+            await response.aclose()
+            if response.is_success:  # the start of an error is enough, and is not billed
+                self._exchange.too_large = error
+                raise
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
 
 
 class _EventBody(httpx2.AsyncByteStream):
@@ -114,7 +142,14 @@ class ExchangeClient(httpx2.AsyncClient):
             response = exchange.stand_in(request)
             response.request = request
             return response
-        response = await super().send(request, **options)
+        is_read_later = options.pop("stream", False)
+        sent = await super().send(request, stream=True, **options)
+        headers = [it for it in sent.headers.multi_items() if it[0] not in _OF_THE_RAW_BODY]
+        body = _MeteredBody(sent, exchange)
+        response = httpx2.Response(sent.status_code, headers=headers, stream=body, request=request)
+        if not is_read_later:
+            async with aclosing(response):
+                await response.aread()
         return await exchange.received(response) if response.is_success else response
 
 

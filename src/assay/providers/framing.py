@@ -7,11 +7,10 @@ from typing import Any
 
 import aiohttp
 
+from assay.core.reply_size import ReplyMeter, ReplyTooLarge
 from assay.core.stream import ReplyStream
 from assay.providers.faults import ServerFault, first
 
-# Over what the longest reply takes as a stream with log-probabilities.
-MOST_BYTES = 128 * 2**20
 DONE: dict[str, Any] = {}  # stands for `data: [DONE]`, by identity
 
 
@@ -74,13 +73,12 @@ class Documents:
 
 
 async def packets(
-    response: aiohttp.ClientResponse, stream: ReplyStream
+    response: aiohttp.ClientResponse, stream: ReplyStream, meter: ReplyMeter, is_stream: bool
 ) -> AsyncGenerator[bytes, None]:
-    """The body as it comes, and then an empty packet."""
-    size = 0
+    """The body as it comes, and then an empty packet. Raises `ReplyTooLarge`."""
+    meter.expect(response.headers.get("Content-Length"), is_stream)
     while packet := await response.content.readany():
-        if (size := size + len(packet)) > MOST_BYTES:
-            raise ServerFault(200, f"the reply is over {MOST_BYTES >> 20} MB", lost=True)
+        meter.add_bytes(packet, is_stream)
         stream.alive()
         yield packet
     yield b""
@@ -88,7 +86,12 @@ async def packets(
 
 async def whole(response: aiohttp.ClientResponse) -> dict[str, Any]:
     """A body that is one JSON object. Any other is given as an error."""
-    content = b"".join([packet async for packet in packets(response, ReplyStream())])
+    try:
+        content = b"".join(
+            [it async for it in packets(response, ReplyStream(), ReplyMeter(), False)]
+        )
+    except ReplyTooLarge:
+        return {"error": "the response is too large to read"}
     document = parsed(content)
     return {"error": _shown(content)} if document is None else document
 

@@ -17,6 +17,7 @@ from pydantic_ai.models import Model as Adapter, ModelRequestParameters
 from assay.core.errors import ModelError, RequestError, TransientError
 from assay.core.log import logger
 from assay.core.model import Reply, Request
+from assay.core.reply_size import ReplyTooLarge
 from assay.core.stream import ReplyStream
 from assay.providers.endpoint import Connection
 from assay.providers.exchange import Exchange, ExchangeClient, StandIn, making
@@ -164,8 +165,10 @@ class NativeModel(RemoteModel):
             with making(exchange):
                 async with aclosing(exchange):
                     response = await self._response(exchange, request, particular)
+        except ReplyTooLarge:
+            raise
         except Exception as error:  # on a garbled body, the SDKs raise whatever they trip over
-            raise self._translated(error, exchange) from None
+            raise exchange.too_large or self._translated(error, exchange) from None
         self._answered = self._answered or not exchange.stand_in
         if exchange.unfinished:
             raise TransientError(f"The reply from {self.name} broke off.", lost=True)
@@ -183,7 +186,8 @@ class NativeModel(RemoteModel):
         async with model_request_stream(adapter, messages, instrument=False, **options) as events:
             async for event in events:
                 exchange.begun = True
-                exchange.stream.write(text_in(event))
+                exchange.meter.add_text(text := text_in(event))
+                exchange.stream.write(text)
         return events.get()
 
     def _point_out_ignored(self, settings: Any) -> None:

@@ -11,6 +11,7 @@ from assay.core.batch_api import BatchApi, BatchingModel
 from assay.core.errors import ModelError, RequestError
 from assay.core.generation import merged
 from assay.core.model import Reply, Request
+from assay.core.reply_size import ReplyMeter
 from assay.core.stream import ReplyStream
 from assay.providers import chat_wire, framing, ollama_wire, responses_wire
 from assay.providers.dialect import Wire
@@ -133,9 +134,9 @@ class OpenAIModel(WireModel, BatchingModel):
         dated = wire == "responses" and "/deployments/" in self.poster.url(path).path  # Azure's
         url = self.poster.url(path, outer=dated or wire == "ollama")
         answer = AnswerStream(stream, self.dialect.may_open_reasoning(request))
-        reader = reader_type(answer)
+        reader = reader_type(answer, ReplyMeter(bool(request.logprobs)))
         async with self.response(url, body) as response:
-            await _read(response, reader, answer)
+            await _read(response, reader, answer, bool(body.get("stream")))
         data = reader.body()
         if reader.streamed and (data or reader.ended) and not (data and data.get("error")):
             self.dialect.note_stream(whole=bool(data and data.get("usage")))
@@ -155,10 +156,10 @@ def _no_such_path(fault: ServerFault) -> bool:
 
 
 async def _read(
-    response: aiohttp.ClientResponse, reader: StreamReader, stream: ReplyStream
+    response: aiohttp.ClientResponse, reader: StreamReader, stream: ReplyStream, is_stream: bool
 ) -> None:
     documents = framing.Documents()
-    async with aclosing(framing.packets(response, stream)) as packets:
+    async with aclosing(framing.packets(response, stream, reader.meter, is_stream)) as packets:
         async for packet in packets:
             for document in documents.feed(packet):
                 reader.in_events = documents.are_events

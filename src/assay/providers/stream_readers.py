@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from typing import Any
 
+from assay.core.reply_size import ReplyMeter
 from assay.providers.chat_wire import text_of
 from assay.providers.faults import first, objects
 from assay.providers.framing import DONE
@@ -22,7 +23,8 @@ class StreamReader(ABC):
     `in_events` tells it that the documents are server-sent events.
     """
 
-    def __init__(self, stream: AnswerStream) -> None:
+    def __init__(self, stream: AnswerStream, meter: ReplyMeter) -> None:
+        self.meter = meter
         self.begun = self.ended = self.streamed = self.in_events = False
         self._stream = stream
         self._whole: dict[str, Any] | None = None
@@ -43,6 +45,7 @@ class StreamReader(ABC):
         if "\ud800" <= text[-1:] <= "\udbff":
             text, self._half = text[:-1], text[-1]
         self.begun = True
+        self.meter.add_text(text)
         self._text.append(text)
         self._stream.write(clean(text))
 
@@ -69,8 +72,8 @@ class _Fragments:
 class ChatReader(StreamReader):
     """Reads Chat Completions. A reply is complete once it has a reason for finishing."""
 
-    def __init__(self, stream: AnswerStream) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: AnswerStream, meter: ReplyMeter) -> None:
+        super().__init__(stream, meter)
         self._message = _Fragments()
         self._blocks: dict[str, list[_Fragments]] = defaultdict(list)
         self._calls: list[_Fragments] = []
@@ -152,8 +155,8 @@ class ChatReader(StreamReader):
 class ResponsesReader(StreamReader):
     """Reads the Responses API, whose last event holds the whole reply."""
 
-    def __init__(self, stream: AnswerStream) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: AnswerStream, meter: ReplyMeter) -> None:
+        super().__init__(stream, meter)
         self._items: list[dict[str, Any]] = []
         self._asides: set[str] = set()
 
