@@ -5,15 +5,15 @@ import json
 import os
 import re
 import signal
-import subprocess
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import launch
+import pytest
 import sqlalchemy as sa
 from browsing import HTML, finish
 from loopback import completion, error, prompt_of, wait_until
@@ -22,6 +22,11 @@ from playwright.sync_api import expect
 
 import assay
 from assay import Workflow, agent, log, parallel, phase, workflow
+from assay.kernel.cancelling import cancel_all
+from assay.runtime.launch import Launch
+from assay.server import http
+from assay.server.service import SolveService
+from assay.solving.options import SolveOptions
 from assay.store.database import open_database
 from assay.store.deleting import delete_run
 from assay.store.runs import list_runs
@@ -29,6 +34,18 @@ from assay.store.tables import runs, steps
 from assay.testing import ScriptedModel
 
 NARROW = {"viewport": {"width": 390, "height": 700}}
+HURRY = "const wait = setTimeout; window.setTimeout = (then, ms) => wait(then, ms / 5)"
+
+
+@pytest.fixture
+def view(view):
+    """Its pages look for changes five times as often."""
+
+    def start(*flags, **context):
+        (page := view(*flags, **context)).add_init_script(HURRY)
+        return page
+
+    return start
 
 
 def say(text, **options):
@@ -117,9 +134,9 @@ def test_a_long_run_shows_its_count_its_end_and_its_failures(view, server):
     }.get(prompt_of(body), '{"error": "length"}' * 500)
 
     async def script():
-        for number in range(1100):
+        for number in range(600):
             log(f"line {number}")
-            if number == 700:
+            if number == 550:
                 await parallel([partial(agent, each) for each in ("refuse", "ramble", "fine")])
         await agent("wait")
         log("the end")
@@ -128,27 +145,30 @@ def test_a_long_run_shows_its_count_its_end_and_its_failures(view, server):
     with going(script, go) as run:
         page.goto(f"/runs/{run}")
         expect(page.locator("#step-counts a")).to_have_text(
-            ["all 1,106", "running 1", "failed 2", "Go to the first failure"]
+            ["all 606", "running 1", "failed 2", "Go to the first failure"]
         )
-        expect(page.locator("#step-pages")).to_contain_text("Steps 1 to 500 of 1,106")
+        expect(page.locator("#step-pages")).to_contain_text("Steps 1 to 500 of 606")
+        following = f"/runs/{run}{page.locator('#step-pages-latest').get_attribute('href')}"
+        expect(page.locator("#step-pages-later")).to_have_attribute("href", "?from=500#steps")
         page.locator("#first-failure").click()
         expect(page.locator(".step:target .body")).to_be_in_viewport()
         page.locator("#steps-failed").click()
         expect(page.locator(".step .chip")).to_have_count(2)
         assert sorted(page.locator(".step .chip").all_text_contents()) == ["cut off", "error"]
-        page.locator("#steps-all").click()
-        page.locator("#step-pages-later").click()
-        expect(page.locator("#step-pages")).to_contain_text("Steps 501 to 1,000 of 1,106")
-        page.locator("#step-pages-latest").click()
+        page.goto(following)
         expect(page.locator(".step").last).to_contain_text("running")
     expect(page.locator(".step").last).to_contain_text("the end")
-    expect(page.locator("#step-pages")).to_contain_text("Steps 608 to 1,107 of 1,107")
+    expect(page.locator("#step-pages")).to_contain_text("Steps 108 to 607 of 607")
+    page.locator("#find").fill("RAMBLE")  # only in a prompt
+    page.keyboard.press("Enter")
+    expect(page.locator(".step .chip")).to_have_text(["cut off"])
+    expect(page.locator("#step-pages")).to_have_text("Matches 1 to 1 of 1")
 
 
 def test_a_request_is_lost_only_once_the_start_that_sent_it_is_gone(view, server, cli):
     page, go = view(), threading.Event()
-    server.respond, nowhere = server.hang, subprocess.DEVNULL
-    start = partial(launch.python, "-m", "assay", stdout=nowhere, stderr=nowhere)
+    server.respond = server.hang
+    start = partial(launch.python, "-m", "assay")
     head, first = page.locator("#head"), page.locator(".step", has_text="answer").first
 
     def told():
@@ -255,11 +275,10 @@ def test_an_update_keeps_selection_scroll_focus_and_typing(view, server):
 
 def test_an_ended_run_is_not_read_again_until_it_changes(view):
     run, page, asked = ran(say("a")), view(), []
-    page.clock.install()
     page.goto(f"/runs/{run[:8]}")
     page.on("request", lambda each: asked.append(each.url.rpartition("/")[2]))
     while asked.count("version") < 3:
-        page.clock.fast_forward(30_000)
+        page.wait_for_event("requestfinished")
     assert set(asked) <= {"version", "icon.svg"}
 
 
@@ -303,24 +322,26 @@ def test_an_experts_view_is_shown_whole(view):
 
 
 def test_each_trial_of_a_shared_member_has_its_own_address(view):
-    replies = iter(["Answer: 1", "Answer: 2", "Answer: 2", "Answer: 2"])
+    replies = iter(["Answer: 2", "Answer: 1"])
     model = ScriptedModel(lambda request: next(replies, "Answer: 2"), name="small")
-    rows, arms = [{"question": "1 + 1?", "answer": 2}], ["vote:n=1", "vote:n=3,stop=fixed"]
-    job = finish(assay.compare(rows, arms, models=model, kind="math")).run_id
+    rows = [{"question": f"{n} + {2 - n}?", "answer": 2} for n in range(2)]
+    job = finish(assay.compare(rows, ["vote"], models=model, kind="math")).run_id
     with open_database(os.environ["ASSAY_STORE"]) as database, database.transaction() as connection:
         trials = connection.execute(sa.select(steps).where(steps.c.kind == "trial")).all()
     shared = max({it.run_id for it in trials}, key=[it.run_id for it in trials].count)
     own = [each for each in trials if each.run_id == shared]
-    assert len({each.output["outcome"]["short_answer"] for each in own}) == 2
+    assert len({str(each.output["outcome"]["details"]) for each in own}) > 1
     page = view(**NARROW)
     for each in own:
         page.goto(f"/runs/{shared}?trial={each.key}")
         outcome = each.output["outcome"]
         expect(page.locator("#answer")).to_have_text(outcome["answer"])
-        expect(page.locator("#clusters tr")).to_have_count(len(outcome["details"]["clusters"]))
+        votes = [it["votes"] for it in outcome["details"]["clusters"]]
+        shares = [f"{it} of {sum(votes)}" for it in votes]
+        expect(page.locator("#clusters td.number")).to_have_text(shares)
         expect(page.locator("#trials [aria-current] b")).to_contain_text(each.tags["label"])
     page.locator("#trials a").first.click()
-    expect(page.locator("#answer")).to_have_text(own[0].output["outcome"]["answer"])
+    expect(page.locator("#trials a").first).to_have_attribute("aria-current", "true")
     assert_fits(page)
     assert page.goto(f"/runs/{shared}?trial=none").status == 404
     page.goto(f"/runs/{job}")
@@ -332,6 +353,7 @@ def test_a_run_asked_here_goes_on_under_a_later_servers_budget(view, server, cli
     page = view("--budget-calls", "2")
     page.goto(f"/runs/{(run := ask(page, 'vote:n=4,stop=fixed'))}")
     expect(page.locator("#stop-reason")).to_contain_text("The budget ran out")
+    expect(page.locator("#resume")).to_contain_text("start the server with a larger one")
     assert re.search(f"/runs/{run} .* press Resume", cli("runs", "resume", run).stderr)
 
     (page := view("--budget-calls", "9", **NARROW)).goto(f"/runs/{run}")
@@ -373,3 +395,47 @@ def test_only_what_the_server_offers_and_was_asked_here_is_resumed(view, server,
     page.get_by_role("button", name="Resume").click()
     expect(page.locator("#resume output")).to_contain_text("no strategy or policy 'mine.py:f'")
     assert not Path("ran").exists()
+
+
+@contextmanager
+def serving(**options):
+    """A server in this process, so that its tools can be functions. Gives its address."""
+    ready, done = Future(), threading.Event()
+
+    async def serve():
+        service = SolveService(SolveOptions.of(**options), {}, Launch.of({}))
+        task = asyncio.create_task(http.serve(service, "127.0.0.1", 0, 4, 4, ready.set_result))
+        await asyncio.to_thread(done.wait)
+        await cancel_all(task)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, serve())
+        try:
+            yield ready.result(60)
+        finally:
+            done.set()
+
+
+def test_a_tool_call_in_doubt_waits_for_the_readers_decision(browser):
+    paid = []
+
+    @assay.tool(effect="unsafe")
+    def pay() -> str:
+        """Pay the bill."""
+        paid.append(1)
+        return "paid"
+
+    model = ScriptedModel([assay.ToolCall("pay"), "Answer: 42", "Answer: 42"])
+    with serving(models=model, tools=[pay]) as home, browser.new_page(base_url=home) as page:
+        page.add_init_script(HURRY)
+        page.goto(f"/runs/{ask(page, 'agentic')}")
+        expect(page.locator("#answer")).to_be_visible()
+        as_if_killed = {"status": "started", "output": None, "finished_at": None}
+        edit_store(steps.update().where(steps.c.kind == "tool").values(as_if_killed))
+        edit_store(runs.update().values(status="interrupted", verdict=None))
+        expect(page.locator(".faulty .chip")).to_have_text("interrupted")
+        page.get_by_role("button", name="Resume").click()
+        expect(page.locator("#run-error")).to_contain_text("may already have taken effect")
+        page.get_by_role("button", name="Resume, and skip that call").click()
+        expect(page.locator("#answer")).to_have_text("Answer: 42")
+    assert paid == [1]

@@ -134,7 +134,11 @@ async def _run(
             output = _with_findings(output, await asyncio.to_thread(copy.capture))
         journal.finish(step, "done", output, Charge())
 
-    await (perform() if effect == "read" else _with_grace(perform()))
+    try:
+        await (perform() if effect == "read" else _with_grace(perform()))
+    finally:
+        if step.status == "started":  # it stays in doubt, but is no longer under way
+            journal.finish(step, "started", None, Charge())
     await journal.commit()
     return step
 

@@ -55,9 +55,9 @@ def matching_entries(
 
 
 def contains(data: Mapping[str, Any], query: str) -> bool:
-    """Whether a stored entry has every word of the query, or has it as its id."""
+    """Whether a stored entry has every word of the query."""
     text = "\n".join(_texts_in(data)).lower()
-    return query == data["id"] or all(word in text for word in query.lower().split())
+    return all(word in text for word in query.lower().split())
 
 
 def _texts_in(data: Any) -> Iterator[str]:

@@ -4,44 +4,52 @@ A request is stored as lost before it is sent, so that a crash leaves it so. It 
 the start that sent it is alive, or while its run waits for the provider's batch that has it.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 
 from assay.core.usage import Charge, Usage
 from assay.store.liveness import has_died
 from assay.store.step_tags import start_of
-from assay.store.steps import BATCHED, Step
+from assay.store.steps import Step, is_batched
 from assay.store.tables import runs, steps
 
-_GROUP = (steps.c.status, steps.c.tags, runs.c.status, runs.c.epoch, runs.c.host, runs.c.pid)
+# In place of a step's output, which may be long: 1 if it has one.
+HAS_OUTPUT = sa.case((steps.c.output.is_not(None), sa.literal_column("1"))).label("output")
+
 _OF_RUN = sa.or_(runs.c.id == sa.bindparam("run"), runs.c.job == sa.bindparam("run"))
-_OPEN = sa.union_all(
+_NOT_FINISHED = sa.union_all(
     sa.select(runs.c.id).where(runs.c.id == sa.bindparam("run")),
     sa.select(runs.c.id).where(runs.c.job == sa.bindparam("run"), runs.c.status != "finished"),
 )
+_ALIKE = steps.c.status, steps.c.tags, runs.c.epoch, runs.c.host, runs.c.pid
 _UNANSWERED = (
-    sa.select(*_GROUP, sa.func.max(runs.c.updated_at), sa.func.sum(steps.c.lost_calls))
+    sa.select(
+        *_ALIKE,
+        HAS_OUTPUT,
+        runs.c.status.label("run_status"),
+        sa.func.max(steps.c.finished_at).label("finished_at"),
+        sa.func.max(runs.c.updated_at).label("seen_at"),
+        sa.func.sum(steps.c.lost_calls).label("requests"),
+    )
     .join_from(runs, steps)
     .where(steps.c.lost_calls > 0)
-    .group_by(*_GROUP)
+    .group_by(*_ALIKE, HAS_OUTPUT.element, runs.c.status)
 )
 
 
-def is_under_way(status: str, tags: Mapping[str, str], epoch: int | None) -> bool:
-    """For a step of a run that is running in this `epoch`, or with None of a member at rest."""
-    return status == "started" and (start_of(tags) == epoch or BATCHED.items() <= tags.items())
+def is_under_way(step: Any, epoch: int | None) -> bool:
+    """For a `Step` or its row. `epoch` is that of its run if the run is running."""
+    if epoch is None or step.output is not None:
+        return False
+    is_open = step.status == "started" and step.finished_at is None
+    return is_batched(step) or (is_open and start_of(step.tags) == epoch)
 
 
 def as_it_stands(step: Step, epoch: int | None) -> tuple[Step, bool]:
-    """The step, not counted as lost if it is under way, and whether it is.
-
-    `epoch` is that of its run if the run is running.
-    """
-    if epoch and is_under_way(step.status, step.tags, epoch):
-        return replace(step, charge=Charge()), True
-    return step, False
+    """The step, not counted as lost if it is under way, and whether it is."""
+    return (replace(step, charge=Charge()), True) if is_under_way(step, epoch) else (step, False)
 
 
 def without_in_flight(connection: sa.Connection, run_id: str, usage: Usage) -> tuple[Usage, int]:
@@ -50,12 +58,12 @@ def without_in_flight(connection: sa.Connection, run_id: str, usage: Usage) -> t
         return usage, 0
     # Only in SQLite do two queries see one state. There, the finished members need not be read.
     is_steady = connection.dialect.name == "sqlite"
-    query = _UNANSWERED.where(runs.c.id.in_(_OPEN) if is_steady else _OF_RUN)
+    query = _UNANSWERED.where(runs.c.id.in_(_NOT_FINISHED) if is_steady else _OF_RUN)
     unanswered = in_flight = 0
     for row in connection.execute(query, {"run": run_id}):
-        status, tags, run_status, epoch, host, pid, seen_at, number = row
-        is_alive = run_status == "running" and not has_died(host, pid, seen_at)
-        unanswered += number
-        in_flight += number * is_under_way(status, tags, epoch if is_alive else None)
+        is_alive = row.run_status == "running" and not has_died(row.host, row.pid, row.seen_at)
+        unanswered += row.requests
+        # No start is the 0th, so of a member at rest only what is in the job's batches counts.
+        in_flight += row.requests * is_under_way(row, row.epoch if is_alive else 0)
     lost = (usage.lost_calls if is_steady else unanswered) - in_flight
     return replace(usage, lost_calls=lost), in_flight

@@ -1,6 +1,6 @@
-"""The steps of a run that may have very many: counted, and read a page at a time."""
+"""The steps of a run that may have very many: counted, searched, and read a page at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,14 @@ import sqlalchemy as sa
 from assay.core.recent import RecentValues
 from assay.store.chunks import MARK
 from assay.store.database import Database
-from assay.store.in_flight import is_under_way
+from assay.store.in_flight import HAS_OUTPUT, is_under_way
 from assay.store.runs import UNSHOWN
 from assay.store.step_tags import GIVES_NONE, GROUPS
 from assay.store.steps import Step, read_steps
 from assay.store.tables import steps
 
 _AT_ONCE = 500
+_UNREAD = ("role", "finish", "logprobs", "extras", "verifier", "surroundings")  # by a search
 _OUTPUT = sa.type_coerce(steps.c.output, sa.Text)
 _DRAWN = steps.c.kind.not_in([*UNSHOWN, "phase"])
 # The outputs for which `_is_a_fault` may hold. A long one is stored apart, where SQL cannot see it.
@@ -45,7 +46,7 @@ def step_index(database: Database, run_id: str, epoch: int | None) -> StepIndex:
     names = "seq", "kind", "status", "path", "tags", "finished_at", "lost_calls"
     own, faults = (steps.c.run_id == run_id, _DRAWN), _faults.get(run_id, dict)
     with database.transaction() as connection:
-        query = sa.select(*(steps.c[name] for name in names)).where(*own, _NOTABLE)
+        query = sa.select(*(steps.c[name] for name in names), HAS_OUTPUT).where(*own, _NOTABLE)
         notable = connection.execute(query.order_by(steps.c.seq)).all()
         every = connection.scalars(sa.select(steps.c.seq).where(*own).order_by(steps.c.seq)).all()
         new = [
@@ -58,7 +59,7 @@ def step_index(database: Database, run_id: str, epoch: int | None) -> StepIndex:
     index, branches = StepIndex(list(every), [], []), set[Any]()
     for step in notable:
         branch = step.path, step.tags.get(GROUPS)
-        if epoch and is_under_way(step.status, step.tags, epoch):
+        if is_under_way(step, epoch):
             index.running.append(step.seq)
         elif step.kind == "log" and branch in branches:
             continue  # it repeats the failure of a request
@@ -76,6 +77,18 @@ def steps_numbered(database: Database, run_id: str, numbers: Sequence[int]) -> l
         return list(read_steps(connection, run_id, steps.c.seq.in_(numbers), inputs=False))
 
 
+def steps_containing(database: Database, run_id: str, query: str) -> set[int]:
+    """The numbers of those with every word in their name, phase, input or output."""
+    words, found = query.lower().split(), set()
+    with database.transaction() as connection:
+        for step in read_steps(connection, run_id, _DRAWN, inputs=True):
+            names = [step.tags.get(each) for each in ("label", "tool", "model", "phase")]
+            text = "\n".join(_texts_in([step.kind, names, step.input, step.output])).lower()
+            if all(each in text for each in words):
+                found.add(step.seq)
+    return found
+
+
 def trial_steps(database: Database, run_id: str) -> list[Step]:
     with database.transaction() as connection:
         return list(read_steps(connection, run_id, steps.c.kind == "trial", inputs=False))
@@ -90,3 +103,13 @@ def _is_a_fault(kind: str, output: Any) -> bool:
         ):
             return True
     return kind == "log" and str(output).startswith(GIVES_NONE)
+
+
+def _texts_in(data: Any) -> Iterator[str]:
+    if isinstance(data, dict):
+        yield from _texts_in([it for name, it in data.items() if name not in _UNREAD])
+    elif isinstance(data, list):
+        for each in data:
+            yield from _texts_in(each)
+    elif isinstance(data, str):
+        yield data

@@ -15,3 +15,7 @@ class Address:
         """A relative link. A value of None or "" is left out."""
         query = {name: it for name, it in (self._query | changes).items() if it not in (None, "")}
         return f"?{urlencode(query)}"
+
+    def without(self, *names: str) -> list[tuple[str, str]]:
+        """The other parts, for a form that sets these."""
+        return [(name, value) for name, value in self._query.items() if name not in names]

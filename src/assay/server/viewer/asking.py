@@ -107,6 +107,7 @@ def resume_part(service: SolveService, record: RunRecord) -> dict[str, Any]:
         "was_served": asked is not None,
         "asked_here": asked,
         "server_limits": service.limits,
+        "ran_out": "budget" in (record.outcome["stop_reason"] if record.outcome else error),
         "in_doubt": error.removesuffix(_IN_DOUBT) if asked and error.endswith(_IN_DOUBT) else None,
     }
 

@@ -115,7 +115,7 @@ def _is_the_result(trial: ShownTrial, record: RunRecord) -> bool:
         return False
     answer = trial.outcome["short_answer"] or trial.outcome["answer"]
     said = record.result.get("answer", answer)
-    return trial.status == record.result["status"] and said[:200] == answer[:200]
+    return (trial.status, answer[:200]) == (record.result["status"], said[:200])
 
 
 def _from_history(history: list[dict[str, Any]], votes: int) -> list[_Uncounted]:

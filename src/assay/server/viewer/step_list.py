@@ -14,7 +14,7 @@ from assay.server.viewer.pages import number_in
 from assay.server.viewer.tree import Node, has_unmarked_forks, tree_of
 from assay.store.database import Database
 from assay.store.in_flight import is_under_way
-from assay.store.step_lists import step_index, steps_numbered
+from assay.store.step_lists import step_index, steps_containing, steps_numbered
 from assay.store.step_tags import start_of
 from assay.store.steps import Step, is_batched
 
@@ -48,11 +48,11 @@ class Timeline:
 
 def standing(step: Step, epoch: int | None) -> tuple[str, str]:
     """As `describe_output`, but it tells apart the steps that have no output."""
-    if epoch and is_under_way(step.status, step.tags, epoch):
+    if is_under_way(step, epoch):
         return "running", ""
     if step.output is not None or step.kind not in ("model", "tool"):
         return describe_output(step.kind, step.output)
-    if step.status == "started" and is_batched(step):
+    if is_batched(step):
         return "uncollected", ""
     if step.kind == "tool" and step.status == "started":
         return "interrupted", ""
@@ -67,29 +67,34 @@ def steps_part(
     lists = {"": index.every, "running": index.running, "failed": index.failed}
     if only not in lists:
         raise UsageError("In the address, steps should be running or failed.")
+    if search := request.query_params.get("find", "").strip():
+        found = steps_containing(database, run_id, search)
+        lists[only] = [each for each in lists[only] if each in found]
     numbers, follows = lists[only], request.query_params.get("from") == LATEST
     place = 0 if follows else bisect_left(numbers, number_in(request, "from") or 0)
     if follows or place >= len(numbers):
         place = max(len(numbers) - STEPS_A_PAGE, 0)
     steps = steps_numbered(database, run_id, numbers[place : place + STEPS_A_PAGE])
     by_start = groupby(steps, lambda each: start_of(each.tags))
-    later = place + STEPS_A_PAGE
+    later, is_flat = place + STEPS_A_PAGE, bool(only or search)
     return {
         "step_index": index,
         "failed_steps": set(index.failed),
         "step_filter": only,
+        "step_search": search,
+        "is_flat": is_flat,
         "step_count": len(numbers),
         "steps_before": place,
         "steps_shown": [each.seq for each in steps],
         "earlier_steps": numbers[max(place - STEPS_A_PAGE, 0)] if place else None,
         "later_steps": numbers[later] if later < len(numbers) else None,
-        "timelines": [Timeline.of(n, list(own), epoch, bool(only)) for n, own in by_start],
-        "unmarked_forks": not only and has_unmarked_forks(steps),
+        "timelines": [Timeline.of(n, list(own), epoch, is_flat) for n, own in by_start],
+        "unmarked_forks": not is_flat and has_unmarked_forks(steps),
         "standing": standing,
     }
 
 
 def _end_of(step: Step, epoch: int | None) -> float:
-    if epoch and is_under_way(step.status, step.tags, epoch):
+    if is_under_way(step, epoch):
         return max(time.time(), step.started_at)
     return step.finished_at or step.started_at
