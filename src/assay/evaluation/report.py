@@ -12,7 +12,7 @@ from assay.reporting.page import render
 from assay.reporting.plot import Axis
 from assay.reporting.summary import ReportSummary, TaggedScores
 
-_LONGEST_TICK = 6  # characters. With longer ones, only every other tick has its label
+_AXIS_ROOM = 44  # characters. If the labels need more, only every other tick has one
 
 
 def as_html(found: ComparisonFigures, spent: Usage | None = None) -> str:
@@ -62,5 +62,5 @@ def summary_of(found: ComparisonFigures, tagged: TaggedScores | None = None) -> 
 
 def _cost_labels(axis: Axis, unit: Unit) -> list[str]:
     labels = [f"${decimal(it, 3, 2)}" if unit == "usd" else f"{it:,.10g}" for it in axis.ticks]
-    is_crowded = max(map(len, labels)) > _LONGEST_TICK
+    is_crowded = (max(map(len, labels)) + 1) * (len(labels) - 1) > _AXIS_ROOM
     return ["" if is_crowded and at % 2 else each for at, each in enumerate(labels)]
