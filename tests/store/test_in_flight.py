@@ -4,6 +4,8 @@ import asyncio
 from functools import partial
 
 import pytest
+from batch_servers import OpenAIBatches
+from loopback import wait_until
 
 import assay
 from assay import (
@@ -76,6 +78,32 @@ async def test_a_jobs_requests_are_in_flight_until_they_are_lost(database):
     model.go.set()
     await second
     assert told()[:2] == (3, 0)
+
+
+async def test_requests_in_a_providers_batch_are_in_flight_while_their_job_waits(
+    store, monkeypatch
+):
+    def told():
+        with open_database(str(store)) as database:
+            (job,) = list_runs(database, 5)
+        return job.id, (job.status, job.usage.lost_calls, job.in_flight)
+
+    def start(**more):
+        rows = [{"question": f"{n} + {2 - n}?", "answer": 2} for n in range(3)]
+        options = {"models": "openai:m", "provider_batch": True, **more}
+        return asyncio.create_task(assay.compare(rows, ["single"], **options))
+
+    with OpenAIBatches() as api:
+        monkeypatch.setenv("OPENAI_BASE_URL", api.url)
+        api.hold, first = True, start()
+        await asyncio.to_thread(wait_until, lambda: sum(len(it.items) for it in api.batches) == 3)
+        job, waiting = told()
+        await cancel_all(first)
+        second = start(resume_run_id=job)
+        await asyncio.to_thread(wait_until, lambda: told()[1][0] == "running")
+        waiting_again = told()[1]
+        await cancel_all(second)
+    assert waiting == waiting_again == ("running", 0, 3)
 
 
 async def test_a_runs_steps_are_counted_by_how_they_stand(database):

@@ -15,7 +15,7 @@ from typing import Any
 from assay.core.log import logger
 from assay.kernel.git import Repository, Worktree, branch
 from assay.kernel.scope import Scope
-from assay.kernel.step import journaled
+from assay.kernel.step import journaled, tags_of
 
 
 @asynccontextmanager
@@ -68,7 +68,7 @@ async def in_worktree(
     except (Exception, asyncio.CancelledError):
         report(fate := await conclude())  # not journaled: a resume may go on working there
         if fate["kept"] and not left.result:
-            scope.run.journal.add(left, "done", {}, output=unfinished)
+            scope.run.journal.add(left, "done", tags_of(scope), output=unfinished)
         raise
 
     async def finish() -> dict[str, Any]:

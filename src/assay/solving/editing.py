@@ -9,6 +9,7 @@ from pathlib import Path
 from assay.core.errors import UsageError
 from assay.core.task import Attempt, Outcome, Task, TaskOptions
 from assay.kernel.scope import Scope, current_scope
+from assay.kernel.step import tags_of
 from assay.parts.attempts import outcome_of, rank
 from assay.parts.edits import EditHistory, recording_edits
 from assay.store.database import Database
@@ -149,7 +150,7 @@ async def _delivered(scope: Scope, copy: WorkingCopy, outcome: Outcome) -> Outco
         if why := copy.changes.apply(copy.origin.root):  # not on a thread, which Ctrl-C would leave
             scope.run.warn_once(f"The changes were not applied, because {why}.")
             return _with_details(outcome, applied=False)
-        scope.run.journal.add(slot, "done", {}, output={"applied": True})
+        scope.run.journal.add(slot, "done", tags_of(scope), output={"applied": True})
         await scope.run.journal.commit()
     return _with_details(outcome, applied=True)
 
@@ -176,7 +177,7 @@ async def _first_snapshot(scope: Scope, root: Path, question: str, store: str) -
     if slot.result:
         return Snapshot.of(slot.result.output, root, folder)
     snapshot = await asyncio.to_thread(Snapshot.take, root, folder)
-    scope.run.journal.add(slot, "done", {}, output=snapshot.as_data())
+    scope.run.journal.add(slot, "done", tags_of(scope), output=snapshot.as_data())
     await asyncio.to_thread(prune_beside, folder)
     return snapshot
 
@@ -192,7 +193,7 @@ def record_changes(scope: Scope, root: Path, changes: Changes) -> None:
         slot.result and slot.result.output["digest"] == changes.digest
     ):
         output = {"root": str(root), "digest": changes.digest, "changes": changes.as_data()}
-        scope.run.journal.add(slot, "done", {}, output=output)
+        scope.run.journal.add(slot, "done", tags_of(scope), output=output)
 
 
 def stored_changes(database: Database, run_id: str) -> tuple[Path, Changes] | None:

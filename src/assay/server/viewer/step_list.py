@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 from starlette.requests import Request
@@ -75,7 +75,9 @@ def steps_part(
     if follows or place >= len(numbers):
         place = max(len(numbers) - STEPS_A_PAGE, 0)
     steps = steps_numbered(database, run_id, numbers[place : place + STEPS_A_PAGE])
-    by_start = groupby(steps, lambda each: start_of(each.tags))
+    # A job's notes of its workspace have no tags, and go with the step before them.
+    starts = accumulate((start_of(each.tags) for each in steps), max)
+    by_start = groupby(steps, lambda _: next(starts))
     later, is_flat = place + STEPS_A_PAGE, bool(only or search)
     return {
         "step_index": index,
