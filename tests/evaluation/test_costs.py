@@ -35,6 +35,11 @@ def test_money_keeps_three_figures_everywhere(usd, shown):
     assert str(Estimate(usd=(usd, usd))).endswith(f" {shown}")
 
 
+def test_amounts_in_a_column_line_up():
+    column = [0.0000983, 0.0005, None]
+    assert [money(each, column) for each in column] == ["$0.0000983", "$0.0005000", "unknown"]
+
+
 def two_models(wordy, terse):
     """At those prices. Both are always right."""
 

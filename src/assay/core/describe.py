@@ -30,9 +30,9 @@ def pages(numbers: Sequence[int]) -> str:
     return one_line(f"page{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}", 60)
 
 
-def dollars(usd: float, figures: int = 3) -> str:
-    """To that many significant figures, and at least to the cent. Less than a cent has 6 places."""
-    return f"${decimal(usd, figures, 6 if 0 < usd < 0.01 else 2)}"
+def dollars(usd: float) -> str:
+    """To three significant figures, and at least to the cent. Less than a cent has 6 places."""
+    return f"${decimal(usd, 3, 6 if 0 < usd < 0.01 else 2)}"
 
 
 def decimal(value: float, figures: int, places: int) -> str:

@@ -169,7 +169,7 @@ def doubts(arms: Sequence[ArmResult], pairs: Sequence[PairResult], judged: bool)
             yield f"The costs of {title} could not be matched: {times(pair.cost_ratio, 1)} to 1."
         if judged and pair.judge_failures:
             failed = count(pair.judge_failures, "pair")
-            yield f"The judge failed on {failed} of {title}. They are left out."
+            yield f"The judge failed on {failed} of {title}. Such pairs are left out."
         longer = pair.length_ratio or 1
         if judged and max(longer, 1 / longer) > 1.5 and (longer - 1) * pair.difference > 0:
             yield f"The judge prefers the longer side of {title} (lengths {longer:.1f} to 1)."

@@ -58,7 +58,7 @@ def arms_table(found: ComparisonFigures) -> Table:
     table = Table(
         "Scores, and the cost of one answer",
         ["arm", "n", "score", "95% interval", "calls", "tokens", "money", "seconds"],
-        list(map(_arm, found.arms)),
+        [_arm(each, found.arms) for each in found.arms],
     )
     if shows_scores(found):
         return table
@@ -106,7 +106,7 @@ def _against_baseline(found: ComparisonFigures, measure: str, judged: bool) -> I
     )
 
 
-def _arm(arm: ArmResult) -> list[str]:
+def _arm(arm: ArmResult, arms: list[ArmResult]) -> list[str]:
     usage, (low, high) = arm.usage, arm.interval
     return [
         arm.name,
@@ -115,7 +115,7 @@ def _arm(arm: ArmResult) -> list[str]:
         f"{100 * low:.1f} to {100 * high:.1f}",
         f"{usage.calls / arm.answers:.1f}",
         f"{(usage.input_tokens + usage.output_tokens) / arm.answers:,.0f}",
-        money(usd_an_answer(arm)),
+        money(usd_an_answer(arm), map(usd_an_answer, arms)),
         f"{arm.latency:.1f}",
     ]
 

@@ -1,5 +1,6 @@
 """Tables of figures, for the terminal and for a page alike."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from assay.core.describe import dollars
@@ -49,5 +50,9 @@ def _split(cells: list[str]) -> tuple[str, list[str]]:
     return "  ".join(cells[:names]), [""] * names + cells[names:]
 
 
-def money(usd: float | None) -> str:
-    return "unknown" if usd is None else dollars(usd)
+def money(usd: float | None, column: Iterable[float | None] = ()) -> str:
+    """With as many places as any amount in its column, so that their digits line up."""
+    if usd is None:
+        return "unknown"
+    places = max(len(dollars(each or 0).partition(".")[2]) for each in (usd, *column))
+    return f"${usd:,.{places}f}"

@@ -104,7 +104,9 @@ def _row(found: TuningFigures, name: str, each: Measured) -> list[str]:
     error = "none" if each.error is None else f"{each.error:.1%}"
     results = [f"{each.coverage:.1%}", error] * (not found.goal.match) + [f"{each.accuracy:.1%}"]
     calls = f"{each.calls:.{1 if each.calls >= 1 or not each.calls else 2}f}"
-    return [name, *results, calls, f"{each.tokens:,.0f}", money(each.usd)]
+    listed = [found.measured, *found.baselines, *(it.measured for it in found.frontier)]
+    usd = money(each.usd, (it.usd for it in listed if it))
+    return [name, *results, calls, f"{each.tokens:,.0f}", usd]
 
 
 def _results(found: TuningFigures) -> list[Table]:
