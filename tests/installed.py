@@ -39,14 +39,21 @@ with Server() as server:
     compared = json.loads(run("compare", "q.csv", "--strategy", "vote", "--json").stdout)
     assert {each["score"] for each in compared["arms"]} == {1}
 
+    batch = json.loads(run("batch", "q.csv", "--out", "a.csv", "--json").stdout)["run_id"]
     with subprocess.Popen([ASSAY, "serve", "--port", "0"], stderr=subprocess.PIPE) as serving:
         try:
             home = re.search(r"(http\S+)/v1", serving.stderr.readline().decode())[1]
             for path in ("/", "/static/live.js", f"/runs/{compared['run_id']}/report"):
                 assert urllib.request.urlopen(home + path).read()
+            desk = urllib.request.urlopen(f"{home}/runs/{batch}/review/audit").read().decode()
+            said = {"action": "accept", "digest": re.search(r'digest="(\w+)', desk)[1]}
+            body, headers = json.dumps(said).encode(), {"content-type": "application/json"}
+            verdict = urllib.request.Request(f"{home}/runs/{batch}/rows/1/verdict", body, headers)
+            assert json.load(urllib.request.urlopen(verdict))["correct"]
         finally:
             serving.terminate()
 
+assert "Wrote 1 labelled question" in run("feedback", "export", "labels.jsonl").stderr
 plugin = Path(__file__).parent.parent / "examples/plugin"
 subprocess.run([sys.executable, "-m", "pip", "install", "-qq", plugin], check=True)
 added = "--strategy", "recheck", "--grader", "contains", "--model", "canned:0.5"

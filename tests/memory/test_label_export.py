@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from quiz import PARITY, labelled, rating
 
-from assay import Memory, feedback, read_questions, solve, solve_many, tune
+from assay import Memory, compare, feedback, read_questions, solve, solve_many, tune
 from assay.learning.given_answers import answer_of_row
 from assay.learning.verdicts import record_verdict
 from assay.runtime.settings import Settings
@@ -112,6 +112,8 @@ async def test_no_promise_is_tested_on_rows_that_were_picked():
     refused = await tune(picked, **how)
     assert (refused.policy, refused.questions) == (None, 0)
     assert "not a random sample (60, by the column assay_random_sample)" in str(refused)
+    compared = await compare(picked[:3], ["single"], models=how["models"], baselines=False)
+    assert "A review picked 3 of these rows" in str(compared)
     found = await tune([*picked, *labelled(40, 50)], **how)
     assert (bool(found.policy), found.questions) == (True, 40)
 

@@ -94,6 +94,10 @@ def test_runs_are_filtered_searched_and_sorted(view):
     expect(names).to_have_text(["Item 9?"])
     page.goto(f"/runs/{job}?q=item+2%3F")
     expect(names).to_have_text(["Grading: Item 2?", "Item 2?"])
+    tuned = finish(assay.tune(questions(14), models=model, samples=1, max_error=0.6)).run_id
+    page.goto(f"/runs/{tuned}?q=sampling")
+    expect(tabs(page)).to_have_text(["all 14", "sampled 14"])
+    expect(page.locator(".list .what .aside").first).to_have_text("tune sampling by m")
     for query in ("sort=words", "page=x", f"q={'a' * 201}"):
         assert page.goto(f"/?{query}").status == 404
     assert page.goto("/?status=%00&q=%00&page=99").ok

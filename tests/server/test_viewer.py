@@ -110,7 +110,7 @@ def test_every_page_shows_its_facts_and_keeps_html_as_text(view):
     expect(page.locator("#members .chip[data-status=answered]")).to_have_count(8)
     look(page.get_by_role("link", name="Open the report").get_attribute("href"))
     expect(page.locator(".advice")).to_have_text(compared.advice)
-    for path in ("/runs/<b>", f"/runs/{flow}/steps/{10**30}", "/?before=x", "/memory?namespace=<"):
+    for path in ("/runs/<b>", f"/runs/{flow}/steps/{10**30}", "/?page=x", "/memory?namespace=<"):
         assert page.goto(path).status == 404
 
 

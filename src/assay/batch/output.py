@@ -13,6 +13,7 @@ from typing import Any, Protocol, Self
 
 from assay.batch.draft import OutputDraft
 from assay.core.keys import masked, masked_data
+from assay.core.spreadsheet import FORMULA, as_cell
 from assay.core.task import Outcome
 from assay.data.row import as_json_text
 
@@ -22,8 +23,6 @@ _KEYS = ["id", "question", *(it.name for it in fields(Outcome) if it.name not in
 _COSTS = ["calls", "input_tokens", "output_tokens", "cost_usd"]
 COLUMNS = [*_KEYS, *_COSTS, *_LAST]
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
-_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 # An amount, a telephone number or a dash can call nothing.
 _INERT = re.compile(r"[-+][-\d .,()/%$€£¥]*(?:[eE][-+]?\d+)?")
 
@@ -82,7 +81,7 @@ class Output:
         self._file = io.TextIOWrapper(self._draft.file, encoding, errors="replace", newline="")
         self._table = csv.writer(self._file, quoting=csv.QUOTE_NONNUMERIC)
         if self._is_csv:
-            self._table.writerow(map(_cell, dict.fromkeys([*kept, *COLUMNS])))
+            self._table.writerow(map(as_cell, dict.fromkeys([*kept, *COLUMNS])))
 
     def __enter__(self) -> Self:
         with self._writing():
@@ -102,7 +101,7 @@ class Output:
     def write(self, row: AnsweredRow) -> None:
         with self._writing():
             if self._is_csv:
-                own = (_cell(it) for name, it in row.as_columns().items() if name not in row.kept)
+                own = (as_cell(it) for name, it in row.as_columns().items() if name not in row.kept)
                 self._table.writerow([*map(self._kept_cell, row.kept.values()), *own])
             else:
                 own_data = {name: it for name, it in row.as_data().items() if name not in row.kept}
@@ -117,7 +116,7 @@ class Output:
         if value is None or isinstance(value, int | float | Decimal):
             return value
         text = masked(as_text(value))
-        if _FORMULA.match(bare := text.strip()) and not _INERT.fullmatch(bare):
+        if FORMULA.match(bare := text.strip()) and not _INERT.fullmatch(bare):
             self.guarded += 1
             return f"'{text}"
         return text
@@ -149,11 +148,3 @@ def as_text(value: Any) -> str:
 
 def _escaped(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE.fullmatch(value):
-        return f"'{value}"
-    return value

@@ -14,7 +14,7 @@ from assay.data.question import BadRow, Question, own_text
 from assay.jobs.job import Job
 from assay.memory.case import typed_options
 from assay.solving.options import SolveOptions
-from assay.store.rows import UNREADABLE, Asked, BatchRow, RowData, add_rows, start_rows
+from assay.store.rows import UNREADABLE, AskedColumns, ListedRow, RowData, add_rows, start_rows
 from assay.store.runs import NOT_ASKED
 
 _AT_ONCE = 500
@@ -32,7 +32,7 @@ class RowList:
             "kind": options.kind,
             "typed": typed_options(options),
         }
-        self._waiting: list[BatchRow] = []
+        self._waiting: list[ListedRow] = []
 
     async def __aenter__(self) -> Self:
         await self._job.database.ask(start_rows, self._job.run.lease, self._setup)
@@ -54,7 +54,7 @@ class RowList:
         status = "error" if answered.error else outcome.status
         data = RowData(
             id=row.id,
-            asked=Asked(text=row.question) if isinstance(row, BadRow) else _asked(row),
+            asked=AskedColumns(text=row.question) if isinstance(row, BadRow) else _asked(row),
             answer=masked(outcome.answer),
             short_answer=outcome.short_answer and masked(outcome.short_answer),
             error=answered.error if asked else None,
@@ -64,7 +64,7 @@ class RowList:
             fields=outcome.fields,
             policy=about if isinstance(about := outcome.details.get("policy"), dict) else None,
         )
-        listed = BatchRow(
+        listed = ListedRow(
             job=job,
             number=answered.number,
             run_id=outcome.run_id or None,
@@ -91,7 +91,7 @@ class RowList:
             self._waiting = [each for each in self._waiting if each.number > taken[-1].number]
 
 
-def _asked(question: Question) -> Asked:
+def _asked(question: Question) -> AskedColumns:
     """With the columns that were shown to the model, and no others."""
     own, columns = own_text(question), dict[str, Any](question._row.shown)
     if "choices" in columns:
@@ -102,7 +102,7 @@ def _asked(question: Question) -> Asked:
         if own.text.startswith(start := f"{passage}\n\n"):
             columns = {"context": passage, "question": own.text.removeprefix(start)}
     more = {"type": question.kind, "criteria": question.criteria}
-    return Asked(
+    return AskedColumns(
         text=own.text,
         template=own.template,
         columns={name: it for name, it in more.items() if it} | columns,

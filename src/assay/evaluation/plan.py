@@ -14,6 +14,7 @@ from assay.core.template import Template
 from assay.data.gold import gold_text
 from assay.data.prompts import require_hidden_gold
 from assay.data.question import Question, as_asked
+from assay.data.random_sample import was_picked
 from assay.data.sources import Source, refuse
 from assay.evaluation.advice import advise, doubts, mostly_failed
 from assay.evaluation.arms import SINGLE, Arm, RunningArm, arms_of, line_up, with_prompts
@@ -199,6 +200,11 @@ class ComparisonPlan(JobPlan[Comparison]):
         if self.same_draft and (has_tools or shared.grounded):
             raise UsageError("The same draft is one plain call, so not with tools or --grounded.")
         leaks = require_hidden_gold(list(questions.values()))
+        if picked := sum(map(was_picked, questions.values())):
+            leaks.append(
+                f"A review picked {picked:,} of these rows, mostly for being hard, so the scores "
+                "are not those of a whole batch."
+            )
         has_gold = any(gold_text(it.answer) or it.hidden_check for it in questions.values())
         on_files = getattr(shared.verifier, "judges_files", False) and edits_files(shared.tools)
         if on_files and self.grader == "auto" and not has_gold:  # a judge would see only the reply

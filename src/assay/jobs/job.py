@@ -101,7 +101,9 @@ class Job:
         if job.opened:  # a worker has only a stand-in
             await job.journal.commit()  # fails if another process has taken the job over
         meta = {"name": job.header.meta["name"], "description": masked(about)[:200]}
-        meta |= {"strategy": problem.options.strategy.name} if problem else {}
+        if problem:
+            names = (it if isinstance(it, str) else it.name for it in problem.options.models)
+            meta |= {"strategy": problem.options.strategy.name, "models": ", ".join(names)}
         header = RunHeader(id=run_id, meta=meta, limits={}, job=job.header.id)
         results: list[R] = []
 

@@ -20,7 +20,7 @@ from assay.parts.attempts import shape_of
 from assay.solving.options import SolveOptions
 from assay.solving.problem import Problem
 from assay.store.database import Database
-from assay.store.runs import run_outputs
+from assay.store.runs import SAMPLED, run_outputs
 from assay.store.steps import Step
 from assay.workspaces.changes import Changes
 from assay.workspaces.diff import diff_of
@@ -102,9 +102,10 @@ async def try_out(job: Job, problem: Problem, key: Any, identity: Any) -> Trial 
     def summary(trial: Trial | None) -> dict[str, Any] | None:
         if trial is None:
             return None
-        outcome = trial.outcome
+        outcome, only_samples = trial.outcome, problem.options.strategy.spec._only_samples
+        error = trial.error or (only_samples and trial.was_cut_short)
         return {
-            "status": "error" if trial.error else outcome.status,
+            "status": "error" if error else SAMPLED if only_samples else outcome.status,
             "error": trial.error,
             "answer": masked(outcome.short_answer or outcome.answer)[:200],
         }

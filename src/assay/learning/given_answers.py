@@ -13,8 +13,8 @@ from assay.core.task import KINDS
 from assay.memory.case import Case, kept
 from assay.store.database import Database
 from assay.store.labels import OF_A_ROW
-from assay.store.rows import ANSWERED, Asked, BatchRow, row_of_run
-from assay.store.runs import JOBS, RunRecord, find_run
+from assay.store.rows import ANSWERED, AskedColumns, ListedRow, row_of_run
+from assay.store.runs import JOBS, SAMPLED, RunRecord, find_run
 from assay.store.unanswered import steps_of_kind
 
 _CUT = re.compile(r"^\[\d+ lines left out\]$| \[\.\.\.\] | \[\d+ times\]$", re.MULTILINE)
@@ -29,7 +29,7 @@ class GivenAnswer:
     job: str | None
     digest: str
     case: Case
-    asked: Asked | None
+    asked: AskedColumns | None
     text: str | None
 
     @property
@@ -53,11 +53,13 @@ def answers_of_run(database: Database, record: RunRecord) -> list[GivenAnswer]:
     """The latest to each question. The arms of a comparison may each have given their own."""
     if record.job and (row := row_of_run(database, record.id)):
         return [answer_of_row(database, row)]
+    if record.verdict == SAMPLED:
+        return []
     found: dict[Any, GivenAnswer] = {}
     for step in steps_of_kind(database, record.id, "case"):
         case, whole = Case.model_validate(step.output), step.input or {}
         question = whole.get("question") or _if_whole(case.own_text or case.question)
-        asked = question and Asked(
+        asked = question and AskedColumns(
             text=question,
             template=case.template,
             columns={} if case.kind == "general" else {"type": case.kind},
@@ -76,7 +78,7 @@ def answers_of_run(database: Database, record: RunRecord) -> list[GivenAnswer]:
     return list(found.values())
 
 
-def answer_of_row(database: Database, row: BatchRow) -> GivenAnswer:
+def answer_of_row(database: Database, row: ListedRow) -> GivenAnswer:
     """A row that ended in an error has no answer, and can be given the right one all the same."""
     if not row.run_id:
         raise UsageError(f"Row {row.number:,} is {row.status}, so there is nothing to label.")

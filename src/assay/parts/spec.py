@@ -42,6 +42,7 @@ class StrategySpec:
     prompts: tuple[Prompt, ...] = ()
     memory: Literal["off", "records", "on"] = "off"
     _grounds_itself: bool = False
+    _only_samples: bool = False  # and so has no answer, without having failed
 
     @cached_property
     def _options(self) -> dict[str, inspect.Parameter]:

@@ -10,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from assay.core.describe import one_line
 from assay.store.database import Database
-from assay.store.rows import Asked
+from assay.store.rows import AskedColumns
 from assay.store.tables import labels, rows
 
 # How the answer came to be labelled.
@@ -36,7 +36,7 @@ class LabelData(BaseModel):
     """
 
     version: Literal[1] = 1
-    asked: Asked | None
+    asked: AskedColumns | None
     task: str
     given: str
     right: str | None

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from assay.store.database import Database
 from assay.store.labels import OF_A_ROW, STILL_HOLDS, KeptLabel
 from assay.store.liveness import has_died
-from assay.store.rows import ROWS, BatchRow, row_of
+from assay.store.rows import ROWS, ListedRow, row_of
 from assay.store.runs import RunRecord, records_of
 from assay.store.tables import labels, rows, runs, steps
 from assay.store.words import having
@@ -91,7 +91,7 @@ def listed_runs(database: Database, job: str | None, query: ListQuery) -> Listin
 
 def listed_rows(
     database: Database, job: str, query: ListQuery
-) -> Listing[tuple[BatchRow, KeptLabel | None]]:
+) -> Listing[tuple[ListedRow, KeptLabel | None]]:
     """Each with the verdict that a person gave on its answer."""
     searched = having(rows.c.words, query.search)
     wanted = [rows.c.job == job, *searched]

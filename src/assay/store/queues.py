@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from assay.store.database import Database
 from assay.store.labels import STILL_HOLDS
-from assay.store.rows import ANSWERED, ROWS, UNANSWERED, BatchRow, row_of
+from assay.store.rows import ANSWERED, ROWS, UNANSWERED, ListedRow, row_of
 from assay.store.tables import labels, rows
 
 QueueName = Literal["unsure", "audit"]
@@ -52,7 +52,7 @@ def queue_progress(database: Database, job: str, queue: QueueName) -> QueueProgr
         return QueueProgress(connection.execute(size).scalar_one(), reached, labelled, wrongs, last)
 
 
-def next_in_queue(database: Database, job: str, queue: QueueName, after: int) -> BatchRow | None:
+def next_in_queue(database: Database, job: str, queue: QueueName, after: int) -> ListedRow | None:
     """The first row past that draw which has not been labelled in its turn."""
     waiting = ~sa.exists().where(STILL_HOLDS, labels.c.source == queue)
     query = ROWS.where(rows.c.job == job, rows.c.draw > after, waiting).order_by(rows.c.draw)

@@ -20,7 +20,7 @@ UNANSWERED = ("abstained", "failed", "error")
 UNREADABLE = "unreadable"
 
 
-class Asked(BaseModel):
+class AskedColumns(BaseModel):
     """A question, as the `columns` and `files` of a row that would ask it again.
 
     `text` is what it says apart from the `template` that worded it.
@@ -37,7 +37,7 @@ class RowData(BaseModel):
 
     version: Literal[1] = 1
     id: str | int | None
-    asked: Asked
+    asked: AskedColumns
     answer: str
     short_answer: str | None
     error: str | None
@@ -53,7 +53,7 @@ class RowData(BaseModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchRow:
+class ListedRow:
     """The row with that `number` in a batch's input. A review takes rows in the order of `draw`."""
 
     job: str
@@ -72,14 +72,14 @@ class BatchRow:
         return digest_of(self.data.shown_answer)
 
 
-_STORED = [each.name for each in fields(BatchRow)]
+_STORED = [each.name for each in fields(ListedRow)]
 ROWS = sa.select(*(rows.c[name] for name in _STORED))
 
 
-def row_of(found: Any) -> BatchRow:
+def row_of(found: Any) -> ListedRow:
     own: dict[str, Any] = {name: getattr(found, name) for name in _STORED}
     own["data"] = RowData.model_validate(found.data)
-    return BatchRow(**own)
+    return ListedRow(**own)
 
 
 def start_rows(lease: Lease, setup: dict[str, Any]) -> None:
@@ -87,7 +87,7 @@ def start_rows(lease: Lease, setup: dict[str, Any]) -> None:
         connection.execute(rows.delete().where(rows.c.job == lease.run_id))
 
 
-def add_rows(lease: Lease, added: Sequence[BatchRow]) -> None:
+def add_rows(lease: Lease, added: Sequence[ListedRow]) -> None:
     texts = LongTexts()
     values = [texts.packed(_columns(each), "data") for each in added]
     with lease.transaction() as connection:
@@ -98,25 +98,25 @@ def add_rows(lease: Lease, added: Sequence[BatchRow]) -> None:
         texts.keep(connection, lease.run_id)
 
 
-def row_numbered(database: Database, job: str, number: int) -> BatchRow | None:
+def row_numbered(database: Database, job: str, number: int) -> ListedRow | None:
     return _first(database, rows.c.job == job, rows.c.number == number)
 
 
-def row_of_run(database: Database, run_id: str) -> BatchRow | None:
+def row_of_run(database: Database, run_id: str) -> ListedRow | None:
     return _first(database, rows.c.run_id == run_id)
 
 
-def row_with_status(database: Database, job: str, statuses: Sequence[str]) -> BatchRow | None:
+def row_with_status(database: Database, job: str, statuses: Sequence[str]) -> ListedRow | None:
     return _first(database, rows.c.job == job, rows.c.status.in_(statuses))
 
 
-def _first(database: Database, *conditions: Any) -> BatchRow | None:
+def _first(database: Database, *conditions: Any) -> ListedRow | None:
     with database.transaction() as connection:
         found = connection.execute(ROWS.where(*conditions).limit(1)).first()
     return row_of(found) if found else None
 
 
-def _columns(row: BatchRow) -> dict[str, Any]:
+def _columns(row: ListedRow) -> dict[str, Any]:
     data = row.data
     return {name: getattr(row, name) for name in _STORED} | {
         "data": data.model_dump(exclude_defaults=True) | {"version": data.version},

@@ -28,6 +28,7 @@ from assay.store.words import searchable
 
 RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 NOT_ASKED = "not asked"  # a question that its job had stopped before
+SAMPLED = "sampled"  # a tuning's question, which has samples and no answer
 JOBS = ("batch", "compare", "tune")
 
 # In the meta of a run whose requests are keyed by their model's settings, as 0.1.0's were not.
@@ -73,7 +74,9 @@ class RunRecord(RunHeader):
 
     @property
     def title(self) -> str:
-        return " ".join(filter(None, [self.meta["name"], self.meta.get("strategy")]))
+        models = self.job and self.meta.get("models")
+        names = self.meta["name"], self.meta.get("strategy"), models and f"by {models}"
+        return " ".join(filter(None, names))
 
     @property
     def outcome(self) -> dict[str, Any] | None:
@@ -84,7 +87,7 @@ class RunRecord(RunHeader):
 def listed_as(header: RunHeader, status: str, result: Any, error: str | None) -> dict[str, Any]:
     """The columns by which a list filters and searches a run that is in this state."""
     said, meta = _said(header, status, result), header.meta
-    about = (meta.get(each) for each in ("name", "strategy", "description"))
+    about = (meta.get(each) for each in ("name", "strategy", "models", "description"))
     texts = header.id, *about, *tags_of(meta), _answer_in(said), error or said.get("error")
     return {"verdict": said.get("status"), "words": searchable(*texts)}
 

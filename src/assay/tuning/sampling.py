@@ -39,7 +39,7 @@ async def sampling(task: Task, *, samples: int, first: float, rated: bool) -> Ou
     )
 
 
-_SPEC = StrategySpec(sampling, _grounds_itself=True)
+_SPEC = StrategySpec(sampling, _grounds_itself=True, _only_samples=True)
 
 
 def sampler(samples: int, first: float | None, rated: bool) -> ChosenStrategy:

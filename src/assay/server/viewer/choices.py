@@ -14,7 +14,7 @@ KEYS = 9
 
 
 @dataclass(frozen=True)
-class Choice:
+class OfferedAnswer:
     """An `answer`, with its `votes` among the samples. A label may say what it is `about`."""
 
     answer: str
@@ -23,7 +23,7 @@ class Choice:
     about: str = ""
 
 
-def choices_for(database: Database, given: GivenAnswer) -> list[Choice]:
+def choices_for(database: Database, given: GivenAnswer) -> list[OfferedAnswer]:
     """A few labels are all there, each always under the same key. Otherwise the guess is first."""
     outcomes = (each["outcome"] for each in reversed(run_outputs(database, given.run_id, "trial")))
     outcome: dict[str, Any] = next((it for it in outcomes if it["answer"] == given.text), {})
@@ -36,7 +36,7 @@ def choices_for(database: Database, given: GivenAnswer) -> list[Choice]:
     labels = dict(answers.labels) if isinstance(answers, LabelAnswer) else {}
     listed = [*labels] if 0 < len(labels) <= KEYS else [*dict.fromkeys(filter(None, ranked))]
     return [
-        Choice(each, votes[each], each == ranked[0], labels.get(each, ""))
+        OfferedAnswer(each, votes[each], each == ranked[0], labels.get(each, ""))
         for each in listed
         if not labels or each in labels
     ][:KEYS]

@@ -23,7 +23,7 @@ from assay.server.viewer.record_form import corrected, fields_of
 from assay.store.database import Database, open_database
 from assay.store.labels import OF_A_ROW, labels_of_run
 from assay.store.queues import STATUSES, QueueName, next_in_queue, queue_progress
-from assay.store.rows import BatchRow, row_numbered
+from assay.store.rows import ListedRow, row_numbered
 from assay.store.runs import RunRecord, find_run, has_run
 
 AUDIT_ROUND = 100  # rows, after which the desk shows the result
@@ -43,7 +43,7 @@ class _RowVerdict(Strict):
 
 
 def review_routes(service: SolveService) -> list[Route]:
-    def find(request: Request) -> tuple[BatchRow, GivenAnswer]:
+    def find(request: Request) -> tuple[ListedRow, GivenAnswer]:
         with open_database(service.settings.store) as database:
             row = _row(database, _batch(request, database), request.path_params["number"])
             return row, answer_of_row(database, row)
@@ -98,7 +98,7 @@ def _queue_page(request: Request, database: Database) -> Response:
     if queue == "audit":
         usual = (progress.labelled // AUDIT_ROUND + 1) * AUDIT_ROUND
         goal = min(int(number_in(request, "goal") or usual), goal)
-    row: BatchRow | None
+    row: ListedRow | None
     if (number := number_in(request, "row")) is not None:
         if (row := _row(database, batch, int(number))).status not in STATUSES[queue]:
             raise UsageError(f"Row {row.number:,} is not in this queue.")
@@ -116,7 +116,7 @@ def _row_page(request: Request, database: Database) -> Response:
     return _desk(database, batch, _row(database, batch, request.path_params["number"]), queue=None)
 
 
-def _desk(database: Database, batch: RunRecord, row: BatchRow | None, **values: Any) -> Response:
+def _desk(database: Database, batch: RunRecord, row: ListedRow | None, **values: Any) -> Response:
     if row and row.run_id:
         given = answer_of_row(database, row)
         answers, label = given.case.answer_type, labels_of_run(database, row.run_id).get(OF_A_ROW)
@@ -143,7 +143,7 @@ def _batch(request: Request, database: Database) -> RunRecord:
     return record
 
 
-def _row(database: Database, batch: RunRecord, number: int) -> BatchRow:
+def _row(database: Database, batch: RunRecord, number: int) -> ListedRow:
     if not (row := row_numbered(database, batch.id, min(number, LARGEST))):
         raise UsageError(f"Run {batch.id} has no row {number:,}.")
     return row

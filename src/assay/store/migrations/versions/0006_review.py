@@ -59,6 +59,8 @@ def _listed(run: Any) -> dict[str, Any]:
     said: dict[str, Any] = {}
     if run.status == "finished" and run.job:
         said = result or ({"status": "not asked"} if "strategy" in meta else {})
+        if meta.get("strategy") == "sampling" and said["status"] == "failed":
+            said["status"] = "sampled"
     elif run.status == "finished" and is_outcome and meta["name"] == "solve":
         said = result
     texts = [run.id, *(meta.get(each) for each in ("name", "strategy", "description"))]
