@@ -110,7 +110,7 @@ def test_a_copy_that_was_taken_over_can_open_no_member(location):
 @formats
 def test_a_limit_does_not_cut_a_longer_output(server, cli, out):
     server.respond = prompt_of
-    for flags in (["--limit", "3"], ["--limit", "3"], []):
+    for flags in (["--limit", "3"], []):
         assert cli(*command(out), *flags).returncode == 0
     for flag in ("--limit", "--sample"):
         done = cli(*command(out), flag, "3")
@@ -119,5 +119,6 @@ def test_a_limit_does_not_cut_a_longer_output(server, cli, out):
             True,
         )
     assert len(answers(out)) == 6
-    assert cli(*command(out), "--limit", "3", "--fresh").returncode == 0
+    for flags in (["--fresh"], []):
+        assert cli(*command(out), "--limit", "3", *flags).returncode == 0
     assert len(answers(out)) == 3

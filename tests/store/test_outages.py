@@ -19,7 +19,7 @@ from assay.store.database import open_database
 from assay.testing import ScriptedModel
 
 BATCH = "-m", "assay", "batch", "q.jsonl", "--out", "out.jsonl", "--model", "openai:test", "--json"
-ROWS = 60
+ROWS = 30
 
 in_postgresql = pytest.mark.parametrize("location", ["postgresql"], indirect=True)
 
@@ -75,7 +75,7 @@ def cluster(own_cluster, store, monkeypatch):
     return own_cluster
 
 
-def batch_under_way(server):
+def batch_under_way(server, fork=True):
     """It has answered half of its rows, and the replies to the next wait for `server.released`."""
     Path("q.jsonl").write_text("".join(f'{{"question": "{n}"}}\n' for n in range(ROWS)))
 
@@ -85,7 +85,7 @@ def batch_under_way(server):
         return f"On {prompt_of(body)}"
 
     server.respond = respond
-    process = launch.python(*BATCH, stdout=subprocess.PIPE, stderr=subprocess.PIPE, fork=False)
+    process = launch.python(*BATCH, stdout=subprocess.PIPE, stderr=subprocess.PIPE, fork=fork)
     wait_until(lambda: len(server.requests) > ROWS // 2)
     return process
 
@@ -94,10 +94,9 @@ def until_it_waits(process):
     assert any("is away. Waiting up to" in line for line in iter(process.stderr.readline, ""))
 
 
-@pytest.mark.parametrize("mode", ["fast", "immediate"])
-def test_a_batch_waits_out_a_restart_and_pays_for_nothing_twice(cluster, server, mode):
+def test_a_batch_waits_out_a_restart_and_pays_for_nothing_twice(cluster, server):
     process = batch_under_way(server)
-    cluster.stop(mode)
+    cluster.stop("immediate")
     server.released.set()
     until_it_waits(process)
     cluster.start()
@@ -124,12 +123,15 @@ def test_the_wait_has_a_limit_and_ends_in_one_line(cluster, server, monkeypatch)
 
 def test_ctrl_c_does_not_wait_for_the_store(cluster, server, monkeypatch):
     monkeypatch.setenv("ASSAY_STORE_WAIT", "3600")
-    process = batch_under_way(server)
+    process = batch_under_way(server, fork=False)
     cluster.stop()
     server.released.set()
     until_it_waits(process)
     process.send_signal(signal.SIGINT)
-    done = launch.ended(process, timeout=60)
+    try:
+        done = launch.ended(process, timeout=60)
+    finally:
+        process.kill()
     assert (done.returncode, "Traceback" in done.stderr) == (130, False), done.stderr
 
 

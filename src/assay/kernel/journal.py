@@ -9,6 +9,7 @@ import asyncio
 import time
 from typing import Any
 
+from assay.core.errors import StoreError
 from assay.core.keys import masked_data
 from assay.core.usage import Charge
 from assay.kernel.replay import Slot
@@ -89,6 +90,11 @@ class Journal:
         written.add_done_callback(asyncio.Future.exception)  # in case nobody is left to ask for it
         if columns.get("status") == "interrupted":
             await database.unless_away(written)
+        elif (task := asyncio.current_task()) and task.cancelling():  # just as its run ended
+            try:
+                await database.unless_away(written)
+            except StoreError:
+                raise asyncio.CancelledError from None
         else:
             await asyncio.wait([written])  # a cancellation leaves the write to go on
         written.result()

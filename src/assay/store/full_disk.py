@@ -24,6 +24,7 @@ _SPARE_BYTES = 16 * 2**20
 _IN_MEMORY = "/dev/shm"
 _NO_ROOM = {
     *("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_SHMOPEN"),
+    "SQLITE_IOERR",  # all that VACUUM says of a write that failed
     "53100",  # PostgreSQL's
     *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
 }

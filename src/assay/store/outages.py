@@ -96,8 +96,8 @@ class PostgresServer:
                 connection.invalidate()
                 if not (receipt and self._was_committed(receipt)):
                     raise Undone(
-                        f"The store at {self._name} broke off a transaction: {cause_of(error)}. "
-                        "Nothing of it was written. Try again."
+                        f"The store at {self._name} cannot be used: {cause_of(error)}. "
+                        "The transaction that this broke off wrote nothing, so try again."
                     ) from error
         self._commits.count += write
 
