@@ -136,3 +136,12 @@ def test_the_measured_error_allows_for_skipped_rows(size, reached, labelled, wro
     """The bounds are those of Clopper and Pearson."""
     found = MeasuredError.of(QueueProgress(size, reached, labelled, wrong, 0))
     assert (found.rate, found.low, found.high) == pytest.approx(expected, abs=1e-4)
+
+
+async def test_a_prune_keeps_labels_and_a_delete_says_that_they_go(cli):
+    (outcome,) = found = await solve_many(["Two?"], models=ScriptedModel("Answer: 2"), keep=None)
+    await feedback(outcome.run_id, correct=True)
+    assert "has labels" in cli("runs", "prune", "--older-than", "0s", "--yes").stdout
+    assert "Wrote 1 " in cli("feedback", "export", "a.jsonl").stderr
+    assert ", and its 1 label." in cli("runs", "delete", found.run_id).stderr
+    assert "has no labels" in cli("feedback", "export", "a.jsonl").stderr

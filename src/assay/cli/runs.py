@@ -233,18 +233,21 @@ def _changes_of(run: str) -> tuple[Path, "Changes"]:
 @runs.command()
 @click.argument("run", nargs=-1, required=True)
 def delete(run: tuple[str, ...]) -> None:
-    """Delete runs, with their prompts and replies."""
+    """Delete runs, with their prompts, replies and labels."""
     from assay.recipes.config import load_config
     from assay.store.deleting import delete_run
+    from assay.store.labels import all_labels
     from assay.store.runs import find_run
     from assay.workspaces.scratch import remove_folder
     from assay.workspaces.snapshot import snapshot_folder
 
     with _store() as database:
         for run_id in dict.fromkeys([find_run(database, prefix).id for prefix in run]):
+            labels = sum(1 for _ in all_labels(database, run_id))
             delete_run(database, run_id)
             remove_folder(snapshot_folder(load_config().store, run_id))
-            tell(f"Deleted run {run_id}.")
+            with_labels = f", and its {count(labels, 'label')}" if labels else ""
+            tell(f"Deleted run {run_id}{with_labels}.")
 
 
 @contextmanager
