@@ -71,39 +71,49 @@ async def test_a_questions_file_goes_with_its_label(cli):
 
 async def test_an_export_harms_no_other_file_and_no_spreadsheet(cli):
     assert "has no labels" in cli("feedback", "export", "a.csv").stderr
-    await marked("=SUM(A1)?", "Answer: 1", correct=True)
-    Path("mine.jsonl").write_text(mine := '{"question": "q", "answer": 1}\n')
-    assert "rows that no export wrote" in cli("feedback", "export", "mine.jsonl").stderr
+    await marked("One?", "Answer: 1", correct=True)
+    Path("mine.jsonl").write_text(mine := '{"question": "One?", "answer": 1}\n')
+    assert "rows that this export lacks" in cli("feedback", "export", "mine.jsonl").stderr
     assert Path("mine.jsonl").read_text() == mine
-    assert "apostrophe" in cli("feedback", "export", "a.csv").stderr
-    assert "\n'=SUM" in Path("a.csv").read_text()
+    cli("feedback", "export", "a.csv")
+    Path("a.csv").write_bytes(added := Path("a.csv").read_bytes() + b"Mine?,2,\r\n")
+    assert "rows that this export lacks" in cli("feedback", "export", "a.csv").stderr
+    assert Path("a.csv").read_bytes() == added
+    await marked("=SUM(A1)?", "Answer: 1", correct=True)
+    assert "Export to a .jsonl file" in cli("feedback", "export", "b.csv").stderr
 
 
-async def test_the_random_sample_is_every_row_as_far_as_both_queues_have_got(cli, store):
+@pytest.mark.parametrize("gap", [None, "skipped", "wrong", "edited out"])
+async def test_the_random_sample_ends_at_the_first_row_with_no_right_answer(gap, cli, store):
     def is_even(reply):
         return "even" in reply
 
-    found = await solve_many(
-        [each["question"] for each in labelled(60)],
-        models=rating("m", unsure=0),
-        labels=PARITY,
-        strategy="single",
-        verifier=is_even,
-        keep=None,
-    )
+    asked = [each["question"] for each in labelled(60)]
+    how = {"labels": PARITY, "strategy": "single", "verifier": is_even, "keep": None}
+    job = (await solve_many(asked, models=rating("m", unsure=0), **how)).run_id
     settings, draws = Settings().with_environment(), {}
     with open_database(str(store)) as database:
         for queue, rows in (("unsure", 30), ("audit", 10)):
-            for _ in range(rows):
-                row = next_in_queue(database, found.run_id, queue, -1)
-                await record_verdict(settings, answer_of_row(database, row), True, None, queue)
+            after = -1
+            for turn in range(rows):
+                after = (row := next_in_queue(database, job, queue, after)).draw
+                given = answer_of_row(database, row)
+                if gap and (queue, turn) == ("audit", 4):
+                    first = row
+                    if gap != "skipped":
+                        await record_verdict(settings, given, False, None, queue)
+                    continue
+                await record_verdict(settings, given, True, None, queue)
                 draws[row.data.asked.text] = row.draw
-        assert next_in_queue(database, found.run_id, "unsure", -1) is None
-    cli("feedback", "export", "a.jsonl")
+        first = first if gap else next_in_queue(database, job, "audit", -1)
+    if gap == "edited out":
+        asked.remove(first.data.asked.text)
+        await solve_many(asked, models=rating("m", unsure=0), resume_run_id=job, **how)
+    said = cli("feedback", "export", "a.jsonl").stderr
     rows = [json.loads(each) for each in Path("a.jsonl").read_text().splitlines()]
-    expected = {question: draw <= row.draw for question, draw in draws.items()}
+    expected = {question: draw < first.draw for question, draw in draws.items()}
     assert {each["question"]: each[SAMPLED] for each in rows} == expected
-    assert {*expected.values()} == {True, False}
+    assert (f"ends at row {first.number}," in said) == (gap in ("skipped", "wrong"))
 
 
 async def test_no_promise_is_tested_on_rows_that_were_picked():
@@ -124,17 +134,18 @@ async def test_no_promise_is_tested_on_rows_that_were_picked():
 
 
 @pytest.mark.parametrize(
-    ("size", "reached", "labelled", "wrong", "expected"),
+    ("audit", "expected"),
     [
-        (1000, 100, 100, 0, (0, 0, 0.0362)),
-        (1000, 100, 100, 5, (0.05, 0.0164, 0.1128)),
-        (1000, 100, 95, 0, (0, 0, 0.1128)),
-        (20, 20, 18, 9, (0.5, 0.45, 0.55)),
+        (QueueProgress(1000, 100, 100, 0), (0, 0, 0.0362)),
+        (QueueProgress(1000, 100, 100, 5), (0.05, 0.0164, 0.1128)),
+        (QueueProgress(1000, 95, 95, 0, (False,) * 5), (0.05, 0.0164, 0.1128)),
+        (QueueProgress(1000, 100, 95, 0), (None, 0, 0.1128)),
+        (QueueProgress(20, 20, 18, 9, (False,)), (None, 0.45, 0.55)),
     ],
 )
-def test_the_measured_error_allows_for_skipped_rows(size, reached, labelled, wrong, expected):
+def test_the_measured_error_allows_for_rows_that_were_passed_over_or_are_gone(audit, expected):
     """The bounds are those of Clopper and Pearson."""
-    found = MeasuredError.of(QueueProgress(size, reached, labelled, wrong, 0))
+    found = MeasuredError.of(audit)
     assert (found.rate, found.low, found.high) == pytest.approx(expected, abs=1e-4)
 
 

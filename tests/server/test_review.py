@@ -63,7 +63,7 @@ def test_rows_are_reviewed_by_keyboard_and_only_the_audit_measures(view, cli):
     for _ in range(len(unsure) - 1):
         seen.add(item := shown_item(page))
         press(page, str(item % 2 + 1))
-    expect(page.locator("#done")).to_contain_text("You skipped 1.")
+    expect(page.locator("#done")).to_contain_text("1 skipped.")
     follow(page, "Go through the skipped rows")
     assert (shown_item(page), seen) == (first, unsure - {first})
     press(page, str(first % 2 + 1))
@@ -94,7 +94,8 @@ def test_rows_are_reviewed_by_keyboard_and_only_the_audit_measures(view, cli):
     by_item = {number_in(it["question"]): it for it in exported(cli, "--run", found.run_id)}
     assert {it: by_item[it]["answer"] for it in unsure} == {it: PARITY[it % 2] for it in unsure}
     assert by_item.keys() == unsure | {*order} - {order[2]}
-    assert all(by_item[each]["assay_random_sample"] for each in order[3:])
+    sampled = [by_item[each]["assay_random_sample"] for each in order if each in by_item]
+    assert sampled == [True] * 2 + [False] * 7
 
 
 def test_one_of_many_labels_is_a_rival_or_is_found_by_typing(view, cli):
@@ -129,7 +130,7 @@ def test_one_of_many_labels_is_a_rival_or_is_found_by_typing(view, cli):
     expect(page.locator("#kept")).to_contain_text("the right answer is lost_card.")
     assert page.title() != "hit"
     assert exported(cli) == [
-        {"question": HTML, "text": HTML, "answer": "lost_card", "assay_random_sample": False}
+        {"question": HTML, "text": HTML, "answer": "lost_card", "assay_random_sample": True}
     ]
 
 
@@ -160,6 +161,9 @@ def test_the_fields_of_a_record_are_corrected(view, cli):
     page.get_by_label("total").fill("12.5")
     assert "marked wrong" in press(page, "Enter")
 
+    page.goto(f"/runs/{found.run_id}/rows/1")
+    expect(page.get_by_label("zip")).to_have_value("09876")
+    expect(page.get_by_role("button", name="Accept")).to_have_count(0)
     page.goto(f"/runs/{found.run_id}/review/unsure")
     expect(page.get_by_role("button", name="Accept")).to_have_count(0)
     assert "does not fit the schema" in press(page, "Enter")
@@ -194,6 +198,31 @@ def test_a_verdict_is_not_carried_over_to_an_answer_that_has_changed(view):
     press(page, "Enter")
     page.goto(batch)
     expect(page.locator("#audit .figure")).to_have_text("100% of all the answered rows")
+
+
+def test_typing_ahead_judges_no_row_and_undo_spares_anothers_verdict(view, cli):
+    asked, model = [f"City {each}?" for each in range(9)], ScriptedModel("Answer: Rome")
+    run = finish(assay.solve_many(asked, models=model, strategy="single", keep=None)).run_id
+    page, held = view(), []
+    page.goto(f"/runs/{run}/review/audit")
+    row = page.locator("#desk").get_attribute("data-row")
+    page.evaluate("performance.now = () => window.clock ?? 0")
+    page.route("**/verdict", lambda route: held.append(route), times=1)
+    with page.expect_request("**/verdict"):
+        page.keyboard.type("aeO")
+    expect(page.locator("#ignored")).to_be_visible()
+    held[0].continue_()
+    expect(page.locator("#said:not([aria-busy])")).to_contain_text("marked right")
+    page.keyboard.type("ttawa 1 us\n")
+    assert [each["answer"] for each in exported(cli)] == ["Rome"]
+
+    other = page.context.new_page()
+    other.goto(f"/runs/{run}/rows/{row}")
+    other.keyboard.type("eOslo")
+    press(other, "Enter")
+    page.evaluate("window.clock = 1000")
+    assert "since been marked wrong; the right answer is Oslo" in press(page, "u")
+    assert [each["answer"] for each in exported(cli)] == ["Oslo"]
 
 
 def test_feedback_is_shown_again_and_a_second_press_keeps_its_lesson(view, cli):

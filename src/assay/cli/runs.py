@@ -79,7 +79,7 @@ def show_(run: str, as_json: bool, verbose: bool) -> None:
         standing = [as_it_stands(each, epoch) for each in run_steps(database, record.id)]
         steps = [step for step, _ in standing]
         rows = row_counts(database, record.id)
-        labels = [label for label, _ in all_labels(database, record.id)]
+        labels = list(all_labels(database, record.id))
     if as_json:
         whole = {"result": record.result, "steps": list(map(_data, steps))}
         whole |= {"feedback": list(map(_label_data, labels)), **({"rows": rows} if rows else {})}

@@ -31,6 +31,7 @@ class GivenAnswer:
     case: Case
     asked: AskedColumns | None
     text: str | None
+    draw: int | None = None
 
     @property
     def task(self) -> str:
@@ -111,6 +112,7 @@ def answer_of_row(database: Database, row: ListedRow) -> GivenAnswer:
         case=case,
         asked=data.asked,
         text=data.answer,
+        draw=row.draw,
     )
 
 

@@ -1,11 +1,9 @@
 """Write people's labels as a data set, for `tune`, `compare` and `memory teach`."""
 
-import csv
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +12,12 @@ from assay.core.digest import digest_of
 from assay.core.errors import UsageError
 from assay.core.files import replacing
 from assay.core.loose_json import as_json
-from assay.core.spreadsheet import as_cell
 from assay.data import random_sample
+from assay.learning.data_set_file import write_data_set
 from assay.store.database import Database
 from assay.store.files import stored_bytes
 from assay.store.labels import OF_A_ROW, KeptLabel, all_labels
-from assay.store.queues import STATUSES, queue_progress
+from assay.store.queues import first_without
 from assay.store.runs import run_steps
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv")
@@ -36,33 +34,32 @@ class ExportedLabels:
 
 
 def export_labels(database: Database, path: Path, run_id: str | None = None) -> ExportedLabels:
-    """Each question once, with its latest right answer. It replaces only an earlier export."""
-    _require_replaceable(path)
-    labels, left_out = _latest(database, run_id)
+    """Each question once, with its latest right answer."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise UsageError(f"The export should end in .jsonl or .csv, unlike {path.name}.")
+    every = list(all_labels(database, run_id))
+    labels, notes = _latest(every)
     if not labels:
         where = f"Run {run_id}" if run_id else f"The store at {database.name}"
-        raise UsageError(" ".join([f"{where} has no labels with a right answer.", *left_out]))
-    asked = [label.data.asked for label, _ in labels if label.data.asked]
+        raise UsageError(" ".join([f"{where} has no labels with a right answer.", *notes]))
+    asked = [label.data.asked for label in labels if label.data.asked]
     gold = "right_answer" if any("answer" in each.columns for each in asked) else "answer"
-    sampled_to = cache(partial(_sampled_to, database))
+    sampled = {_question_of(each) for each in _random_sample(database, every, notes)}
     rows = []
-    for (label, draw), question in zip(labels, asked, strict=True):
-        is_random = bool(label.job and draw is not None and draw <= sampled_to(label.job))
+    for label, question in zip(labels, asked, strict=True):
         is_unknown = label.source == "feedback" or label.key != OF_A_ROW
+        is_random = _question_of(label) in sampled or (None if is_unknown else False)
         files = [_path_of(database, label.run_id, each, path) for each in question.files]
         rows.append(
             {"question": question.text, **question.columns, **({"files": files} if files else {})}
-            | {
-                gold: _gold(label),
-                random_sample.COLUMN: is_random or (None if is_unknown else False),
-            }
+            | {gold: _gold(label), random_sample.COLUMN: is_random}
         )
-    changed = _write(path, rows)
+    write_data_set(path, rows)
 
-    found = ExportedLabels(len(rows), notes=left_out)
+    found = ExportedLabels(len(rows), notes=notes)
     found.flags += [f"--column answer={gold}"] * (gold != "answer")
     found.flags += ["--column files=files"] * any(each.files for each in asked)
-    if len(tasks := Counter(label.data.task for label, _ in labels)) > 1:
+    if len(tasks := Counter(label.data.task for label in labels)) > 1:
         found.notes.append(
             f"These labels are of {len(tasks)} tasks, with other prompts, labels or schemas. To "
             "export those of one batch, give --run."
@@ -74,46 +71,53 @@ def export_labels(database: Database, path: Path, run_id: str | None = None) -> 
             f"{picked:,} of them are not part of a random sample of their batch. `tune --learn` "
             "trains on those, and no promise is tested on them."
         )
-    if changed:
-        found.notes.append(
-            f"A spreadsheet would take {count(changed, 'cell')} for a formula, so an apostrophe is "
-            "put in front. JSON Lines keeps every text as it is."
-        )
     return found
 
 
-def _latest(
-    database: Database, run_id: str | None
-) -> tuple[list[tuple[KeptLabel, Any]], list[str]]:
+def _question_of(label: KeptLabel) -> str:
+    asked = label.data.asked
+    return digest_of(label.data.task, asked and asked.text, asked and asked.files)
+
+
+def _latest(labels: list[KeptLabel]) -> tuple[list[KeptLabel], list[str]]:
     """Also says which are left out. A later verdict can rule out an earlier right answer."""
-    latest: dict[str, tuple[KeptLabel, Any]] = {}
-    unknown = partial_questions = 0
-    for label, draw in all_labels(database, run_id):
-        if (asked := label.data.asked) is None:
-            partial_questions += 1
-            continue
-        key = digest_of(label.data.task, asked.text, asked.files)
+    whole, latest = [each for each in labels if each.data.asked], dict[str, KeptLabel]()
+    for label in whole:
+        earlier = latest.get(key := _question_of(label))
         if label.data.right is not None:
-            latest[key] = label, draw
-            continue
-        unknown += 1
-        if key in latest and not label.correct and latest[key][0].data.right == label.data.given:
+            latest[key] = label
+        elif earlier and not label.correct and earlier.data.right == label.data.given:
             del latest[key]
-    notes = [
-        f"{count(number, 'label')} left out: {why}."
-        for number, why in (
-            (unknown, "the right answer was not given"),
-            (partial_questions, "an older release kept only a part of the question"),
-        )
-        if number
-    ]
+    left_out = {
+        "the right answer was not given": sum(each.data.right is None for each in whole),
+        "an older release kept only a part of the question": len(labels) - len(whole),
+    }
+    notes = [f"{count(size, 'label')} left out: {why}." for why, size in left_out.items() if size]
     return list(latest.values()), notes
 
 
-def _sampled_to(database: Database, job: str) -> float:
-    """Up to this draw every row of the batch has had its turn, in whichever queue it is."""
-    queues = (queue_progress(database, job, each) for each in STATUSES)
-    return min(math.inf if it.reached == it.size else it.last_draw for it in queues)
+def _random_sample(
+    database: Database, labels: list[KeptLabel], notes: list[str]
+) -> list[KeptLabel]:
+    """Of each batch, the rows that come before the first with no right answer, in the desk's order.
+
+    To go past that one would leave out of the sample just the rows that are hard or wrong.
+    """
+    by_job, sample = defaultdict(list), []
+    for each in labels:
+        if each.job and each.data.draw is not None:
+            by_job[each.job].append((each.data.draw, each))
+    for job, own in by_job.items():
+        known = {each.run_id for _, each in own if each.data.right is not None}
+        draw, number = first_without(database, job, known) or (math.inf, None)
+        end = min([draw, *(at for at, each in own if each.run_id not in known)])
+        sample += [each for at, each in own if at < end]
+        if draw == end and any(at > end and each.source == "audit" for at, each in own):
+            notes.append(
+                f"The random sample of run {job} ends at row {number:,}, which has no right "
+                "answer. Give it one to make the sample larger."
+            )
+    return sample
 
 
 def _gold(label: KeptLabel) -> Any:
@@ -135,39 +139,3 @@ def _path_of(database: Database, run_id: str, file: str, export: Path) -> str:
         draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(stored_bytes(database, digest))
     return str(place)
-
-
-def _write(path: Path, rows: list[dict[str, Any]]) -> int:
-    """Gives the number of cells that had to change."""
-    is_csv, changed = path.suffix.lower() == ".csv", 0
-    encoding = "utf-8-sig" if is_csv else "utf-8"  # Excel needs the mark
-    with (
-        replacing(path) as draft,
-        draft.open("w", encoding=encoding, errors="replace", newline="") as file,
-    ):
-        if not is_csv:
-            file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in rows)
-            return 0
-        names, table = [*{name: 0 for each in rows for name in each}], csv.writer(file)
-        lines: list[list[Any]] = [names, *([each.get(name) for name in names] for each in rows)]
-        for values in lines:
-            table.writerow(cells := list(map(as_cell, values)))
-            changed += sum(
-                isinstance(a, str) and a != b for a, b in zip(values, cells, strict=True)
-            )
-    return changed
-
-
-def _require_replaceable(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"The export should end in .jsonl or .csv, unlike {path.name}.")
-    if not path.is_file():
-        return
-    try:
-        with path.open("rb") as file:
-            checked = [file.readline()] if path.suffix.lower() == ".csv" else file
-            is_ours = all(random_sample.COLUMN.encode() in it for it in checked if it.strip())
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if not is_ours:
-        raise UsageError(f"{path} has rows that no export wrote. Choose another name.")

@@ -76,6 +76,7 @@ async def record_verdict(
             given=given.as_gold or given.case.answer,
             right=right,
             is_record="schema" in given.case.typed,
+            draw=given.draw,
             tests_drift=source in _CHOSEN_BLINDLY or bool(same and same.data.tests_drift),
             before=_with_data(before, before=None).as_columns() if before else None,
         ),
@@ -84,10 +85,12 @@ async def record_verdict(
     return await _apply(settings, given, label, before, taught, memory)
 
 
-async def undo_verdict(settings: Settings, given: GivenAnswer) -> None:
-    """Go back to the verdict before the latest, or to none."""
+async def undo_verdict(settings: Settings, given: GivenAnswer, labelled_at: float | None) -> None:
+    """Go back from the verdict of that time to the one before it, or to none."""
     if not (latest := await asyncio.to_thread(_kept, settings, given)):
         raise UsageError("This answer has no verdict to undo.")
+    if latest.labelled_at != labelled_at:
+        raise UsageError(f"That answer has since been marked {latest.in_words}. This stands.")
     if latest.data.before:
         earlier = KeptLabel.of(latest.data.before)
         if earlier.answer_digest == given.digest:

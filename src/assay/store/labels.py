@@ -32,7 +32,7 @@ class LabelData(BaseModel):
 
     `asked` is None if the run kept only a part of the question. `task` tells apart questions that
     want different sorts of answer. `namespace` is the memory that was taught, and `lesson` what it
-    gained. `before` is the label that this one replaced.
+    gained. `before` is the label that this one replaced. `draw` is that of its row.
     """
 
     version: Literal[1] = 1
@@ -41,6 +41,7 @@ class LabelData(BaseModel):
     given: str
     right: str | None
     is_record: bool = False
+    draw: int | None = None
     tests_drift: bool = False
     namespace: str | None = None
     lesson: str | None = None
@@ -95,13 +96,11 @@ def labels_of_run(database: Database, run_id: str) -> dict[str, KeptLabel]:
         return {it["key"]: KeptLabel.of(it) for it in connection.execute(query).mappings()}
 
 
-def all_labels(database: Database, run_id: str | None = None) -> Iterator[tuple[KeptLabel, Any]]:
-    """Oldest first, each with the `draw` of its row if it has one. A job has its members'."""
-    query = (
-        sa.select(labels, rows.c.draw).outerjoin(rows, OF_THE_ROW).order_by(labels.c.labelled_at)
-    )
+def all_labels(database: Database, run_id: str | None = None) -> Iterator[KeptLabel]:
+    """Oldest first. A job has its members'."""
+    query = labels.select().order_by(labels.c.labelled_at)
     if run_id:
         query = query.where(sa.or_(labels.c.run_id == run_id, labels.c.job == run_id))
     with database.transaction() as connection:
-        for found in connection.execute(query, execution_options={"yield_per": 200}).mappings():
-            yield KeptLabel.of({name: found[name] for name in labels.c.keys()}), found["draw"]  # noqa: SIM118
+        found = connection.execute(query, execution_options={"yield_per": 200})
+        yield from map(KeptLabel.of, found.mappings())

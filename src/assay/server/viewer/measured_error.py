@@ -8,18 +8,31 @@ from assay.store.queues import QueueProgress
 
 @dataclass(frozen=True)
 class MeasuredError:
-    """The share that is wrong, and an exact 95% interval, in which a skipped row may be either."""
+    """Of `judged` rows, `wrong` were. The batch's share lies from `low` to `high`.
 
-    rate: float
+    That is an exact 95% interval, unless every row has had its turn and it `is_certain`. A row that
+    was passed over may be right or wrong, and while there is one, no single `rate` is given.
+    """
+
+    judged: int
+    wrong: int
+    rate: float | None
     low: float
     high: float
+    is_certain: bool
 
     @classmethod
     def of(cls, audit: QueueProgress) -> "MeasuredError | None":
+        """A row that has left the batch stays in the sample: wrong ones get edited out."""
         if not audit.labelled:
             return None
-        rate, most = audit.wrong / audit.labelled, audit.wrong + audit.skipped
-        if audit.reached == audit.size:  # there is no sample to be unlucky with
-            return cls(rate, audit.wrong / audit.size, most / audit.size)
-        lows, highs = ([1.0] * it + [0.0] * (audit.reached - it) for it in (audit.wrong, most))
-        return cls(rate, *interval_between(lows, highs, 0, ALPHA))
+        gone = () if (is_certain := audit.reached == audit.size) else audit.gone
+        judged, wrong = audit.labelled + len(gone), audit.wrong + gone.count(False)
+        size, most = judged + audit.passed_over, wrong + audit.passed_over
+        low, high = wrong / size, most / size
+        if not is_certain:
+            lows, highs = ([1.0] * each + [0.0] * (size - each) for each in (wrong, most))
+            low, high = interval_between(lows, highs, 0, ALPHA)
+        return cls(
+            judged, wrong, None if audit.passed_over else wrong / size, low, high, is_certain
+        )

@@ -40,6 +40,7 @@ class _RowVerdict(Strict):
     queue: QueueName | None = None
     answer: str = ""
     fields: dict[str, str] | None = None
+    labelled_at: float | None = None  # of the verdict to undo
 
 
 def review_routes(service: SolveService) -> list[Route]:
@@ -57,13 +58,19 @@ def review_routes(service: SolveService) -> list[Route]:
             ):
                 raise UsageError("The batch has answered this row anew. Load the page again.")
             if said.action == "undo":
-                await undo_verdict(service.settings, given)
+                await undo_verdict(service.settings, given, said.labelled_at)
                 return as_json({})
             correct, answer = await _meaning(said, given)
             kept = await record_verdict(
                 service.settings, given, correct, answer, said.queue or "picked"
             )
-            return as_json({"correct": correct, "right": kept.label.data.right})
+            return as_json(
+                {
+                    "correct": correct,
+                    "right": kept.label.data.right,
+                    "labelledAt": kept.label.labelled_at,
+                }
+            )
         except Exception as error:
             return HttpError.of(error).response()
 

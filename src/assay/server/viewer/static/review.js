@@ -21,8 +21,8 @@ async function show(address) {
 
 async function judge(verdict) {
   const { rows, row, digest, queue, here } = desk().dataset;
-  const { correct, right } = await post(`${rows}${row}/verdict`, { ...verdict, digest, queue });
-  if (queue) done.push({ row, digest });
+  const { correct, right, labelledAt } = await post(`${rows}${row}/verdict`, { ...verdict, digest, queue });
+  if (queue) done.push({ row, digest, labelledAt });
   await show(queue ? `${here}&after=${row}` : rows + row);
   const answer = right && !correct ? `. The right answer: ${right.slice(0, 100)}` : ".";
   return `Row ${row} is marked ${correct ? "right" : "wrong"}${answer}`;
@@ -32,8 +32,8 @@ async function undo() {
   const { rows, queue, here } = desk().dataset;
   const latest = queue ? done.pop() : desk().dataset;
   if (!latest) return "There is nothing to undo.";
-  const { row, digest } = latest;
-  await post(`${rows}${row}/verdict`, { action: "undo", digest });
+  const { row, digest, labelledAt } = latest;
+  await post(`${rows}${row}/verdict`, { action: "undo", digest, labelled_at: Number(labelledAt) });
   await show(queue ? `${here}&row=${row}` : rows + row);
   return `The verdict on row ${row} is undone.`;
 }
@@ -44,7 +44,6 @@ async function skip() {
   return `Row ${row} is skipped.`;
 }
 
-// A key that is pressed meanwhile is dropped: it would fall on a row that nobody has seen.
 async function act(work) {
   if (said.ariaBusy) return;
   said.ariaBusy = "true";
@@ -113,6 +112,17 @@ document.addEventListener("submit", (event) => {
   if (fields || answer.trim()) act(() => judge({ action: "answer", answer, fields }));
 });
 
+// After a key that came before its row, or that means nothing here, more of a word is likely to
+// follow. Its letters must not become verdicts, so keys count again only after a pause.
+const PAUSE_MS = 800;
+let deafUntil = 0;
+
+function ignore(event) {
+  event.preventDefault();
+  deafUntil = performance.now() + PAUSE_MS;
+  document.getElementById("ignored").hidden = false;
+}
+
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
@@ -127,7 +137,11 @@ document.addEventListener("keydown", (event) => {
   const name = { Enter: "a", "/": "e" }[key] ?? key.toLowerCase();
   const keyed = [...desk().querySelectorAll("[data-key]")].find((each) => each.dataset.key === name);
   const button = (key === "Enter" && desk().querySelector(".fields button")) || keyed;
-  if (!button) return;
+  const isTyped = key.length === 1 || key === "Enter";
+  const isEarly = said.ariaBusy || performance.now() < deafUntil;
+  if (!isTyped || (key === " " && !isEarly)) return;
+  if (isEarly || !button || event.repeat) return ignore(event);
   event.preventDefault();
-  if (!event.repeat) button.click(); // a key that is held down would judge row after row
+  document.getElementById("ignored").hidden = true;
+  button.click();
 });
