@@ -35,8 +35,10 @@ def answers(out):
         return [each["answer"] for each in rows]
 
 
-@formats
-def test_of_two_reruns_at_once_the_later_takes_over_and_leaves_its_answers(server, cli, out):
+@pytest.mark.parametrize(
+    ("out", "flags"), [("out.jsonl", []), ("out.parquet", []), ("out.csv", ["--fresh"])]
+)
+def test_of_two_reruns_at_once_the_later_takes_over_and_leaves_its_answers(server, cli, out, flags):
     gates = {name: threading.Event() for name in ("second", "third")}
 
     def respond(body):
@@ -48,7 +50,7 @@ def test_of_two_reruns_at_once_the_later_takes_over_and_leaves_its_answers(serve
     cli(*command(out))
     earlier = launch.python("-m", "assay", *command(out, "second"), **PIPES)
     wait_until(lambda: len(server.requests) == 12)
-    later = launch.python("-m", "assay", *command(out, "third"), **PIPES)
+    later = launch.python("-m", "assay", *command(out, "third"), *flags, **PIPES)
     wait_until(lambda: len(server.requests) == 18)
     gates["second"].set()
     assert "resumed or deleted elsewhere" in launch.ended(earlier).stderr

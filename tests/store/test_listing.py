@@ -2,14 +2,16 @@
 
 from quiz import knowing
 
-from assay import solve, solve_many
+from assay import Memory, solve, solve_many
 from assay.learning.given_answers import answer_of_row
 from assay.learning.label_export import export_labels
 from assay.learning.verdicts import record_verdict
+from assay.memory.browsing import matching_entries
 from assay.runtime.settings import Settings
 from assay.store.database import open_database
 from assay.store.listing import ROW_SORTS, RUN_SORTS, ListQuery, listed_rows, listed_runs
 from assay.store.queues import QueueProgress, next_in_queue, queue_progress
+from assay.store.step_lists import steps_containing
 
 
 async def test_lists_and_queues_agree_with_what_was_done(location, tmp_path):
@@ -38,4 +40,17 @@ async def test_lists_and_queues_agree_with_what_was_done(location, tmp_path):
             listing = listed_runs(database, None, ListQuery(sort=sort))
             assert listing.counts == {"failed": 1, "finished": 1}
             assert listing.items[0].id == (job if sort == "started" else alone)
+        member = listed_rows(database, job, ListQuery(sort="row")).items[0][0].run_id
+        hits = [steps_containing(database, member, it) for it in ('"1? NUL" strasse', '"nul item"')]
+        assert [bool(each) for each in hits] == [True, False]
         assert export_labels(database, tmp_path / "labels.jsonl").rows == 1
+
+
+async def test_memory_is_searched_as_the_lists_are(location):
+    await Memory().add(["Die Straße ist lang.", "The road is long."])
+    with open_database(location) as database:
+        found = [
+            matching_entries(database, "default", each, "", range(9)).counts["note"]
+            for each in ("STRASSE", '"road is"', '"is road"', "is")
+        ]
+    assert found == [1, 1, 0, 2]

@@ -257,3 +257,21 @@ def test_a_store_that_is_open_elsewhere_is_not_copied(store):
         other.execute("SELECT * FROM assay_runs").fetchall()
         done = launch.ended(launch.python("-c", KILLED_WRITING_BACK, stderr=subprocess.PIPE))
     assert "another process has the store open" in done.stderr
+
+
+def test_a_job_that_a_stopped_prune_left_in_part_says_so(store):
+    made(location := str(store), "job")
+    for number in range(201):
+        made(location, f"member-{number}", job="job")
+    execute(
+        location,
+        "CREATE TRIGGER stop BEFORE DELETE ON assay_runs WHEN old.id = 'job' "
+        "BEGIN SELECT RAISE(ABORT, 'stopped'); END",
+    )
+    with open_database(location) as database:
+        plan = pruning.plan_prune(database, time.time())
+        with pytest.raises(StoreError, match="stopped"):
+            list(pruning.prune(database, plan.doomed, plan.cutoff))
+        record = runs.find_run(database, "job")
+        assert (record.verdict, record.error) == ("interrupted", pruning.PARTLY_DELETED)
+        assert pruning.plan_prune(database, plan.cutoff).doomed[0].members == 1

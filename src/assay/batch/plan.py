@@ -72,6 +72,10 @@ class BatchPlan(JobPlan[BatchResult]):
     match: str | Model | None = None
     goal: Goal | None = None
 
+    @property
+    def output_file(self) -> Path | None:
+        return self.out if isinstance(self.out, Path) else None
+
     async def prepare(self, run: Run, launch: Launch) -> PreparedJob[BatchResult]:
         """Refuses a file in which no row can be asked."""
         prompt = self.options.prompt

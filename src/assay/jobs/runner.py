@@ -1,10 +1,12 @@
 """Start or resume a job. A batch, a comparison and a tuning differ only in their `JobPlan`."""
 
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from assay.core.batch_api import require_batch_api
@@ -25,7 +27,7 @@ from assay.kernel.scope import entered
 from assay.runtime.launch import Launch
 from assay.solving.options import SolveOptions
 from assay.store.database import open_database
-from assay.store.runs import charge_of, has_run, keep_spent, take_over_job
+from assay.store.runs import OUTPUT, charge_of, has_run, keep_spent, stop_rivals, take_over_job
 
 R = TypeVar("R")
 
@@ -63,6 +65,11 @@ class JobPlan(ABC, Generic[R]):
         """What its answers are shown to cost, however each of their requests was sent."""
         return "paid"
 
+    @property
+    def output_file(self) -> Path | None:
+        """One that it writes as it goes."""
+        return None
+
     @abstractmethod
     async def prepare(self, run: Run, launch: Launch) -> PreparedJob[R] | R:
         """Refuse all that can be refused before a call. Gives the result if no call is needed."""
@@ -84,6 +91,8 @@ async def run_job(
     meta = {"name": plan.name, "description": masked(plan.source.title)[:200]}
     if getattr(plan.options.verifier, "output_schema", None) is None or plan.options.schema:
         meta[SCHEMA_IS_NO_CHECK] = "yes"
+    if plan.output_file:
+        meta[OUTPUT] = digest_of(socket.gethostname(), str(plan.output_file))
     options: dict[str, Any] = {
         "trusts_old_replies": not plan.gives_evidence,
         "provider_batch": plan.options.provider_batch,
@@ -104,6 +113,8 @@ async def run_job(
 
             async def whole() -> None:
                 run.ledger.spent = await database.ask(take_over_job, run.lease)
+                if OUTPUT in meta:
+                    await database.ask(stop_rivals, run.lease, meta[OUTPUT])
                 job = Job(run, database, launch.settings, progress)
                 with entered(None):  # its tasks need no lanes, which would pile up
                     if run.ledger.spent.usage.lost_calls:

@@ -7,6 +7,7 @@ from typing import Any
 from assay.memory.entries import ENTRY, Entry
 from assay.store.database import Database
 from assay.store.entry_lists import entries_that_may_hold, entry_slice
+from assay.store.words import folded, terms_of
 
 ENTRY_KINDS = ("lesson", "note", "example")
 _TEXTS = (
@@ -41,7 +42,7 @@ def matching_entries(
     database: Database, namespace: str, query: str, kind: str, wanted: range
 ) -> EntryPage:
     """As `listed_entries`, among those that contain every word of the query."""
-    words, place = query.lower().split(), 0
+    words, place = terms_of(query), 0
     page = EntryPage([], dict.fromkeys(ENTRY_KINDS, 0))
     for each in ENTRY_KINDS:
         for data in entries_that_may_hold(database, namespace, each, words):
@@ -56,8 +57,8 @@ def matching_entries(
 
 def contains(data: Mapping[str, Any], query: str) -> bool:
     """Whether a stored entry has every word of the query."""
-    text = "\n".join(_texts_in(data)).lower()
-    return all(word in text for word in query.lower().split())
+    text = folded("\n".join(_texts_in(data)))
+    return all(word in text for word in terms_of(query))
 
 
 def _texts_in(data: Any) -> Iterator[str]:

@@ -22,11 +22,13 @@ def entry_slice(
 def entries_that_may_hold(
     database: Database, namespace: str, kind: str, words: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
-    """All that have these words in any letter case, and some that do not."""
+    """All that have these words once they are folded, and some that do not."""
     stored = sa.func.lower(sa.type_coerce(entries.c.data, sa.Text), type_=sa.Text)
-    # Other characters are stored escaped.
-    plain = re.findall("[a-z0-9]{1,100}", " ".join(words).lower())[:20]
-    query = _of_kind(namespace, kind, entries.c.data).where(*map(stored.contains, plain))
+    # Other characters are stored escaped, and may fold to these.
+    plain = re.findall("[a-z0-9]{1,100}", " ".join(words))[:20]
+    has_others = stored.contains("\\u", autoescape=True)
+    query = _of_kind(namespace, kind, entries.c.data)
+    query = query.where(sa.or_(sa.and_(sa.true(), *map(stored.contains, plain)), has_others))
     with database.transaction() as connection:
         yield from connection.scalars(query, execution_options={"yield_per": 1000})
 

@@ -24,6 +24,10 @@ FOR_A_POLICY = "certified a policy"
 MAYBE_FOR_A_POLICY = "may have certified a policy"
 LABELLED = "has labels or feedback"
 TAGGED = "has a tag"
+PARTLY_DELETED = (
+    "A prune has deleted some of its runs, with their answers and their cost. Prune again to "
+    "finish, or run it again to pay for those anew."
+)
 
 _FIRST_WITH_JOBS = "0003"
 _AT_ONCE = 200  # runs in a transaction, which therefore needs little room and holds up nobody
@@ -112,6 +116,9 @@ def _delete_some(
     members = sa.select(runs.c.id).where(runs.c.job == run_id).limit(_AT_ONCE).with_for_update()
     some = list(connection.scalars(members))
     is_last = len(some) < _AT_ONCE
+    if is_first and not is_last:
+        marked = {"status": "interrupted", "error": PARTLY_DELETED}
+        connection.execute(runs.update().where(runs.c.id == run_id).values(marked))
     remove_runs(connection, [*some, run_id] if is_last else some, keeper.tables)
     return is_last or None
 

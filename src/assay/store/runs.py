@@ -30,6 +30,7 @@ RunStatus = Literal["running", "finished", "interrupted", "stopped"]
 NOT_ASKED = "not asked"  # a question that its job had stopped before
 SAMPLED = "sampled"  # a tuning's question, which has samples and no answer
 JOBS = ("batch", "compare", "tune")
+OUTPUT = "assay.output"  # in a job's meta: a digest of the place of the file that it writes
 
 # In the meta of a run whose requests are keyed by their model's settings, as 0.1.0's were not.
 _HAS_CONDITIONS = "assay.conditions"
@@ -228,6 +229,18 @@ def take_over_job(lease: Lease) -> Charge:
         remove_orders(connection, lease.run_id)
         connection.execute(running.values(epoch=runs.c.epoch + 1, status="interrupted"))
         return total_charge(connection, lease.run_id)
+
+
+def stop_rivals(lease: Lease, output: str) -> None:
+    """Stop the other runs that write this `OUTPUT`, which would replace it if they ended later."""
+    others = runs.c.job.is_(None), runs.c.status == "running", runs.c.id != lease.run_id
+    with lease.transaction() as connection:
+        for rival in connection.execute(sa.select(runs.c.id, runs.c.meta).where(*others)).all():
+            if rival.meta.get(OUTPUT) == output:
+                for own in (runs.c.id == rival.id, runs.c.job == rival.id):
+                    running = runs.update().where(own, runs.c.status == "running")
+                    connection.execute(running.values(epoch=runs.c.epoch + 1, status="interrupted"))
+                remove_orders(connection, rival.id)
 
 
 def withdraw_orders(lease: Lease) -> None:

@@ -14,6 +14,7 @@ from assay.store.runs import UNSHOWN
 from assay.store.step_tags import GIVES_NONE, GROUPS
 from assay.store.steps import Step, read_steps
 from assay.store.tables import steps
+from assay.store.words import folded, terms_of
 
 _AT_ONCE = 500
 _UNREAD = ("role", "finish", "logprobs", "extras", "verifier", "surroundings")  # by a search
@@ -79,11 +80,11 @@ def steps_numbered(database: Database, run_id: str, numbers: Sequence[int]) -> l
 
 def steps_containing(database: Database, run_id: str, query: str) -> set[int]:
     """The numbers of those with every word in their name, phase, input or output."""
-    words, found = query.lower().split(), set()
+    words, found = terms_of(query), set()
     with database.transaction() as connection:
         for step in read_steps(connection, run_id, _DRAWN, inputs=True):
             names = [step.tags.get(each) for each in ("label", "tool", "model", "phase")]
-            text = "\n".join(_texts_in([step.kind, names, step.input, step.output])).lower()
+            text = folded("\n".join(_texts_in([step.kind, names, step.input, step.output])))
             if all(each in text for each in words):
                 found.add(step.seq)
     return found

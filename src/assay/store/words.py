@@ -13,12 +13,19 @@ SEARCHED_CHARS = 10_000  # of each text
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", _UNSTORABLE.sub(" ", text)).casefold()
+
+
 def searchable(*texts: object) -> str:
-    joined = "\n".join(masked(str(it))[:SEARCHED_CHARS] for it in texts if it not in (None, ""))
-    return unicodedata.normalize("NFKC", _UNSTORABLE.sub(" ", joined)).casefold()
+    given = (str(each) for each in texts if each not in (None, ""))
+    return folded("\n".join(masked(each)[:SEARCHED_CHARS] for each in given))
+
+
+def terms_of(search: str) -> list[str]:
+    """Its words, and its phrases in double quotes."""
+    return [phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', searchable(search))]
 
 
 def having(column: Any, search: str) -> list[sa.ColumnElement[bool]]:
-    """Conditions that the column has every word, or phrase in double quotes."""
-    parts = re.findall(r'"([^"]+)"|(\S+)', searchable(search))
-    return [column.contains(phrase or word, autoescape=True) for phrase, word in parts]
+    return [column.contains(each, autoescape=True) for each in terms_of(search)]
