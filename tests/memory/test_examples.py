@@ -77,6 +77,8 @@ async def test_a_later_answer_replaces_the_earlier_but_not_another_tasks(caplog)
     outcome = await solve(row["question"], models=ScriptedModel("Fees"), **how)
     await feedback(outcome.run_id, answer="Loans")
     assert sorted(each.answer for each in await memory.entries("example")) == ["Loans", "cross"]
+    assert (await feedback(outcome.run_id, correct=False)).example  # the right answer stays
+    assert (await feedback(outcome.run_id, correct=True)).withdrawn
     await feedback(outcome.run_id, correct=False)
     assert [each.answer for each in await memory.entries()] == ["cross"]
 

@@ -254,8 +254,8 @@ def find_run(database: Database, prefix: str) -> RunRecord:
         raise _unknown(database, prefix)
     with database.transaction() as connection:
         query = _RECORDS.where(runs.c.id.startswith(prefix, autoescape=True)).limit(2)
-        rows = connection.execute(query).all()
-        if not rows:
+        rows = connection.execute(_RECORDS.where(runs.c.id == prefix)).all()  # by the index
+        if not (rows := rows or connection.execute(query).all()):
             raise _unknown(database, prefix)
         if len(rows) > 1:
             raise UsageError(f"Several runs start with {prefix!r}. Give more of the id.")
