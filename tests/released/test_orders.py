@@ -21,6 +21,10 @@ def test_a_brief_and_an_order_give_the_options_that_they_held(release):
             here = WorkerRecipe.model_validate(setup).environment(load_config())
             order = WorkOrder.model_validate(posted["order"])
             assert here.find_strategy(order.strategy).name in order.strategy
-            assert here.options.kind in (setup["recipe"]["kind"], "math")
-            assert here.options.seed == setup["recipe"]["seed"]
-            assert bool(here.options.verifier) == bool(setup["recipe"]["schemas"])
+            # A recipe of version 1 has its options at the top. Later ones list those that were set.
+            held = setup["recipe"].get("options", setup["recipe"])
+            assert here.options.kind in (held.get("kind", "general"), "math")
+            assert here.options.seed == held.get("seed")
+            is_a_check = setup["recipe"].get("schema_is_a_check", True)
+            check = here.options.verifier if is_a_check else here.options.schema
+            assert bool(check) == bool(setup["recipe"]["schemas"])

@@ -11,6 +11,7 @@ Records are never written again. If a test of them fails, the change has broken 
 import gzip
 import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -106,7 +107,7 @@ def write_orders(release, url):
 
 def orders_in(url):
     query = (
-        "SELECT brief, spent, request FROM assay_briefs b JOIN assay_orders o ON o.job = b.job "
+        "SELECT brief, b.spent, request FROM assay_briefs b JOIN assay_orders o ON o.job = b.job "
         "JOIN assay_runs r ON r.id = b.job WHERE request IS NOT NULL ORDER BY created_at"
     )
     with dump.connected(url) as connection:
@@ -115,10 +116,13 @@ def orders_in(url):
 
 
 def refuse_private(release):
-    private = socket.gethostname(), str(records.HERE.parents[1]), str(Path.home()), str(release)
+    folders = records.HERE.parents[1], Path.home(), release
+    # A short host name is also found inside words and base64.
+    host = rf"(?<![\w+]){re.escape(socket.gethostname())}(?![\w+])"
+    private = re.compile("|".join([host, *(re.escape(str(each)) for each in folders)]))
     for file in filter(Path.is_file, release.rglob("*")):
         data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
-        if found := [each for each in private if each.encode() in data]:
+        if found := private.search(data.decode()):
             sys.exit(f"{file.name} holds {found[0]}, which belongs to this machine.")
 
 
