@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from quiz import PARITY, labelled, rating
 
-from assay import Memory, compare, feedback, read_questions, solve, solve_many, tune
+from assay import Memory, UsageError, compare, feedback, read_questions, solve, solve_many, tune
 from assay.learning.given_answers import answer_of_row
 from assay.learning.verdicts import record_verdict
 from assay.runtime.settings import Settings
@@ -131,6 +131,15 @@ async def test_no_promise_is_tested_on_rows_that_were_picked():
     parts = Parts.for_learning(keys, Goal(max_error=0.1), {*keys[::2]})
     assert {*parts.to_test} <= {*keys[1::2]}
     assert sorted([*parts.to_train, *parts.to_test]) == sorted(keys)
+
+
+@pytest.mark.parametrize("word", ["FALSCH", "FAUX", "picked"])
+async def test_a_mark_in_other_words_is_not_taken_for_a_random_sample(word):
+    model = rating("m", unsure=0)
+    rows = [each | {SAMPLED: word} for each in labelled(60)]
+    with pytest.raises(UsageError, match=f"has '{word}' in the column {SAMPLED}"):
+        await tune(rows, models=model, labels=PARITY, samples=1, max_error=0.1)
+    assert not model.requests
 
 
 @pytest.mark.parametrize(
