@@ -202,6 +202,14 @@ def test_rows_above_a_table_are_skipped_if_they_are_plainly_a_title_or_by_option
     assert read(path, skip_rows=1) == [("a", None)]
 
 
+def test_the_fence_around_a_table_is_no_row_of_it():
+    table = 'question,answer\n"Run\n```\nls\n```\n",b\n'
+    expected = read(saved("q.csv", table))
+    assert [answer for _, answer in expected] == ["b"]
+    assert read(saved("q.csv", f"```csv\n{table}```\n")) == expected
+    assert read(saved("q.csv", f"{table}```\n")) == [*expected, ("```", None)]
+
+
 def test_names_for_a_table_with_no_header_must_fit_it():
     path = saved("q.csv", "Exam\na;b;\nc;d;\n")
     assert read(path, header="question,answer", skip_rows=1) == [("a", "b"), ("c", "d")]

@@ -10,7 +10,7 @@ from typing import TextIO
 from assay.core.describe import count
 from assay.core.errors import UsageError
 from assay.data.formats import reading
-from assay.data.formats.header import HEADER_WITHIN, Header, find_header, no_header
+from assay.data.formats.header import HEADER_WITHIN, Header, as_line, find_header, no_header
 from assay.data.formats.reading import TableOptions, lines_of
 from assay.data.row import Row
 
@@ -30,6 +30,7 @@ def text_table_rows(path: Path, file: TextIO, options: TableOptions) -> Iterator
 
     reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True, strict=True)
     named = max(index for index, name in enumerate(header.names) if name.strip()) + 1
+    is_fenced = any(as_line(cells).startswith("```") for _, cells in header.above)
     while True:
         first, cells, problem = header.number + reader.line_num + 1, [], None
         record.clear()
@@ -46,7 +47,9 @@ def text_table_rows(path: Path, file: TextIO, options: TableOptions) -> Iterator
                 f"has {len(cells)} cells, and the header has {named}. "
                 f"Put quotation marks around a cell that holds {delimiter!r}"
             )
-        if problem:
+        if is_fenced and record[0].strip() == "```":  # the end of a table copied from Markdown
+            is_fenced = False
+        elif problem:
             yield Row(where, problem=problem)
         elif cells == [""] and len(header.names) == 1 and '"' in record[0]:  # an empty cell, quoted
             yield Row.of(where, [(header.names[0], "")])
